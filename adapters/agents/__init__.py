@@ -1,0 +1,1 @@
+"""One package an agent protocol, found through the `imbridge.agents` entry points."""

@@ -1,0 +1,1 @@
+"""One package a chat platform, found through the `imbridge.chats` entry points."""

@@ -1,0 +1,1 @@
+"""The owner's configuration: its model, and how it is read."""

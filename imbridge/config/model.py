@@ -1,0 +1,83 @@
+"""Every key of `config.toml`, with its default."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+
+from imbridge.ports.settings import AgentSettings, ChatSettings, Choice, Id, Many, Section, Words
+
+Level = Literal["read-only", "standard", "trusted"]
+
+
+class Rule(Section):
+    """`[[projects.NAME.rules]]`. It matches a call when all of the keys it has do."""
+
+    action: Choice[Literal["allow", "ask", "deny"]] = "ask"
+    command: Words = ()  # a prefix
+    path: str | None = None  # a glob
+    tool: str | None = None  # a glob
+    host: str | None = None  # a glob
+    approvers: Many[Id] = ()  # "CHAT:ID" once loaded
+    approvals: PositiveInt = 1
+    exclude_requester: bool = False
+
+
+class Project(Section):
+    """`[projects.NAME]`. Once loaded, paths are absolute, and rooms and users are "CHAT:ID"."""
+
+    path: Path
+    agent: Choice[str] = "claude"
+    agents: Many[Choice[str]] = ()  # others that `agent NAME` and subtasks may choose
+    level: Choice[Level] = "standard"
+    workspace: Choice[Literal["worktree", "in-place"]] | None = None  # None: by what `path` is
+    rooms: Many[Id] = ()  # none: every room
+    users: Many[Id] | None = None  # None: every sender
+    rules: Many[Rule] = ()
+    sandbox: Choice[Literal["auto", "required", "off"]] = "auto"
+    sandbox_command: Words = ()  # stands in for bubblewrap
+    sandbox_read: Many[Path] = ()
+    sandbox_write: Many[Path] = ()
+    pass_env: Many[str] = ()
+    allow_hosts: Many[str] | None = None  # None: the network is open
+    daily_cost_usd: PositiveFloat | None = None
+    daily_tokens: PositiveInt | None = None
+
+
+class Approvals(Section):
+    timeout_seconds: PositiveFloat = 900
+    grant_seconds: PositiveFloat = 3600
+
+
+class Limits(Section):
+    parallel_tasks: PositiveInt = 4
+    requests_per_minute: PositiveInt = 30  # for each sender
+    queued_requests: PositiveInt = 2000
+    daily_cost_usd: PositiveFloat | None = None  # for each person
+    daily_tokens: PositiveInt | None = None  # for each person
+    turn_seconds: PositiveFloat = 3600
+    handshake_seconds: PositiveFloat = 60
+    first_progress_seconds: PositiveFloat = 180
+    silence_seconds: PositiveFloat = 600
+    interrupt_seconds: PositiveFloat = 10
+    idle_seconds: PositiveFloat = 600  # how long an agent's process outlives its turn
+    spare_agents: NonNegativeInt = 1  # started ahead of need, for each project
+    message_age_seconds: PositiveFloat = 900  # older mentions are answered as too old
+    attachment_megabytes: PositiveFloat = 20
+    subtask_depth: NonNegativeInt = 2
+    keep_days: PositiveFloat = Field(default=30, ge=1)
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    """A configuration that has been checked as a whole."""
+
+    chats: dict[str, ChatSettings]  # each of its adapter's own settings class
+    projects: dict[str, Project]
+    agents: dict[str, AgentSettings]  # likewise; has every agent that a project names, and "shell"
+    approvals: Approvals = field(default_factory=Approvals)
+    limits: Limits = field(default_factory=Limits)
+    secrets: tuple[str, ...] = field(default=(), repr=False)  # values to mask, agents' keys too
+    chat_secrets: tuple[str, ...] = field(default=(), repr=False)  # never in an agent's environment
+    secret_files: tuple[Path, ...] = ()  # where secrets were read from, and so the bridge's own

@@ -1,0 +1,116 @@
+"""Where the bridge keeps its files, and which of the account's files no agent may touch."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+CREDENTIAL_STORES = (
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".oci",
+    ".docker/config.json",
+    ".netrc",
+    ".git-credentials",
+    ".npmrc",
+    ".pypirc",
+    ".pgpass",
+    ".my.cnf",
+    ".vault-token",
+    ".password-store",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".gem/credentials",
+    ".m2/settings.xml",
+    ".terraform.d/credentials.tfrc.json",
+    ".cache/huggingface/token",
+    ".config/git/credentials",
+    ".config/gh",
+    ".config/glab-cli",
+    ".config/gcloud",
+    ".config/op",
+    ".config/rclone",
+    ".config/sops",
+    ".config/google-chrome",
+    ".config/chromium",
+    ".mozilla",
+    ".local/share/keyrings",
+    ".local/share/kwalletd",
+    ".local/share/python_keyring",
+    "Library/Keychains",
+    # The agents' logins. Each agent's adapter hands its own back in.
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    ".gemini/oauth_creds.json",
+    ".qwen/oauth_creds.json",
+    ".local/share/opencode/auth.json",
+)
+"""Relative to the account's home folder."""
+
+_LONGEST_SOCKET_PATH = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Home:
+    config_file: Path
+    state: Path
+
+    @classmethod
+    def locate(cls, config_file: Path | None = None) -> "Home":
+        if chosen := os.environ.get("IMBRIDGE_HOME"):
+            config = state = Path(chosen).expanduser()
+        else:
+            config = platformdirs.user_config_path("imbridge")
+            state = platformdirs.user_state_path("imbridge")
+        return cls((config_file or config / "config.toml").expanduser().absolute(), state.resolve())
+
+    @property
+    def env_file(self) -> Path:
+        return self.config_file.with_name(".env")
+
+    @property
+    def database(self) -> Path:
+        return self.state / "state.db"
+
+    @property
+    def audit_log(self) -> Path:
+        return self.state / "audit.jsonl"
+
+    @property
+    def control_socket(self) -> Path:
+        return self.state / "control.sock"
+
+    @property
+    def tasks(self) -> Path:
+        return self.state / "tasks"
+
+    @property
+    def own_files(self) -> tuple[Path, ...]:
+        """Denied to every agent, apart from its own task's folder. Some may not exist."""
+        usual = (
+            platformdirs.user_config_path("imbridge"),
+            platformdirs.user_state_path("imbridge"),
+        )
+        return tuple(p.resolve() for p in (self.state, self.config_file, self.env_file, *usual))
+
+    def create(self) -> None:
+        self.state.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+
+@contextmanager
+def socket_address(path: Path) -> Iterator[str]:
+    """An address to bind or connect to now, for a unix socket in a folder of any depth."""
+    if len(os.fsencode(path)) <= _LONGEST_SOCKET_PATH:
+        yield str(path)
+        return
+    folder = os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield f"/proc/self/fd/{folder}/{path.name}"
+    finally:
+        os.close(folder)

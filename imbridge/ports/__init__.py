@@ -1,0 +1,1 @@
+"""What an adapter implements, and the frozen values that cross between it and the core."""

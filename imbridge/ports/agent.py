@@ -1,0 +1,192 @@
+"""A coding agent, as the core sees it."""
+
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, Literal, Protocol, TypeVar
+
+from imbridge.ports.calls import Decision, ToolCall
+from imbridge.ports.phrase import Phrase, Problem
+from imbridge.ports.process import Launcher, Program
+from imbridge.ports.settings import AgentSettings
+
+
+class SessionGone(Problem):
+    """The session to resume no longer exists. The core starts a new one and says so."""
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    media_type: str
+    base64: str
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    text: str  # never to be expanded as a slash command or an @path
+    images: tuple[Image, ...] = ()
+    mode: Literal["work", "plan", "compact"] = "work"  # others only if the traits have them
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    text: str
+    options: tuple[str, ...] = ()  # a person may also answer in their own words
+    multiple: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Resumable:
+    token: str  # opaque; send it as early as a later `start` could resume from it
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    text: str  # the next piece of what the agent is writing
+
+
+@dataclass(frozen=True, slots=True)
+class Busy:
+    """A sign of life with nothing to show, such as thinking."""
+
+
+@dataclass(frozen=True, slots=True)
+class PlanStep:
+    text: str
+    state: Literal["pending", "active", "done"]
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    steps: tuple[PlanStep, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class CallEnded:
+    call_id: str
+    ok: bool
+    output: str = ""  # its last few kilobytes
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    text: Phrase  # worth a message of its own: a record was skipped, say
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """Of one turn alone."""
+
+    tokens: int = 0
+    cost_usd: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    answer: str  # Markdown: the agent's last message
+    usage: Usage = Usage()
+    interrupted: bool = False
+    problem: Phrase | None = None  # not logged in, a model error
+
+
+Event = Resumable | Said | Busy | Planned | CallEnded | Notice | Finished
+
+
+class Host(Protocol):
+    """The core's side of a session. Several calls may wait at once; cancel one to withdraw it."""
+
+    async def decide(self, call: ToolCall) -> Decision:
+        """May take as long as a person does. If it raises, deny."""
+
+    async def ask(self, question: Question) -> str | None:
+        """The answer, or None if nobody gave one."""
+
+    async def review_plan(self, plan: str) -> Decision: ...
+
+
+class Session(Protocol):
+    """One conversation. The core keeps the time limits, and runs one turn at a time."""
+
+    @property
+    def version(self) -> str: ...
+
+    @property
+    def alive(self) -> bool:
+        """False once the process has gone; the core then starts another and resumes."""
+
+    def turn(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
+        """The last event is `Finished`. Raises `Problem` if the agent dies or breaks protocol."""
+
+    async def steer(self, prompt: Prompt) -> bool:
+        """Add to the running turn. False if that was not possible."""
+
+    async def interrupt(self) -> None:
+        """End the running turn and its commands. `turn` then finishes as interrupted."""
+
+    async def close(self) -> None:
+        """End the whole process tree. Repeating this is harmless."""
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    gated: bool  # shows `Host.decide` every call; if not, it needs the opt-in and the sandbox
+    binary: str | None = None  # looked for on PATH when choosing an agent
+    tested_versions: tuple[str, str] | None = None  # the oldest and the newest
+    images: bool = False
+    plan: bool = False
+    compact: bool = False
+    commands_only: bool = False  # has no model: the prompt is a command line
+
+
+@dataclass(frozen=True, slots=True)
+class Folders:
+    """Absolute, existing, and the same for the whole life of a task."""
+
+    workspace: Path
+    state: Path  # the task's own, writable by the agent and by what it runs
+    settings: Path  # the task's own, written by the adapter and read-only in the sandbox
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    folders: Folders
+    launcher: Launcher
+    host: Host
+    brief: str = ""  # where the agent is, for its system prompt
+    model: str | None = None
+    resume: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class PastSession:
+    token: str
+    title: str
+    changed_at: float
+
+
+class Agent(Protocol):
+    @property
+    def traits(self) -> Traits: ...
+
+    async def start(self, launch: Launch) -> Session:
+        """Start the agent and confirm that the gate is in force, without calling the model.
+
+        Raises `SessionGone` or another `Problem`. Failed or cancelled, it leaves no process.
+        """
+
+    def attach(self, folders: Folders, resume: str) -> Program | None:
+        """The interactive command that continues a session in the owner's terminal."""
+
+    def past_sessions(self, folder: Path, env: Mapping[str, str]) -> Sequence[PastSession]:
+        """The owner's own terminal sessions in that folder, newest first."""
+
+
+S = TypeVar("S", bound=AgentSettings)
+
+
+@dataclass(frozen=True, slots=True)
+class AgentPlugin(Generic[S]):
+    """What an `imbridge.agents` entry point names."""
+
+    settings: type[S]
+    create: Callable[[S], Agent]  # no I/O

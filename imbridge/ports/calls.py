@@ -1,0 +1,83 @@
+"""Tool calls, in the one form that the policy judges whichever agent made them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    command: str  # a line for bash
+    kind: Literal["run"] = "run"
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    paths: tuple[str, ...]
+    # "files": just these. "names": what is below them, unopened. "tree": all files below them.
+    reach: Literal["files", "names", "tree"] = "files"
+    glob: str | None = None  # narrows "names" and "tree"; may itself lead out of the paths
+    skips_ignored: bool = False  # a "tree" read that leaves out what git ignores
+    kind: Literal["read"] = "read"
+
+
+@dataclass(frozen=True, slots=True)
+class Replacement:
+    old: str
+    new: str
+    everywhere: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """One file's change, given as whichever of these the agent knows."""
+
+    path: str
+    content: str | None = None  # the whole new file
+    replacements: tuple[Replacement, ...] = ()
+    diff: str | None = None
+    delete: bool = False
+    move_to: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    changes: tuple[Change, ...]
+    kind: Literal["write"] = "write"
+
+
+@dataclass(frozen=True, slots=True)
+class Fetch:
+    url: str
+    kind: Literal["fetch"] = "fetch"
+
+
+@dataclass(frozen=True, slots=True)
+class Think:
+    """Touches nothing outside the agent: a to-do list, or a subagent whose calls are gated too."""
+
+    kind: Literal["think"] = "think"
+
+
+@dataclass(frozen=True, slots=True)
+class Other:
+    """Anything else, MCP tools included, and any call that the adapter did not fully understand."""
+
+    kind: Literal["other"] = "other"
+
+
+Action = Run | Read | Write | Fetch | Think | Other
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str  # unique in its session
+    tool: str  # the agent's name for it
+    action: Action
+    cwd: str  # absolute; relative paths start here
+    input: str = ""  # the agent's exact input as JSON, where `action` does not hold all of it
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    allowed: bool
+    reason: str = ""  # for the agent, on a denial

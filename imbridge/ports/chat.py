@@ -1,0 +1,236 @@
+"""A chat platform, as the core sees it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+from approvals_cards import Card
+from imbridge.ports.phrase import Phrase
+from imbridge.ports.settings import ChatSettings
+from imbridge.ports.text import Document
+
+
+class ChatError(Exception):
+    """The base of all that a `Chat` raises. Its message never holds a credential."""
+
+
+class RetryAfter(ChatError):
+    """The platform is throttling. Nothing was sent."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"rate limited for {seconds:g} s")
+        self.seconds = seconds
+
+
+class OutcomeUnknown(ChatError):
+    """A cut, a time-out or a server error. Trying again may work, and may repeat a message."""
+
+
+class Refused(ChatError):
+    """Trying again will not help: the message is gone, the bot was removed, a scope is missing."""
+
+
+class BadCredentials(Refused):
+    """The message names the setting to correct."""
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    room: str  # quotas are counted for each room
+    thread: str | None = None  # the id of the thread's first message; a thread is one task
+    topic: str | None = None  # a part of a room that acts as a room of its own
+    direct: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class MessageRef:
+    place: Place
+    id: str  # unique in its room
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    id: str
+    name: str = ""  # for display only
+    doubt: Phrase | None = None  # why this id gives no authority: anonymous, another company's
+
+
+@dataclass(frozen=True, slots=True)
+class Quote:
+    """Words that the sender did not write: a forward, a quoted message, an earlier post."""
+
+    author: Person
+    text: str
+    from_bridge: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    name: str  # as the sender gave it, so not safe as a path
+    handle: str  # what `download` needs; is stored, so holds no credential
+    media_type: str = ""
+    size: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """A person's new message. Adapters pass on neither edits nor what bots say."""
+
+    key: str  # the same for every delivery of this message, and for no other
+    ref: MessageRef  # `ref.place` is where the answer goes
+    sender: Person
+    text: str  # as typed, less the bot's mention
+    sent_at: float  # Unix time
+    addressed: bool = True  # mentions the bot, replies to it, or is a direct message
+    replies_to: str | None = None  # a message's id
+    quotes: tuple[Quote, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
+    unsupported: str | None = None  # the kind of content that could not be passed on: "sticker"
+
+
+@dataclass(frozen=True, slots=True)
+class Click:
+    key: str  # the same for every delivery of this click
+    sender: Person
+    token: str  # a `Button.token`, unless the client forged it
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A message that will be revised, such as progress."""
+
+    document: Document
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One message on the wire. Only the adapter that rendered it reads the payload."""
+
+    payload: str
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    name: str
+    content: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Quota:
+    """At most `count` posts, edits and uploads in any `seconds`."""
+
+    count: int
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Abilities:
+    progress_interval: float | None  # least seconds between edits of progress; None: no progress
+    upload_limit: int  # bytes
+    private_notices: bool  # can show the result of a click to the clicker alone
+    group_quotas: tuple[Quota, ...] = ()
+    direct_quotas: tuple[Quota, ...] = ()
+    total_quotas: tuple[Quota, ...] = ()  # over all rooms
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """One line of `imbridge doctor`."""
+
+    ok: bool
+    text: str
+    fix: str = ""
+    fatal: bool = True  # False makes a failure a warning
+
+
+class Listener(Protocol):
+    """The core's side of a connection."""
+
+    async def accept(self, message: Message) -> None:
+        """Store the message. If this raises, do not acknowledge it. Repeats are harmless."""
+
+    async def click(self, click: Click) -> str | None:
+        """Act on a click, at once. Returns plain text for the clicker, if `private_notices`."""
+
+    def alive(self) -> None:
+        """Report a sign of life. The first one, on connecting, marks the chat as up."""
+
+    def admits(self, user_id: str) -> bool:
+        """Whether this person may bring the bot into a room."""
+
+    def recall(self, name: str) -> str | None:
+        """Read what `remember` stored, in this run or an earlier one."""
+
+    def remember(self, name: str, value: str) -> None:
+        """Store a little state, such as a position in the stream of events."""
+
+    async def settle(self) -> bool:
+        """Wait until the work so far is answered or needs a person. True if it needs one.
+
+        This is for input that is a script, not a conversation.
+        """
+
+    def nobody_left(self) -> None:
+        """Say that input has ended for good, so that cards deny instead of waiting."""
+
+
+class Chat(Protocol):
+    """The core paces, retries and reconnects. An adapter tries once and raises a `ChatError`."""
+
+    @property
+    def abilities(self) -> Abilities: ...
+
+    async def open(self) -> str:
+        """Check the credentials and return the bot's name. May be called again after a failure."""
+
+    async def close(self) -> None:
+        """Release everything, whether or not `open` worked."""
+
+    async def listen(self, listener: Listener) -> None:
+        """Connect and pass on events. Raises when the connection is cut or has gone quiet.
+
+        Routine reconnects that the platform asks for are handled within. Returning means that
+        there will never be more input.
+        """
+
+    def render(self, body: Document | Draft | Card) -> Sequence[Part]:
+        """Turn a body into messages within the platform's limits, losing nothing. No I/O.
+
+        A card is the first part, or raises `CardTooLarge`; later parts are never revised.
+        """
+
+    async def post(
+        self, place: Place, part: Part, *, key: str, reply_to: str | None = None
+    ) -> MessageRef:
+        """Send once. A caller that retries passes the same `key`. `reply_to` may be gone."""
+
+    async def revise(self, ref: MessageRef, part: Part) -> None:
+        """Replace a card or a draft, buttons included. Repeating this is harmless."""
+
+    async def upload(self, place: Place, file: File, *, key: str) -> MessageRef: ...
+
+    async def download(self, attachment: Attachment, limit: int) -> bytes:
+        """Raises `Refused` rather than read more than `limit` bytes."""
+
+    async def mark_seen(self, ref: MessageRef) -> None:
+        """Show that a request was taken, without a message: a reaction, say."""
+
+    async def history(self, place: Place, limit: int, before: str | None) -> Sequence[Quote]:
+        """A thread's latest messages before that id, oldest first. Empty where there is no way."""
+
+    async def direct_place(self, user_id: str) -> Place: ...
+
+    async def diagnose(self) -> Sequence[Finding]:
+        """After `open`: check scopes, settings and the socket, without consuming any event."""
+
+
+S = TypeVar("S", bound=ChatSettings)
+
+
+@dataclass(frozen=True, slots=True)
+class ChatPlugin(Generic[S]):
+    """What an `imbridge.chats` entry point names. Loading it should not import the SDK."""
+
+    settings: type[S]  # `init` asks for each required field, by its description
+    create: Callable[[S], Chat]  # raises `Problem` if an extra is not installed
+    guide: tuple[str, ...] = ()  # how to make the bot, step by step; none: `init` leaves it out

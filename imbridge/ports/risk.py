@@ -1,0 +1,38 @@
+"""What a tool call would do: found where the files are, and judged by the gate."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from imbridge.ports.phrase import Phrase
+
+
+class Risk(IntEnum):
+    READ = 0  # unasked at every level
+    EDIT = 1  # unasked from `standard`
+    LOCAL = 2  # project code and local commits: unasked at `trusted`
+    RISKY = 3  # asks at every level
+    UNKNOWN = 4  # not understood: asks, and can never be granted
+    FORBIDDEN = 5  # denied at every level
+
+
+@dataclass(frozen=True, slots=True)
+class Effect:
+    risk: Risk
+    reason: Phrase  # completes "This call …": "pushes to origin"
+    argv: tuple[str, ...] = ()  # the simple command that has this effect
+    path: str | None = None  # resolved; relative to the workspace if inside it
+    host: str | None = None
+    grant: str | None = None  # the narrow prefix that `Allow for this task` could cover
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    tool: str
+    effects: tuple[Effect, ...]
+    shown: str  # the whole command, diff or input, for the card and the audit
+    syntax: str  # of `shown`
+    fingerprint: str  # differs once a file that the call uses has changed or resolves elsewhere
+
+    @property
+    def only_reads(self) -> bool:
+        return all(effect.risk is Risk.READ for effect in self.effects)

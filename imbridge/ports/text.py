@@ -1,0 +1,38 @@
+"""Formatted text, free of any platform's markup. Blocks are flat, so they split anywhere."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    text: str
+    bold: bool = False
+    italic: bool = False
+    strike: bool = False
+    code: bool = False
+    link: str | None = None  # only ever http or https
+
+
+@dataclass(frozen=True, slots=True)
+class Paragraph:
+    spans: tuple[Span, ...]  # may hold line breaks
+    heading: bool = False
+    quoted: bool = False
+    depth: int = 0  # how many lists it is inside
+    marker: str = ""  # "•" or "3." on the first paragraph of a list item
+
+
+@dataclass(frozen=True, slots=True)
+class Code:
+    """Verbatim text in a fixed-width font. Tables arrive as this, with aligned columns."""
+
+    text: str
+    syntax: str = ""
+
+
+Block = Paragraph | Code
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    blocks: tuple[Block, ...]

@@ -1,0 +1,1 @@
+"""The local runner: workspaces, the sandbox and agent processes."""

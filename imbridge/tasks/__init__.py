@@ -1,0 +1,1 @@
+"""From a message to its answer: routing, queueing, the turn, chat commands, schedules."""

@@ -1,0 +1,318 @@
+"""A stateless, scripted model server for testing real coding-agent CLIs.
+
+It speaks OpenAI Responses, OpenAI Chat Completions and Gemini generateContent.
+The latest user prompt is the script; directives run left to right:
+
+    RUN{touch x}          call the agent's shell tool
+    WRITE{path text}      call the agent's file-writing tool
+    CALL{name arguments}  call any tool (``namespace.name`` is allowed); arguments
+                          are a JSON object, or raw text for a free-form tool.
+                          ``$SESSION`` is the last Codex shell session id seen.
+    SLEEP{seconds}        wait before the next reply
+    SAY{text}             answer with this text
+
+Each request gets one tool call. After the last one the answer is the SAY text,
+or else ``DONE <last tool result>``. A prompt without directives gets ``OK``.
+Braces inside a directive must balance. Progress is the number of tool results
+that follow the prompt, so one server can serve any number of conversations.
+
+Usage: python openai_mock.py [--port N] [--log FILE]   (prints its base URL)
+"""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import json
+import re
+import socket
+import uuid
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from aiohttp import web
+
+Json = dict[str, Any]
+
+DIRECTIVE = re.compile(r"\b(RUN|WRITE|CALL|SLEEP|SAY)\{")
+SHELL_TOOLS = ("exec_command", "shell_command", "run_shell_command", "bash")
+INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
+# Agents add user-role messages of their own; these do not count as prompts.
+INJECTED = re.compile(r"\s*<[a-z][\w-]*[ >].*</[\w-]+>\s*", re.DOTALL)
+
+
+@dataclass
+class Conversation:
+    """The part of a request that decides the reply, whatever the wire format."""
+
+    prompt: str = ""
+    results: list[str] = field(default_factory=list)
+    tools: dict[str, Json] = field(default_factory=dict)  # name -> parameter schema
+
+    def add_user_text(self, text: str) -> None:
+        if text.strip() and (DIRECTIVE.search(text) or not INJECTED.fullmatch(text)):
+            self.prompt, self.results = text, []
+
+
+@dataclass
+class ToolCall:
+    name: str
+    arguments: Json | str  # a string is the input of a free-form tool
+    id: str = field(default_factory=lambda: new_id("call"))
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{uuid.uuid4().hex[:12]}"
+
+
+def text_of(content: Any) -> str:
+    if isinstance(content, list):
+        return "\n".join(part["text"] for part in content if part.get("text"))
+    return content or ""
+
+
+def pieces(text: str) -> list[str]:
+    """Split text into words so that clients see several deltas."""
+    return re.findall(r"\S+\s*|\s+", text)
+
+
+def directives(prompt: str) -> Iterator[tuple[str, str]]:
+    position = 0
+    while match := DIRECTIVE.search(prompt, position):
+        depth, position = 1, match.end()
+        while depth and position < len(prompt):
+            depth += {"{": 1, "}": -1}.get(prompt[position], 0)
+            position += 1
+        if depth == 0:
+            yield match[1], prompt[match.end() : position - 1]
+
+
+def shell_call(command: str, tools: dict[str, Json]) -> ToolCall | str:
+    name = next((name for name in SHELL_TOOLS if name in tools), None)
+    if name is None and "exec" in tools:  # Codex code mode: tools are called from JavaScript
+        return ToolCall("exec", f"text(await tools.exec_command({json.dumps({'cmd': command})}))")
+    if name is None:
+        return "NO SHELL TOOL"
+    arguments: Json = {"cmd" if name == "exec_command" else "command": command}
+    fillers = {"description": "scripted command", "is_background": False}
+    required = tools[name].get("required", [])
+    arguments.update({key: value for key, value in fillers.items() if key in required})
+    return ToolCall(name, arguments)
+
+
+def write_call(body: str, tools: dict[str, Json]) -> ToolCall | str:
+    path, _, text = body.partition(" ")
+    if "write_file" in tools:
+        return ToolCall("write_file", {"file_path": path, "content": text})
+    if "write" in tools:
+        return ToolCall("write", {"filePath": path, "content": text})
+    lines = "".join(f"+{line}\n" for line in text.splitlines())
+    patch = f"*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch"
+    if "apply_patch" in tools:
+        return ToolCall("apply_patch", patch)
+    return shell_call(f"apply_patch <<'PATCH'\n{patch}\nPATCH", tools)
+
+
+def named_call(body: str, results: list[str]) -> ToolCall:
+    name, _, raw = body.partition(" ")
+    if sessions := re.findall(r"session ID (\d+)", "\n".join(results)):
+        raw = raw.replace("$SESSION", sessions[-1])
+    return ToolCall(name, json.loads(raw) if raw.startswith("{") else raw)
+
+
+async def next_reply(chat: Conversation) -> ToolCall | str:
+    """Skip the calls that already have a result and play the next directive."""
+    answered = len(chat.results)
+    for verb, body in directives(chat.prompt):
+        if verb == "SAY":
+            if not answered:
+                return body
+        elif verb == "SLEEP":
+            if not answered:
+                await asyncio.sleep(float(body))
+        elif answered:
+            answered -= 1
+        elif not chat.tools:  # a side request, such as title generation
+            break
+        elif verb == "RUN":
+            return shell_call(body, chat.tools)
+        elif verb == "WRITE":
+            return write_call(body, chat.tools)
+        else:
+            return named_call(body, chat.results)
+    return f"DONE {chat.results[-1]}" if chat.results else "OK"
+
+
+def event_stream(events: Iterable[Json], *, named: bool = False, end: str = "") -> web.Response:
+    frames = [
+        (f"event: {event['type']}\n" if named else "") + f"data: {json.dumps(event)}\n\n"
+        for event in events
+    ]
+    return web.Response(text="".join(frames) + end, content_type="text/event-stream")
+
+
+async def responses(request: web.Request) -> web.Response:
+    body = await request.json()
+    chat = Conversation()
+    tools = list(body.get("tools") or [])
+    items = body["input"]
+    for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
+        tools += item.get("tools") or []  # tools may also be declared in the input
+        if item.get("role") == "user":
+            chat.add_user_text(text_of(item["content"]))
+        elif item.get("type", "").endswith("call_output"):
+            chat.results.append(text_of(item["output"]))
+    for group in tools:
+        for tool in group.get("tools", [group]):
+            chat.tools[tool.get("name", tool["type"])] = tool.get("parameters") or {}
+
+    reply = await next_reply(chat)
+    output: Json = {"id": new_id("item"), "status": "completed"}
+    deltas: list[Json] = []
+    if isinstance(reply, ToolCall):
+        namespace, _, name = reply.name.rpartition(".")
+        output.update(name=name, call_id=reply.id)
+        if namespace:
+            output["namespace"] = namespace
+        if isinstance(reply.arguments, str):
+            output.update(type="custom_tool_call", input=reply.arguments)
+        else:
+            output.update(type="function_call", arguments=json.dumps(reply.arguments))
+        opening = output
+    else:
+        content = [{"type": "output_text", "text": reply, "annotations": []}]
+        output.update(type="message", role="assistant", content=content)
+        opening = {**output, "content": []}
+        where = {"item_id": output["id"], "output_index": 0, "content_index": 0}
+        deltas = [
+            {"type": "response.output_text.delta", "delta": p, **where} for p in pieces(reply)
+        ]
+
+    head = {"id": new_id("resp"), "object": "response", "created_at": 0, "model": body["model"]}
+    usage = {
+        "input_tokens": INPUT_TOKENS,
+        "output_tokens": OUTPUT_TOKENS,
+        "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+    }
+    final = {**head, "status": "completed", "output": [output], "usage": usage}
+    if not body.get("stream"):
+        return web.json_response(final)
+    events = [
+        {"type": "response.created", "response": head},
+        {"type": "response.output_item.added", "output_index": 0, "item": opening},
+        *deltas,
+        {"type": "response.output_item.done", "output_index": 0, "item": output},
+        {"type": "response.completed", "response": final},
+    ]
+    return event_stream(events, named=True)
+
+
+async def chat_completions(request: web.Request) -> web.Response:
+    body = await request.json()
+    chat = Conversation()
+    for tool in body.get("tools") or []:
+        chat.tools[tool["function"]["name"]] = tool["function"].get("parameters") or {}
+    for message in body["messages"]:
+        if message["role"] == "user":
+            chat.add_user_text(text_of(message["content"]))
+        elif message["role"] == "tool":
+            chat.results.append(text_of(message["content"]))
+
+    reply = await next_reply(chat)
+    if isinstance(reply, ToolCall):
+        function = {"name": reply.name, "arguments": json.dumps(reply.arguments)}
+        call = {"index": 0, "id": reply.id, "type": "function", "function": function}
+        answer: Json = {"role": "assistant", "content": None, "tool_calls": [call]}
+        deltas, finish = [answer], "tool_calls"
+    else:
+        answer = {"role": "assistant", "content": reply}
+        deltas, finish = [{**answer, "content": piece} for piece in pieces(reply)], "stop"
+
+    head = {"id": new_id("chatcmpl"), "created": 0, "model": body["model"]}
+    usage = {
+        "prompt_tokens": INPUT_TOKENS,
+        "completion_tokens": OUTPUT_TOKENS,
+        "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+    }
+    if not body.get("stream"):
+        choices = [{"index": 0, "message": answer, "finish_reason": finish}]
+        return web.json_response(
+            {**head, "object": "chat.completion", "choices": choices, "usage": usage}
+        )
+    head["object"] = "chat.completion.chunk"
+    chunks = [
+        {**head, "choices": [{"index": 0, "delta": d, "finish_reason": None}]} for d in deltas
+    ]
+    chunks.append(
+        {**head, "choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": usage}
+    )
+    return event_stream(chunks, end="data: [DONE]\n\n")
+
+
+async def gemini(request: web.Request) -> web.Response:
+    action = request.match_info["action"]
+    if action == "countTokens":
+        return web.json_response({"totalTokens": INPUT_TOKENS})
+    body = await request.json()
+    chat = Conversation()
+    for group in body.get("tools") or []:
+        for tool in group.get("functionDeclarations", []):
+            chat.tools[tool["name"]] = tool.get("parametersJsonSchema") or {}
+    for message in body["contents"]:
+        for part in message["parts"] if message.get("role") == "user" else []:
+            if "functionResponse" in part:
+                result = part["functionResponse"]["response"]
+                chat.results.append(str(result.get("output", result.get("error", result))))
+            else:
+                chat.add_user_text(part.get("text", ""))
+
+    reply = await next_reply(chat)
+    if isinstance(reply, ToolCall):
+        answer: Json = {"functionCall": {"name": reply.name, "args": reply.arguments}}
+    else:
+        answer = {"text": reply}
+    result = {
+        "candidates": [{"content": {"role": "model", "parts": [answer]}, "finishReason": "STOP"}],
+        "usageMetadata": {
+            "promptTokenCount": INPUT_TOKENS,
+            "candidatesTokenCount": OUTPUT_TOKENS,
+            "totalTokenCount": INPUT_TOKENS + OUTPUT_TOKENS,
+        },
+    }
+    return (
+        event_stream([result]) if action == "streamGenerateContent" else web.json_response(result)
+    )
+
+
+def make_app(log: Path | None = None) -> web.Application:
+    """Build the server; with ``log``, append every request to that file as a JSON line."""
+
+    @web.middleware
+    async def record(request: web.Request, handler: Any) -> web.StreamResponse:
+        if log:
+            body = await request.json() if request.can_read_body else None
+            with log.open("a", encoding="utf-8") as file:
+                print(json.dumps({"path": request.path, "body": body}), file=file)
+        return await handler(request)
+
+    app = web.Application(middlewares=[record], client_max_size=64 * 2**20)
+    app.router.add_post("/v1/responses", responses)
+    app.router.add_post("/v1/chat/completions", chat_completions)
+    app.router.add_post("/v1beta/models/{model}:{action}", gemini)
+    return app
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Scripted model server on 127.0.0.1.")
+    parser.add_argument("--port", type=int, default=0, help="default: any free port")
+    parser.add_argument("--log", type=Path, help="append each request to this JSON-lines file")
+    args = parser.parse_args()
+    listener = socket.create_server(("127.0.0.1", args.port))
+    print(f"http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
+    web.run_app(make_app(args.log), sock=listener, print=None, shutdown_timeout=0.1)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""The outside programs that `make test` installs, and what happens where one is missing."""
+
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+TOOLS = ROOT / ".tools"
+
+
+def missing(advice):
+    """Skip, except in CI, where nothing may be skipped."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(advice)
+
+
+def agent_cli(name):
+    """The pinned copy of an agent's CLI; never one that is on the machine."""
+    path = TOOLS / "agents/node_modules/.bin" / name
+    if not path.exists():
+        missing(f"{name} is not installed: install Node.js 20 and npm, then run `make test`")
+    return path
+
+
+@functools.cache
+def _bubblewrap_works():
+    probe = ["bwrap", "--ro-bind", "/", "/", "--unshare-pid", "--proc", "/proc", "true"]
+    return bool(shutil.which("bwrap")) and subprocess.run(probe, check=False).returncode == 0
+
+
+def need_bubblewrap():
+    if not _bubblewrap_works():
+        missing("needs the sandbox: install bubblewrap and allow unprivileged user namespaces")
+
+
+def clean_environment(home):
+    """A throwaway HOME and an explicit PATH that has the system's tools and node, but no agent."""
+    tools = home.parent / f"{home.name}-bin"
+    tools.mkdir(parents=True, exist_ok=True)
+    home.mkdir(parents=True, exist_ok=True)
+    if (node := shutil.which("node")) and not (tools / "node").exists():
+        (tools / "node").symlink_to(Path(node).resolve())
+    return {"HOME": str(home), "PATH": f"{tools}:/usr/bin:/bin", "LANG": "C.UTF-8"}
