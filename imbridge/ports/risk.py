@@ -5,6 +5,9 @@ from enum import IntEnum
 
 from imbridge.ports.phrase import Phrase
 
+UNRESOLVED = "${…}"
+"""In an effect's words, path or host: text that is known only when the command runs."""
+
 
 class Risk(IntEnum):
     READ = 0  # unasked at every level
@@ -23,6 +26,9 @@ class Effect:
     path: str | None = None  # resolved; relative to the workspace if inside it
     host: str | None = None
     grant: str | None = None  # the narrow prefix that `Allow for this task` could cover
+    below: tuple[str, ...] | None = ()  # the files under `path` that it reaches; None: any of them
+    guarded: bool = False  # risky for where `path` is, so only a rule on that path may allow it
+    runs_code: bool = False  # what it does is up to code that the policy has not read
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +38,7 @@ class Assessment:
     shown: str  # the whole command, diff or input, for the card and the audit
     syntax: str  # of `shown`
     fingerprint: str  # differs once a file that the call uses has changed or resolves elsewhere
+    workspace: str = ""  # where the effects' relative paths start
 
     @property
     def only_reads(self) -> bool:

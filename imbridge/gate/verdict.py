@@ -1,0 +1,77 @@
+"""From what a call would do, a project's level and its owner's rules to allow, ask or deny."""
+
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from imbridge.policy.rules import catches, lifts
+from imbridge.ports.phrase import Phrase, phrase
+from imbridge.ports.risk import Assessment, Effect, Risk
+
+if TYPE_CHECKING:
+    from imbridge.config.model import Level, Rule
+
+_UNASKED = {"read-only": Risk.READ, "standard": Risk.EDIT, "trusted": Risk.LOCAL}
+
+
+@dataclass(frozen=True, slots=True)
+class Quorum:
+    approvers: tuple[str, ...]  # none: any approver
+    count: int
+    exclude_requester: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    action: Literal["allow", "ask", "deny"]
+    reasons: tuple[Phrase, ...]  # never empty, gravest first; each completes "This call …"
+    quorums: tuple[Quorum, ...] = ()  # all must be met
+    grants: tuple[str, ...] = ()  # together they cover all that asks; none: cannot be granted
+    runs_code: bool = False
+
+
+def judge(assessment: Assessment, level: "Level", rules: Sequence["Rule"]) -> Verdict:
+    effects = sorted(assessment.effects, key=lambda e: (e.risk, e.guarded), reverse=True)
+    runs_code = any(effect.runs_code for effect in effects)
+    strict = [rule for rule in rules if rule.action != "allow" and catches(rule, assessment)]
+
+    denials = [effect.reason for effect in effects if effect.risk is Risk.FORBIDDEN]
+    denials += [_rule_reason(rule) for rule in strict if rule.action == "deny"]
+    if denials:
+        return Verdict("deny", _distinct(denials), runs_code=runs_code)
+
+    allowing = [rule for rule in rules if rule.action == "allow"]
+    above = [effect for effect in effects if effect.risk > _UNASKED[level]]
+    asking = [e for e in above if not any(lifts(rule, e, assessment) for rule in allowing)]
+    if asking or strict:
+        reasons = [effect.reason for effect in asking] + [_rule_reason(rule) for rule in strict]
+        quorums = tuple(
+            Quorum(rule.approvers, rule.approvals, rule.exclude_requester)
+            for rule in strict
+            if rule.approvers or rule.approvals > 1 or rule.exclude_requester
+        )
+        grants = () if strict else _grants(asking)
+        return Verdict("ask", _distinct(reasons), quorums, grants, runs_code)
+
+    reasons = [effect.reason for effect in effects if effect.risk is effects[0].risk]
+    if above:
+        reasons.append(phrase("is allowed by the owner's rules"))
+    return Verdict("allow", _distinct(reasons or [phrase("only reads")]), runs_code=runs_code)
+
+
+def _grants(asking: list[Effect]) -> tuple[str, ...]:
+    grants = [e.grant for e in asking if e.grant and e.risk < Risk.UNKNOWN and not e.guarded]
+    return tuple(dict.fromkeys(grants)) if len(grants) == len(asking) else ()
+
+
+def _rule_reason(rule: "Rule") -> Phrase:
+    keys = (shlex.join(rule.command), rule.path, rule.tool, rule.host)
+    subject = ", ".join(filter(None, keys)) or "*"
+    if rule.action == "deny":
+        return phrase("is denied by the owner's rule for `{subject}`", subject=subject)
+    return phrase("needs approval by the owner's rule for `{subject}`", subject=subject)
+
+
+def _distinct(reasons: Iterable[Phrase]) -> tuple[Phrase, ...]:
+    return tuple(dict.fromkeys(reasons))

@@ -1,0 +1,1 @@
+"""What a tool call would do, worked out from its text and the disk without running anything."""
