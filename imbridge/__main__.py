@@ -1,0 +1,3 @@
+from imbridge.cli.main import main
+
+main()

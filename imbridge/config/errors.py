@@ -1,0 +1,12 @@
+"""The failure that only the owner can mend."""
+
+from imbridge.ports.phrase import Problem, phrase
+
+
+class Misconfigured(Problem):
+    """The configuration or a credential is wrong, so starting again will not help."""
+
+
+def misconfigured(text: str) -> Misconfigured:
+    """For the owner's terminal and log, which are in English."""
+    return Misconfigured(phrase("{reason}", reason=text))

@@ -1,0 +1,170 @@
+"""From the owner's files to a `Config`, or to one message that names every mistake."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from imbridge.config.errors import misconfigured
+from imbridge.config.mistakes import Mistakes
+from imbridge.config.model import Approvals, Config, Limits, Project
+from imbridge.config.projects import ProjectChecker, check_folder
+from imbridge.config.secrets import keys_among, secrets_of
+from imbridge.config.sources import Table, overrides_in, read_table, read_variables
+from imbridge.config.spelling import did_you_mean
+from imbridge.config.tables import TableReader
+from imbridge.paths import Home
+from imbridge.plugins import agent_names, agent_plugin, chat_names, chat_plugin
+from imbridge.ports.settings import AgentSettings, ChatSettings
+
+SECTIONS = ("chats", "projects", "agents", "approvals", "limits")
+PREFERRED_AGENTS = ("claude", "codex", "gemini", "qwen")  # each named as its binary is
+
+
+def is_configured(home: Home) -> bool:
+    """Whether there is anything to load. Variables alone can be a whole configuration."""
+    return os.path.lexists(home.config_file) or bool(overrides_in(read_variables(home)))
+
+
+def load_config(home: Home) -> Config:
+    """Raises `Misconfigured`, so that nothing ever runs on a part of what the owner meant."""
+    if not is_configured(home):
+        raise misconfigured(f"{home.config_file} does not exist. `imbridge init` writes one.")
+    table = read_table(home.config_file) if os.path.lexists(home.config_file) else {}
+    return check_config(table, home, read_variables(home))
+
+
+def check_config(table: Table, home: Home, variables: Mapping[str, str]) -> Config:
+    """What `load_config` would give if the file held this table."""
+    return _Loader(home, variables).load(table)
+
+
+def embedded_config(folder: Path) -> Config:
+    """For when there is no configuration: a terminal chat that works in place on `folder`."""
+    folder = folder.resolve()
+    check_folder(folder, Home.locate())
+    agent = next(filter(shutil.which, PREFERRED_AGENTS), "shell")
+    return Config(
+        chats={"terminal": chat_plugin("terminal").settings()},
+        projects={folder.name: Project(path=folder, agent=agent, workspace="in-place")},
+        agents={name: agent_plugin(name).settings() for name in (agent, "shell")},
+        secrets=tuple(keys_among(os.environ)),
+    )
+
+
+class _Loader:
+    def __init__(self, home: Home, variables: Mapping[str, str]) -> None:
+        self._home = home
+        self._variables = variables
+        self._mistakes = Mistakes()
+        self._reader = TableReader(home.config_file.parent, variables, self._mistakes)
+
+    def load(self, table: Table) -> Config:
+        if overrides := overrides_in(self._variables):
+            from imbridge.config.overrides import overridden
+
+            table = overridden(table, overrides, self._mistakes)
+        for name in table:
+            if name not in SECTIONS:
+                self._mistakes.unknown_key(name, name, SECTIONS)
+        chats = self._chats(self._named(table, "chats") or {"terminal": {}})
+        projects = self._projects(self._named(table, "projects"), chats)
+        agents = self._agents(self._named(table, "agents"), projects)
+        approvals = self._reader.read("approvals", Approvals, table.get("approvals", {}))
+        limits = self._reader.read("limits", Limits, table.get("limits", {}))
+        self._mistakes.raise_if_any(self._home.config_file)
+        assert chats and approvals and limits  # noqa: PT018 - each is None only after a mistake
+
+        chat_secrets = [secret for chat in chats.values() for secret in secrets_of(chat)]
+        secrets = [*chat_secrets, *self._reader.secrets.keys, *keys_among(self._variables)]
+        for agent in agents.values():
+            secrets += secrets_of(agent) + keys_among(agent.env)
+        env_files = [self._home.env_file.resolve()] if self._home.env_file.is_file() else []
+        return Config(
+            chats,
+            projects,
+            agents,
+            approvals,
+            limits,
+            secrets=tuple(dict.fromkeys(secrets)),
+            chat_secrets=tuple(chat_secrets),
+            secret_files=tuple(dict.fromkeys(self._reader.secrets.files + env_files)),
+        )
+
+    def _named(self, table: Table, section: str) -> dict[str, Table]:
+        """The `[SECTION.NAME]` tables. Only a project's name keeps its letter case."""
+        tables = table.get(section, {})
+        if not isinstance(tables, dict):
+            self._mistakes.add(section, f"should be tables with headers like [{section}.NAME].")
+            return {}
+        named: dict[str, Table] = {}
+        for typed, value in tables.items():
+            name = typed.strip() if section == "projects" else typed.strip().lower()
+            if not isinstance(value, dict):
+                self._mistakes.add(
+                    f"{section}.{typed}", f"should be under a header like [{section}.NAME]."
+                )
+            elif name.lower() in map(str.lower, named):
+                self._mistakes.add(f"{section}.{typed}", "appears twice.")
+            else:
+                named[name] = value
+        return named
+
+    def _chats(self, tables: dict[str, Table]) -> dict[str, ChatSettings] | None:
+        chats = {}
+        for name, table in tables.items():
+            key = f"chats.{name}"
+            if name not in chat_names():
+                self._mistakes.add(key, _unknown("chat", name, chat_names()))
+            elif chat := self._reader.read(key, chat_plugin(name).settings, table):
+                chats[name] = chat
+                if "*" in (*chat.senders, *chat.approvers):
+                    self._mistakes.add(key, "there are no wildcards. Use `imbridge pair`.")
+                if chat.approvals_room and chat.approvals_user:
+                    self._mistakes.add(key, "set approvals_room or approvals_user, not both.")
+        return chats if len(chats) == len(tables) else None
+
+    def _projects(
+        self, tables: dict[str, Table], chats: dict[str, ChatSettings] | None
+    ) -> dict[str, Project]:
+        if not tables:
+            self._mistakes.add("projects", 'there is none. Add [projects.NAME] with path = "...".')
+        checker = ProjectChecker(self._home, chats, self._mistakes)
+        return {
+            name: checker.checked(f"projects.{name}", project)
+            for name, table in tables.items()
+            if (project := self._reader.read(f"projects.{name}", Project, table))
+        }
+
+    def _agents(
+        self, tables: dict[str, Table], projects: dict[str, Project]
+    ) -> dict[str, AgentSettings]:
+        known = sorted({*agent_names(), *tables})
+        for name, project in projects.items():
+            for field, chosen in (("agent", (project.agent,)), ("agents", project.agents)):
+                for agent in chosen:
+                    if agent in known:
+                        tables.setdefault(agent, {})
+                    else:
+                        key = f"projects.{name}.{field}"
+                        self._mistakes.add(key, _unknown("agent", agent, known))
+        tables.setdefault("shell", {})
+        agents = {name: self._agent(name, table) for name, table in tables.items()}
+        return {name: agent for name, agent in agents.items() if agent}
+
+    def _agent(self, name: str, table: Table) -> AgentSettings | None:
+        key = f"agents.{name}"
+        adapter = str(table.get("adapter", name)).strip().lower()
+        if adapter in agent_names():
+            return self._reader.read(key, agent_plugin(adapter).settings, table)
+        if "adapter" in table:
+            self._mistakes.add(f"{key}.adapter", _unknown("adapter", adapter, agent_names()))
+        else:
+            hint = 'An agent of your own needs a key such as adapter = "acp".'
+            self._mistakes.add(key, f"{_unknown('agent', name, agent_names())} {hint}")
+        return None
+
+
+def _unknown(kind: str, name: str, known: list[str]) -> str:
+    hint = did_you_mean(name, known) or f" Choose from: {', '.join(known)}."
+    return f"there is no {kind} called `{name}`.{hint}"

@@ -1,0 +1,90 @@
+"""Check a project against the disk and the rest of the configuration."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from imbridge.config.errors import Misconfigured, misconfigured
+from imbridge.config.ids import Kind, qualified
+from imbridge.config.mistakes import Mistakes
+from imbridge.config.model import Project, Rule
+from imbridge.paths import Home
+from imbridge.ports.phrase import Problem
+from imbridge.ports.settings import ChatSettings
+
+_MATCHERS = ("command", "path", "tool", "host")
+
+
+def check_folder(folder: Path, home: Home) -> None:
+    """Raises `Misconfigured` unless an agent may work in it."""
+    try:
+        if not folder.is_dir():
+            state = "is not a folder" if folder.exists() else "does not exist"
+            raise misconfigured(f"{folder} {state}.")
+    except OSError as error:
+        raise misconfigured(f"{folder} cannot be opened: {error.strerror}.") from None
+    except Problem as problem:
+        raise Misconfigured(problem.reason) from None
+
+
+class ProjectChecker:
+    def __init__(
+        self, home: Home, chats: Mapping[str, ChatSettings] | None, mistakes: Mistakes
+    ) -> None:
+        """`chats` is None when they have mistakes, so that no id can be placed."""
+        self._home = home
+        self._chats = chats
+        self._mistakes = mistakes
+
+    def checked(self, key: str, project: Project) -> Project:
+        """The project with its ids in the form "CHAT:ID"."""
+        try:
+            check_folder(project.path, self._home)
+        except Misconfigured as mistake:
+            self._mistakes.add(f"{key}.path", str(mistake))
+        if project.sandbox == "off":
+            if project.level == "trusted":
+                self._mistakes.add(f"{key}.level", '"trusted" needs the sandbox, which is off.')
+            if project.allow_hosts is not None:
+                self._mistakes.add(f"{key}.allow_hosts", "needs the sandbox, which is off.")
+        if "rooms" in project.model_fields_set and not project.rooms:
+            self._mistakes.add(f"{key}.rooms", "is empty. List rooms, or leave it out for all.")
+        rules = (self._rule(f"{key}.rules[{n}]", rule) for n, rule in enumerate(project.rules, 1))
+        return project.model_copy(
+            update={
+                "rooms": self._ids(f"{key}.rooms", "room", project.rooms),
+                "users": project.users and self._ids(f"{key}.users", "user", project.users),
+                "rules": tuple(rules),
+            }
+        )
+
+    def _rule(self, key: str, rule: Rule) -> Rule:
+        given = rule.model_fields_set
+        if given.isdisjoint(_MATCHERS):
+            self._mistakes.add(key, "matches nothing. Give it a command, path, tool or host.")
+        for name in (*_MATCHERS, "approvers"):
+            if name in given and not getattr(rule, name):
+                self._mistakes.add(f"{key}.{name}", "is empty. Fill it in, or leave it out.")
+        if rule.action != "ask" and (
+            "approvals" in given or rule.approvers or rule.exclude_requester
+        ):
+            self._mistakes.add(
+                key, f'says who approves, but "{rule.action}" asks nobody. Use action = "ask".'
+            )
+        approvers = self._ids(f"{key}.approvers", "user", rule.approvers)
+        if 0 < len(approvers) < rule.approvals:
+            self._mistakes.add(
+                f"{key}.approvals", f"is {rule.approvals}, but only {len(approvers)} may approve."
+            )
+        return rule.model_copy(update={"approvers": approvers})
+
+    def _ids(self, key: str, kind: Kind, typed: tuple[str, ...]) -> tuple[str, ...]:
+        if self._chats is None:
+            return typed
+        ids = []
+        for number, one in enumerate(typed, 1):
+            try:
+                ids.append(qualified(one, kind, self._chats))
+            except Misconfigured as mistake:
+                self._mistakes.add(f"{key}[{number}]", str(mistake))
+                ids.append(one)
+        return tuple(dict.fromkeys(ids))
