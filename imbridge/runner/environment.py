@@ -1,0 +1,40 @@
+"""Which of the owner's variables a program gets."""
+
+from collections.abc import Collection, Iterable, Mapping
+from fnmatch import fnmatchcase
+
+PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+
+_ALLOWED = frozenset(
+    {
+        *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "TZ"),
+        *("LANG", "LANGUAGE", "TERM", "COLORTERM"),
+        *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME"),
+        *PROXY_VARIABLES,
+        *(name.lower() for name in PROXY_VARIABLES),
+        *("SSL_CERT_FILE", "SSL_CERT_DIR", "NIX_SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"),
+        *("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT"),
+        *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM"),
+        *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
+        # These say where the tools on PATH keep the rest of themselves.
+        *("VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "NVM_DIR", "JAVA_HOME"),
+        *("GOROOT", "GOPATH", "CARGO_HOME", "RUSTUP_HOME"),
+    }
+)
+
+
+def passed_on(environ: Mapping[str, str], globs: Iterable[str]) -> dict[str, str]:
+    patterns = ("LC_*", *globs)
+    return {
+        name: value
+        for name, value in environ.items()
+        if name in _ALLOWED or any(fnmatchcase(name, pattern) for pattern in patterns)
+    }
+
+
+def without(secrets: Collection[str], variables: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in variables.items()
+        if not any(secret and secret in value for secret in secrets)
+    }

@@ -1,0 +1,1 @@
+"""The bubblewrap sandbox: what it shows, what it guards, and what it lets out."""

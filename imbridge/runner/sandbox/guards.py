@@ -1,0 +1,78 @@
+"""Files in writable folders that the owner's own tools would later execute."""
+
+import fcntl
+import os
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+SETTINGS_FOLDERS = (".claude", ".codex", ".gemini", ".qwen")
+OTHER_SETTINGS = (".mcp.json", ".opencode", "opencode.json", "opencode.jsonc")
+_GIT_CODE = ("hooks", "config", "config.worktree", "commondir")
+
+
+def git_directories(git_dir: Path) -> Iterator[Path]:
+    """It, and those of its submodules and linked worktrees."""
+    yield git_dir
+    for group in ("modules", "worktrees"):
+        for folder, below, files in os.walk(git_dir / group):
+            if "HEAD" in files and Path(folder) != git_dir / group:
+                below.clear()
+                yield from git_directories(Path(folder))
+
+
+def git_code(git_dirs: Iterable[Path]) -> list[Path]:
+    return [git_dir / name for git_dir in git_dirs for name in _GIT_CODE]
+
+
+class Guards:
+    """Covers what a mount cannot: only what exists, and is no link, can be made read-only."""
+
+    def __init__(self) -> None:
+        self._placeholders: dict[Path, int] = {}
+        self._watched: dict[Path, str | None] = {}  # a link's target, or None for "missing"
+
+    def reserve(self, folder: Path) -> None:
+        """Hold a missing folder's place with an empty one, which git does not show.
+
+        The sticky bit marks it as ours even after a crash, and a shared lock as still needed.
+        """
+        if folder in self._placeholders:
+            return
+        with suppress(OSError):
+            folder.mkdir(mode=stat.S_ISVTX | 0o755)
+        with suppress(OSError):
+            if folder.lstat().st_mode & stat.S_ISVTX:
+                handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+                self._placeholders[folder] = handle
+                fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
+
+    def watch(self, git_dir: Path) -> None:
+        """Note what `restore` has to put back: `commondir` would redirect hooks and config."""
+        for path in git_code([git_dir]):
+            if path.is_symlink():
+                self._watched.setdefault(path, str(path.readlink()))
+            elif path.name == "commondir" and not path.exists():
+                self._watched.setdefault(path, None)
+
+    def restore(self) -> None:
+        for path, target in self._watched.items():
+            with suppress(OSError):
+                now = str(path.readlink()) if path.is_symlink() else path.exists() or None
+                if now == target or os.path.realpath(path.parent) != str(path.parent):
+                    continue
+                if now:
+                    path.rename(path.with_name(f"{path.name}.refused-{os.urandom(4).hex()}"))
+                if target:
+                    path.symlink_to(target)
+
+    def release(self) -> None:
+        self.restore()
+        self._watched.clear()
+        while self._placeholders:
+            folder, handle = self._placeholders.popitem()
+            with suppress(OSError):
+                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                folder.rmdir()
+            os.close(handle)

@@ -1,0 +1,166 @@
+"""What one task's programs may read and write."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from imbridge.config.model import Project
+from imbridge.paths import CREDENTIAL_STORES, Home
+from imbridge.ports.agent import Folders
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.process import Program
+from imbridge.runner import scripts
+from imbridge.runner.repository import Repository, is_bare
+from imbridge.runner.sandbox.guards import (
+    OTHER_SETTINGS,
+    SETTINGS_FOLDERS,
+    Guards,
+    git_code,
+    git_directories,
+)
+from imbridge.runner.sandbox.view import Access, View
+
+# A read-only socket still takes connections, so the folders that hold sockets are replaced.
+_PRIVATE = tuple(map(Path, ("/tmp", "/var/tmp", "/run", "/var/run")))
+_SYSTEM_NEEDS = tuple(
+    map(Path, ("/etc/resolv.conf", "/run/current-system", "/run/opengl-driver", "/run/nscd"))
+)
+_SYSTEM_SOCKETS = tuple(
+    map(Path, ("/var/snap/lxd/common/lxd", "/var/lib/lxd", "/var/lib/incus", "/mnt/wslg"))
+)
+_ACCOUNT_SOCKETS = (
+    *(".Xauthority", ".ICEauthority", ".dbus", ".1password", ".colima", ".lima", ".rd/docker.sock"),
+    *(".docker/run", ".docker/desktop", ".local/share/containers/podman/machine"),
+)
+_SOCKET_VARIABLES = ("SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "XAUTHORITY", "DOCKER_HOST")
+_MOVED_STORES = ("GNUPGHOME", "KUBECONFIG", "AWS_SHARED_CREDENTIALS_FILE", "GH_CONFIG_DIR")
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    project: Project
+    folders: Folders
+    home: Home
+    hidden: Sequence[Path]
+    extra_path: Path | None
+    environ: Mapping[str, str]
+
+    @property
+    def account(self) -> Path:
+        return Path(self.environ.get("HOME") or Path.home())
+
+    def view(self, program: Program, env: Mapping[str, str], guards: Guards) -> View:
+        """Built anew for each program, because files come and go. Its `argv[0]` is absolute."""
+        view, folders, project = View(), self.folders, self.project
+        view.cover(_PRIVATE, Access.PRIVATE)
+        view.cover(self._secrets(), Access.SECRET)
+        view.cover((*self.home.own_files, *self.hidden), Access.BRIDGE)
+
+        view.grant((folders.workspace, folders.state), Access.WRITE, inside_bridge=True)
+        if view.access(folders.workspace) is not Access.WRITE:
+            raise Problem(
+                phrase(
+                    "The folder `{path}` is missing, or is where imbridge keeps its own files.",
+                    path=folders.workspace,
+                )
+            )
+        view.grant(project.sandbox_write, Access.WRITE)
+        view.grant(program.writable, Access.WRITE, inside_bridge=True)
+        repository = Repository.around(project.path)
+        remotes = repository.local_remotes() if repository else []
+        pushable = [r for r in remotes if is_bare(r) and view.access(r) is not Access.SECRET]
+        view.grant(pushable, Access.WRITE)
+
+        own = (folders.settings, *filter(None, [self.extra_path]))
+        view.grant((*own, *program.readable), Access.READ, inside_bridge=True)
+        view.grant(self._handed_in(env), Access.READ)
+        view.need((self.account, project.path, *remotes, *_SYSTEM_NEEDS))
+        if repository:
+            view.need((repository.root, repository.common_dir, *repository.borrowed_objects()))
+        view.need(_tools(program, env, view))
+
+        view.guard((*own, *program.read_only))
+        self._guard_git(view, guards, repository, pushable)
+        self._guard_settings(view, guards, program)
+        return view
+
+    def _secrets(self) -> Iterator[Path]:
+        config = Path(self.environ.get("XDG_CONFIG_HOME") or self.account / ".config")
+        for name in (*CREDENTIAL_STORES, *_ACCOUNT_SOCKETS):
+            yield self.account / name
+            if name.startswith(".config/"):
+                yield config / name.removeprefix(".config/")
+        yield from _SYSTEM_SOCKETS
+        for path in _named_paths(self.environ, (*_SOCKET_VARIABLES, *_MOVED_STORES)):
+            if path not in _PRIVATE and not self.account.is_relative_to(path):
+                yield path
+
+    def _handed_in(self, env: Mapping[str, str]) -> list[Path]:
+        sockets = list(_named_paths(env, ("SSH_AUTH_SOCK",)))
+        ssh = self.account / ".ssh"
+        uses_ssh = sockets or any(path.is_relative_to(ssh) for path in self.project.sandbox_read)
+        return [*self.project.sandbox_read, *sockets, *([ssh / "known_hosts"] if uses_ssh else [])]
+
+    def _guard_git(
+        self, view: View, guards: Guards, owners: Repository | None, remotes: list[Path]
+    ) -> None:
+        tops = {remote.resolve() for remote in remotes}
+        for repository in filter(None, {owners, Repository.at(self.folders.workspace)}):
+            tops.add(repository.common_dir)
+            view.guard(repository.configured_code())
+            if repository.git_dir != (pointer := repository.root / ".git") and pointer.is_file():
+                view.guard([pointer])
+        for top in tops:
+            if view.access(top) is Access.WRITE:
+                git_dirs = list(git_directories(top))
+                for git_dir in git_dirs:
+                    guards.watch(git_dir)
+                    if (git_dir / "objects").is_dir():
+                        guards.reserve(git_dir / "hooks")
+                view.guard(git_code(git_dirs))
+
+    def _guard_settings(self, view: View, guards: Guards, program: Program) -> None:
+        """In a task's own copy they are ordinary work, which the owner reviews on its branch."""
+        roots = [self.account, self.project.path]
+        settings = [root / name for root in roots for name in SETTINGS_FOLDERS]
+        folders = [path for path in program.read_only if not path.suffix]
+        for folder in (*settings, *folders):
+            if view.access(folder.parent) is Access.WRITE and not folder.parent.is_symlink():
+                guards.reserve(folder)
+        in_project = [self.project.path / name for name in (*SETTINGS_FOLDERS, *OTHER_SETTINGS)]
+        in_account = [p for p in settings if view.access(p.parent) is Access.WRITE]
+        view.guard((*in_project, *in_account, *folders))
+
+
+def _named_paths(env: Mapping[str, str], names: Sequence[str]) -> Iterator[Path]:
+    for name in names:
+        for value in env.get(name, "").removeprefix("unix://").split(os.pathsep):
+            if value.startswith("/"):
+                yield Path(value)
+
+
+def _tools(program: Program, env: Mapping[str, str], view: View) -> Iterator[Path]:
+    """The program, what it names, and what it will look for."""
+    yield from map(Path, {sys.prefix, sys.base_prefix, sys.executable})
+    yield scripts.FOLDER
+    yield from _installation(Path(program.argv[0]))
+    for folder in _named_paths(env, ("PATH",)):
+        if view.access(folder) is Access.PRIVATE and os.path.isdir(folder):  # noqa: PTH112
+            yield folder
+            for entry in folder.iterdir():
+                yield from _installation(entry) if entry.is_symlink() else ()
+    for value in (*program.argv[1:], *env.values()):
+        if value.startswith("/") and os.path.isfile(value):  # noqa: PTH113
+            yield Path(value)
+
+
+def _installation(binary: Path) -> Iterator[Path]:
+    real = Path(os.path.realpath(binary))
+    packages = [folder for folder in real.parents if folder.name == "node_modules"]
+    if packages:
+        yield packages[-1]
+    yield from (p.parent.parent for p in (binary, real) if (p.parent / "../pyvenv.cfg").exists())
+    yield real.parent.parent if real.parent.name == "bin" else real.parent
+    yield binary

@@ -1,0 +1,86 @@
+"""Whether this machine can give a project a sandbox."""
+
+import functools
+import os
+import shutil
+import subprocess
+import sys
+
+from imbridge.config.model import Project
+from imbridge.ports.phrase import Phrase, Problem, phrase
+
+ISOLATION = (
+    *("--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"),
+    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+)
+_PROBE_SECONDS = 30
+
+
+def find_bubblewrap() -> str | None:
+    return _find(os.environ.get("PATH", os.defpath))
+
+
+def sandbox_problem(project: Project) -> Phrase | None:
+    """Why the project's programs would run without a sandbox."""
+    if project.sandbox == "off":
+        return phrase('The sandbox is switched off with `sandbox = "off"`.')
+    if project.sandbox_command:
+        if shutil.which(project.sandbox_command[0]):
+            return None
+        return phrase(
+            "`{program}`, which `sandbox_command` names, is not installed.",
+            program=project.sandbox_command[0],
+        )
+    if sys.platform != "linux":
+        return phrase("The built-in sandbox needs Linux. Set `sandbox_command` to use another.")
+    if bwrap := find_bubblewrap():
+        return _try(bwrap)
+    return phrase("The sandbox needs bubblewrap, which is not installed.")
+
+
+def require_sandbox(project: Project) -> None:
+    """Raise `Problem` if the project's settings promise what this machine cannot keep."""
+    if reason := sandbox_problem(project):
+        if project.sandbox == "required":
+            raise Problem(phrase("This project requires the sandbox. {reason}", reason=reason))
+        if project.level == "trusted":
+            raise Problem(phrase("Level `trusted` needs the sandbox. {reason}", reason=reason))
+        if project.allow_hosts is not None:
+            raise Problem(phrase("`allow_hosts` needs the sandbox. {reason}", reason=reason))
+    elif project.sandbox_command and project.allow_hosts is not None:
+        raise Problem(
+            phrase(
+                "`allow_hosts` works only with the built-in sandbox. "
+                "Remove it, and limit the network in the program that `sandbox_command` names."
+            )
+        )
+
+
+@functools.cache
+def _find(path: str) -> str | None:
+    # A relative entry could lead into a workspace.
+    folders = (folder for folder in path.split(os.pathsep) if folder.startswith("/"))
+    return shutil.which("bwrap", path=os.pathsep.join(folders))
+
+
+@functools.cache
+def _try(bwrap: str) -> Phrase | None:
+    try:
+        result = subprocess.run(
+            (bwrap, *ISOLATION, "/bin/sh", "-c", ":"),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env={},
+            timeout=_PROBE_SECONDS,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        detail = str(error)
+    else:
+        if result.returncode == 0:
+            return None
+        detail = result.stderr.decode(errors="replace").strip()
+    return phrase(
+        "Bubblewrap cannot start here; it needs unprivileged user namespaces. It said: {detail}",
+        detail=detail,
+    )

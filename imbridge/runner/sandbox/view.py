@@ -1,0 +1,140 @@
+"""The file system as a sandboxed program sees it, and the bubblewrap options that build it."""
+
+import os
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
+from pathlib import Path
+
+_MOST_LINKS = 40
+# Package managers that would abort on an unreadable file carry on with an empty one.
+_EMPTY_NOT_UNREADABLE = (".npmrc",)
+
+
+class Access(Enum):
+    READ = auto()
+    WRITE = auto()
+    GUARDED = auto()  # read-only inside something writable
+    PRIVATE = auto()  # an empty, writable folder in place of the real one
+    SECRET = auto()  # hidden unless the owner hands it in
+    BRIDGE = auto()  # hidden, whatever the settings say
+
+
+_HIDDEN = (Access.SECRET, Access.BRIDGE)
+_COVERED = (Access.PRIVATE, *_HIDDEN)
+
+
+class View:
+    """All is read-only, but for rules about real paths. The deepest rule over a path decides."""
+
+    def __init__(self) -> None:
+        self._rules: dict[str, Access] = {"/": Access.READ}
+        self._links: dict[str, str] = {}
+
+    def access(self, path: Path | str) -> Access:
+        return self._rules[self._ruling(os.path.realpath(path))]
+
+    def hidden_paths(self) -> list[str]:
+        return [path for path, access in self._rules.items() if access in _HIDDEN]
+
+    def cover(self, paths: Iterable[Path], access: Access) -> None:
+        for path in paths:
+            if os.path.exists(path):  # noqa: PTH110 (Path.exists raises if it may not look)
+                self._rules[os.path.realpath(path)] = access
+
+    def grant(self, paths: Iterable[Path], access: Access, *, inside_bridge: bool = False) -> None:
+        """Hand in paths, hidden ones too. Reading never takes away the right to write."""
+        for real, links in self._trusted(paths):
+            ruling = self._ruling(real)
+            now = self._rules[ruling]
+            if now is Access.BRIDGE and (ruling == real or not inside_bridge):
+                continue
+            self._links |= links
+            if now not in (access, Access.WRITE):
+                self._rules[real] = access
+
+    def need(self, paths: Iterable[Path]) -> None:
+        """Keep paths in sight although they lie in a private folder. This uncovers no secret."""
+        for real, links in self._trusted(paths):
+            self._links |= links
+            if real not in self._rules and self._rules[self._ruling(real)] is Access.PRIVATE:
+                self._rules[real] = Access.READ
+
+    def guard(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            if os.path.exists(path) and self.access(path) is Access.WRITE:  # noqa: PTH110
+                self._rules[os.path.realpath(path)] = Access.GUARDED
+
+    def options(self) -> list[str]:
+        options: list[str] = []
+        sealed: list[str] = []
+        for path, access in sorted(self._mounts().items()):
+            if access is Access.WRITE:
+                options += ("--dev-bind" if path.startswith("/dev/") else "--bind", path, path)
+            elif access not in _COVERED:
+                options += ("--ro-bind", path, path)
+            elif os.path.isdir(path):  # noqa: PTH112
+                options += ("--tmpfs", path)
+                sealed += ("--remount-ro", path) if access in _HIDDEN else ()
+            else:
+                empty = path.endswith(_EMPTY_NOT_UNREADABLE)
+                options += ("--dev-bind" if empty else "--ro-bind", os.devnull, path)
+        for link, target in self._links.items():
+            if link not in self._rules and self._above(link) in _COVERED:
+                options += ("--symlink", target, link)
+        return options + sealed
+
+    def _mounts(self) -> dict[str, Access]:
+        mounts: dict[str, Access] = {}
+        for path, access in self._rules.items():
+            above = self._above(path)
+            if path == "/" or (access in _HIDDEN and above in _COVERED):
+                continue
+            mounts[path] = access
+            if above is Access.WRITE:
+                # A mount point cannot be renamed, so nothing can be swapped in on the way here.
+                for folder in _ancestors(path):
+                    if folder in self._rules:
+                        break
+                    mounts[folder] = Access.WRITE
+        return mounts
+
+    def _trusted(self, paths: Iterable[Path]) -> Iterator[tuple[str, dict[str, str]]]:
+        """Existing paths, unless the way to one has a link that an agent could have planted."""
+        for path in paths:
+            if os.path.exists(path):  # noqa: PTH110
+                real, links = _follow(str(path))
+                if not any(self._above(link) in (Access.WRITE, Access.GUARDED) for link in links):
+                    yield real, links
+
+    def _ruling(self, real: str) -> str:
+        return next(path for path in (real, *_ancestors(real)) if path in self._rules)
+
+    def _above(self, real: str) -> Access:
+        return self._rules[self._ruling(real.rpartition("/")[0] or "/")]
+
+
+def _ancestors(path: str) -> Iterator[str]:
+    while path := path.rpartition("/")[0]:
+        yield path
+    yield "/"
+
+
+def _follow(path: str) -> tuple[str, dict[str, str]]:
+    """The real path, and each link on the way to it with its target."""
+    real, links, followed = "", {}, 0
+    parts = path.split("/")[::-1]
+    while parts and followed <= _MOST_LINKS:
+        part = parts.pop()
+        if part == "..":
+            real = real.rpartition("/")[0]
+        elif part not in ("", "."):
+            step = f"{real}/{part}"
+            try:
+                target = links[step] = os.readlink(step)  # noqa: PTH115
+            except OSError:
+                real = step
+            else:
+                followed += 1
+                real = "" if target.startswith("/") else real
+                parts += target.split("/")[::-1]
+    return real or "/", links
