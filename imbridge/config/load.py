@@ -26,12 +26,12 @@ def is_configured(home: Home) -> bool:
     return os.path.lexists(home.config_file) or bool(overrides_in(read_variables(home)))
 
 
-def load_config(home: Home) -> Config:
+def load_config(home: Home, environ: Mapping[str, str] = os.environ) -> Config:
     """Raises `Misconfigured`, so that nothing ever runs on a part of what the owner meant."""
     if not is_configured(home):
         raise misconfigured(f"{home.config_file} does not exist. `imbridge init` writes one.")
     table = read_table(home.config_file) if os.path.lexists(home.config_file) else {}
-    return check_config(table, home, read_variables(home))
+    return check_config(table, home, read_variables(home, environ))
 
 
 def check_config(table: Table, home: Home, variables: Mapping[str, str]) -> Config:
@@ -42,7 +42,7 @@ def check_config(table: Table, home: Home, variables: Mapping[str, str]) -> Conf
 def embedded_config(folder: Path) -> Config:
     """For when there is no configuration: a terminal chat that works in place on `folder`."""
     folder = folder.resolve()
-    check_folder(folder, Home.locate())
+    check_folder(folder)
     agent = next(filter(shutil.which, PREFERRED_AGENTS), "shell")
     return Config(
         chats={"terminal": chat_plugin("terminal").settings()},
@@ -118,18 +118,24 @@ class _Loader:
                 self._mistakes.add(key, _unknown("chat", name, chat_names()))
             elif chat := self._reader.read(key, chat_plugin(name).settings, table):
                 chats[name] = chat
-                if "*" in (*chat.senders, *chat.approvers):
-                    self._mistakes.add(key, "there are no wildcards. Use `imbridge pair`.")
-                if chat.approvals_room and chat.approvals_user:
-                    self._mistakes.add(key, "set approvals_room or approvals_user, not both.")
+                self._check_chat(key, chat)
         return chats if len(chats) == len(tables) else None
+
+    def _check_chat(self, key: str, chat: ChatSettings) -> None:
+        for field, ids in (("senders", chat.senders), ("approvers", chat.approvers)):
+            if "*" in ids:
+                self._mistakes.add(f"{key}.{field}", "there are no wildcards. List people's ids.")
+        if chat.approvals_room and chat.approvals_user:
+            self._mistakes.add(key, "set approvals_room or approvals_user, not both.")
+        if chat.api_url and not chat.api_url.lower().startswith(("https://", "http://")):
+            self._mistakes.add(f"{key}.api_url", "should be an address that starts with https://.")
 
     def _projects(
         self, tables: dict[str, Table], chats: dict[str, ChatSettings] | None
     ) -> dict[str, Project]:
         if not tables:
             self._mistakes.add("projects", 'there is none. Add [projects.NAME] with path = "...".')
-        checker = ProjectChecker(self._home, chats, self._mistakes)
+        checker = ProjectChecker(chats, self._mistakes)
         return {
             name: checker.checked(f"projects.{name}", project)
             for name, table in tables.items()

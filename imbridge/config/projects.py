@@ -7,19 +7,20 @@ from imbridge.config.errors import Misconfigured, misconfigured
 from imbridge.config.ids import Kind, qualified
 from imbridge.config.mistakes import Mistakes
 from imbridge.config.model import Project, Rule
-from imbridge.paths import Home
 from imbridge.ports.phrase import Problem
 from imbridge.ports.settings import ChatSettings
+from imbridge.runner.workspace import check_project_folder
 
 _MATCHERS = ("command", "path", "tool", "host")
 
 
-def check_folder(folder: Path, home: Home) -> None:
+def check_folder(folder: Path) -> None:
     """Raises `Misconfigured` unless an agent may work in it."""
     try:
         if not folder.is_dir():
             state = "is not a folder" if folder.exists() else "does not exist"
             raise misconfigured(f"{folder} {state}.")
+        check_project_folder(folder, Path.home())
     except OSError as error:
         raise misconfigured(f"{folder} cannot be opened: {error.strerror}.") from None
     except Problem as problem:
@@ -27,18 +28,15 @@ def check_folder(folder: Path, home: Home) -> None:
 
 
 class ProjectChecker:
-    def __init__(
-        self, home: Home, chats: Mapping[str, ChatSettings] | None, mistakes: Mistakes
-    ) -> None:
+    def __init__(self, chats: Mapping[str, ChatSettings] | None, mistakes: Mistakes) -> None:
         """`chats` is None when they have mistakes, so that no id can be placed."""
-        self._home = home
         self._chats = chats
         self._mistakes = mistakes
 
     def checked(self, key: str, project: Project) -> Project:
         """The project with its ids in the form "CHAT:ID"."""
         try:
-            check_folder(project.path, self._home)
+            check_folder(project.path)
         except Misconfigured as mistake:
             self._mistakes.add(f"{key}.path", str(mistake))
         if project.sandbox == "off":
@@ -64,6 +62,10 @@ class ProjectChecker:
         for name in (*_MATCHERS, "approvers"):
             if name in given and not getattr(rule, name):
                 self._mistakes.add(f"{key}.{name}", "is empty. Fill it in, or leave it out.")
+        if any(word.endswith("*") for word in rule.command):
+            self._mistakes.add(f"{key}.command", "is a prefix and has no wildcards. Drop the `*`.")
+        if rule.host and "/" in rule.host:
+            self._mistakes.add(f"{key}.host", 'should be a host alone, such as "example.org".')
         if rule.action != "ask" and (
             "approvals" in given or rule.approvers or rule.exclude_requester
         ):

@@ -57,10 +57,10 @@ def _syntax_hint(text: str, error: str) -> str:
     return ""
 
 
-def read_variables(home: Home) -> dict[str, str]:
+def read_variables(home: Home, environ: Mapping[str, str] = os.environ) -> dict[str, str]:
     """The environment on top of `.env`, which stays out of `os.environ` and so out of children."""
     if not home.env_file.is_file():
-        return dict(os.environ)
+        return dict(environ)
     from dotenv.parser import parse_stream
 
     variables = {}
@@ -69,7 +69,7 @@ def read_variables(home: Home) -> dict[str, str]:
             raise misconfigured(f"{home.env_file}: line {line.original.line} is not NAME=value.")
         if line.key and line.value is not None:
             variables[line.key] = line.value
-    return variables | os.environ
+    return {**variables, **environ}
 
 
 def overrides_in(variables: Mapping[str, str]) -> dict[str, str]:

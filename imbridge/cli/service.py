@@ -1,0 +1,87 @@
+"""`imbridge service`."""
+
+import os
+import shutil
+from dataclasses import replace
+
+import click
+
+from imbridge.cli.options import config_option
+from imbridge.config.errors import Misconfigured, misconfigured
+from imbridge.paths import Home
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.service.launchd import Launchd
+from imbridge.service.manager import Job, Manager
+from imbridge.service.systemd import Systemd
+
+
+@click.group("service")
+def command() -> None:
+    """Keep the bridge running in the background, with systemd or launchd."""
+
+
+@command.command()
+@config_option
+def install(home: Home) -> None:
+    """Start the bridge now and at every login.
+
+    Run it again after moving imbridge or an agent, since the service keeps today's PATH.
+    """
+    manager = _manager(home)
+    job = Job.for_bridge(home)
+    _check_unattended(home, job)
+    home.create()
+    advice = manager.install(job)
+    click.echo(f"Installed {manager.file} and started it.\n{advice}")
+    if keys := sorted(name for name in os.environ if name.endswith("_API_KEY")):
+        click.echo(
+            f"The service does not get this shell's {', '.join(keys)}. If your agent needs one, "
+            f'put it in {home.env_file} and add env = {{ NAME = {{ env = "NAME" }} }} to its table.'
+        )
+    click.echo("Next: `imbridge status`, or `imbridge service logs`.")
+
+
+@command.command()
+def uninstall() -> None:
+    """Stop and remove the service. Configuration, tasks and audit log stay."""
+    manager = _manager(Home.locate())
+    if manager.file.exists():
+        manager.uninstall()
+        click.echo(f"Stopped the service and removed {manager.file}.")
+    else:
+        click.echo("The service is not installed.")
+
+
+@command.command()
+@click.option("-f", "--follow", is_flag=True, help="Keep printing new lines.")
+@click.option("-n", "--lines", type=click.IntRange(0), default=100, show_default=True)
+def logs(follow: bool, lines: int) -> None:
+    """Print the service's log."""
+    argv = _manager(Home.locate()).logs_command(lines, follow)
+    os.execvp(argv[0], argv)
+
+
+def _manager(home: Home) -> Manager:
+    if shutil.which("launchctl"):
+        return Launchd(home.state / "service.log")
+    if shutil.which("systemctl"):
+        return Systemd()
+    raise Problem(
+        phrase("There is no systemd or launchd here. Have your supervisor run `imbridge connect`.")
+    )
+
+
+def _check_unattended(home: Home, job: Job) -> None:
+    """The service must run on the configuration that the owner sees from this shell."""
+    from imbridge.config.load import load_config
+
+    config = load_config(home)
+    if "terminal" in config.chats:
+        raise misconfigured("A service has no terminal to chat in. `imbridge init` adds a bot.")
+    advice = f"A service does not get this shell's variables. Put them in {home.env_file}."
+    try:
+        unattended = load_config(home, job.env)
+    except Misconfigured as mistakes:
+        raise misconfigured(f"{advice} Without them, {mistakes}") from None
+    if replace(unattended, secrets=()) != replace(config, secrets=()):
+        raise misconfigured(f"{advice} Without them, the configuration would be different.")

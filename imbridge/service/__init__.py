@@ -1,0 +1,1 @@
+"""Run the bridge under the account's own service manager: systemd or launchd."""

@@ -1,0 +1,68 @@
+"""What the service managers have in common."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from imbridge.paths import Home
+from imbridge.ports.phrase import Problem, phrase
+
+# Where things are and how to reach the network. Keys and tokens are never copied into a service.
+_CARRIED_OVER = (
+    "PATH",
+    "LANG",
+    "IMBRIDGE_HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_STATE_HOME",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "SSL_CERT_FILE",
+    "NODE_EXTRA_CA_CERTS",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    argv: tuple[str, ...]
+    env: Mapping[str, str]
+
+    @classmethod
+    def for_bridge(cls, home: Home) -> "Job":
+        env = {name: value for name, value in os.environ.items() if name.upper() in _CARRIED_OVER}
+        if env.get("IMBRIDGE_HOME"):
+            env["IMBRIDGE_HOME"] = str(home.state)  # it may have been relative
+        # -P keeps the working directory off the import path.
+        python = (sys.executable, "-P", "-m", "imbridge")
+        return cls((*python, "connect", "--config", str(home.config_file)), env)
+
+
+class Manager(Protocol):
+    @property
+    def file(self) -> Path:
+        """The service's definition."""
+
+    def install(self, job: Job) -> str:
+        """Define and start the service, replacing an earlier one. Returns advice for the owner."""
+
+    def uninstall(self) -> None: ...
+
+    def logs_command(self, lines: int, follow: bool) -> list[str]: ...
+
+
+def run(*argv: str, advice: str = "") -> None:
+    done = subprocess.run(argv, capture_output=True, text=True, check=False)
+    if done.returncode:
+        said = "\n".join(filter(None, [done.stderr.strip(), advice]))
+        raise Problem(phrase("`{command}` failed: {reason}", command=" ".join(argv), reason=said))
+
+
+def succeeds(*argv: str) -> bool:
+    return subprocess.run(argv, capture_output=True, check=False).returncode == 0
