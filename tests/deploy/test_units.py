@@ -1,5 +1,6 @@
 import os
 import plistlib
+import re
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,8 @@ from imbridge.cli.main import Exit
 from imbridge.service.launchd import plist_text
 from imbridge.service.manager import Job
 from imbridge.service.systemd import unit_text
-from tests.tools import ROOT, missing
+from tests.owner import unprivileged
+from tests.tools import ROOT, missing, need_bubblewrap
 
 SYSTEM_UNIT = (ROOT / "deploy/imbridge.service").read_text()
 AWKWARD = Job((sys.executable, "--config", '/my 100% "$HOME"\\\nUser=root'), {"PATH": "/a b:/%h"})
@@ -65,8 +67,6 @@ def test_the_hardening_leaves_what_bubblewrap_and_node_need(kind):
         "RestrictSUIDSGID",
     }
     assert "AF_NETLINK" in unit["RestrictAddressFamilies"]
-    assert unit["SystemCallFilter"].startswith("~")
-    assert not {"@mount", "@privileged"} & set(unit["SystemCallFilter"][1:].split())
 
 
 def test_the_system_unit_has_all_that_the_user_unit_has():
@@ -81,3 +81,33 @@ def test_the_example_plist_is_what_the_command_writes():
     example = plistlib.loads((ROOT / "deploy/imbridge.plist").read_bytes())
     job = Job(tuple(example["ProgramArguments"]), example["EnvironmentVariables"])
     assert plistlib.loads(plist_text(job, Path(example["StandardErrorPath"])).encode()) == example
+
+
+CONFINE = """
+import ctypes, errno, os, sys
+seccomp = ctypes.CDLL("libseccomp.so.2")
+seccomp.seccomp_init.restype = ctypes.c_void_p
+ALLOW, FAIL = 0x7FFF0000, 0x50000 | errno.EPERM
+rules = ctypes.c_void_p(seccomp.seccomp_init(ALLOW))
+for name in sys.argv[1].split():
+    seccomp.seccomp_rule_add(rules, FAIL, seccomp.seccomp_syscall_resolve_name(name.encode()), 0)
+assert seccomp.seccomp_load(rules) == 0  # which also sets no_new_privs
+os.execvp(sys.argv[2], sys.argv[2:])
+"""
+
+
+def test_bubblewrap_runs_with_no_privileges_under_the_system_call_filter():
+    need_bubblewrap()
+    if not shutil.which("systemd-analyze"):
+        missing("install systemd to check the units")
+
+    def sandbox_starts(groups):
+        listing = subprocess.check_output(["systemd-analyze", "syscall-filter", *groups], text=True)
+        calls = " ".join(re.findall(r"^\s+(\w+)$", listing, re.MULTILINE))
+        sandbox = ["bwrap", "--ro-bind", "/", "/", "--unshare-all", "--proc", "/proc", "true"]
+        command = [*unprivileged(), sys.executable, "-c", CONFINE, calls, *sandbox]
+        return subprocess.run(command, cwd="/").returncode == 0
+
+    groups = settings(SYSTEM_UNIT)["SystemCallFilter"].removeprefix("~").split()
+    assert sandbox_starts(groups)
+    assert not sandbox_starts([*groups, "@mount"])
