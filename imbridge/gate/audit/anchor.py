@@ -46,7 +46,7 @@ def read_anchor(log: Path) -> Anchor | None:
 def write_anchor(log: Path, anchor: Anchor, *, sync: bool = False) -> None:
     content = json.dumps([_boot(), *anchor]).encode()
     line = (b"%08x %s" % (zlib.crc32(content), content)).ljust(_SIZE - 1) + b"\n"
-    with open(os.open(anchor_path(log), os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+    with os.fdopen(os.open(anchor_path(log), os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
         file.write(line)
         if sync:
             file.flush()

@@ -122,7 +122,7 @@ class AuditLog:
         torn = os.pread(log, end - start, start)
         digest = hashlib.sha256(torn).hexdigest()
         path = self._path.with_suffix(f".torn-{digest[:12]}")
-        with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
             file.write(torn)
             file.flush()
             os.fsync(file)
