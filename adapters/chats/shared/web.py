@@ -1,0 +1,91 @@
+"""HTTP as a chat needs it: through the owner's proxy, and with errors that hold no address."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from urllib.request import getproxies_environment, proxy_bypass_environment
+
+import aiohttp
+from yarl import URL
+
+from imbridge.ports.chat import OutcomeUnknown, Refused, RetryAfter
+
+CALL_SECONDS = 30
+TRANSFER = aiohttp.ClientTimeout(total=600, sock_connect=10, sock_read=60)
+
+
+def new_session() -> aiohttp.ClientSession:
+    # aiohttp's `trust_env` would leave websockets off HTTPS_PROXY, and would send ~/.netrc logins.
+    proxies = getproxies_environment()
+
+    async def route(
+        request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        request.update_proxy(_proxy_for(request.url, proxies), None, None)
+        return await send(request)
+
+    return aiohttp.ClientSession(
+        middlewares=(route,),
+        timeout=aiohttp.ClientTimeout(total=CALL_SECONDS, sock_connect=10),
+        cookie_jar=aiohttp.DummyCookieJar(),
+    )
+
+
+def _proxy_for(url: URL, proxies: dict[str, str]) -> URL | None:
+    scheme = "https" if url.scheme in ("https", "wss") else "http"
+    address = proxies.get(scheme)
+    if not address or proxy_bypass_environment(f"{url.host}:{url.port}", proxies):  # type: ignore[attr-defined,unused-ignore]
+        return None
+    proxy = URL(address if "://" in address else f"http://{address}")
+    if proxy.scheme not in ("http", "https"):
+        raise Refused(f"{scheme.upper()}_PROXY must name an HTTP proxy, not a {proxy.scheme} one")
+    return proxy
+
+
+@contextmanager
+def reaching(platform: str) -> Iterator[None]:
+    """Raise network failures as `ChatError`. Their own text can quote a URL that holds a token."""
+    try:
+        yield
+    except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError):
+        raise Refused(f"{platform}'s address is not an http(s) URL: check api_url") from None
+    except (aiohttp.ClientError, OSError, ValueError) as error:
+        raise OutcomeUnknown(f"could not reach {platform}: {_cause(error)}") from None
+
+
+def _cause(error: Exception) -> str:
+    match error:
+        case TimeoutError():
+            return "it did not answer in time"
+        case aiohttp.ClientHttpProxyError():
+            return f"the proxy answered HTTP {error.status}"
+        case aiohttp.ClientResponseError():
+            return f"it answered HTTP {error.status}"
+        case aiohttp.ClientConnectorError():
+            return str(error)  # names the host and port alone
+        case aiohttp.ClientConnectionError() | ConnectionError():
+            return "the connection was cut"
+        case _:
+            return type(error).__name__
+
+
+def check_status(platform: str, status: int, headers: Mapping[str, str]) -> None:
+    """Raise what an HTTP status alone says."""
+    if status == 429:
+        wait = headers.get("Retry-After", "")
+        raise RetryAfter(float(wait) if wait.isdecimal() else 1)
+    if status >= 400:
+        kind = OutcomeUnknown if status >= 500 or status == 408 else Refused
+        raise kind(f"{platform} answered HTTP {status}")
+
+
+async def read_at_most(response: aiohttp.ClientResponse, limit: int) -> bytes:
+    content = bytearray()
+    async for chunk in response.content.iter_chunked(2**16):
+        content += chunk
+        check_size(len(content), limit)
+    return bytes(content)
+
+
+def check_size(size: int | None, limit: int) -> None:
+    if size is not None and size > limit:
+        raise Refused(f"the file is larger than {limit:,} bytes")

@@ -1,0 +1,86 @@
+"""The long-poll loop. An update is confirmed, by the next poll, only once the core has it."""
+
+import asyncio
+import logging
+from functools import partial
+from itertools import groupby
+from typing import Any, NoReturn
+
+from telegram import CallbackQuery, Update
+
+from adapters.chats.shared.errands import Errands, best_effort
+from adapters.chats.telegram import inbound
+from adapters.chats.telegram.api import Api, chat_errors
+from imbridge.ports.chat import Click, Listener
+
+_log = logging.getLogger(__name__)
+_POLL_SECONDS = 25
+_ALBUM_SECONDS = 0.7  # an album's pictures come one by one, and only one has the caption
+_LONGEST_NOTICE = 200
+
+
+class Poller:
+    def __init__(self, api: Api, errands: Errands) -> None:
+        self._api = api
+        self._errands = errands
+        self._offset: int | None = None
+
+    async def run(self, listener: Listener) -> NoReturn:
+        seconds = 0  # the first poll returns at once, to show that the chat is up
+        while True:
+            updates = await self._next_batch(seconds)
+            listener.alive()
+            for _, group in groupby(updates, lambda update: _album(update) or update["update_id"]):
+                together = list(group)
+                await self._pass_on(together, listener)
+                self._offset = together[-1]["update_id"] + 1
+            seconds = _POLL_SECONDS
+
+    async def _next_batch(self, seconds: int) -> list[dict[str, Any]]:
+        updates = await self._api.poll(self._offset, seconds)
+        # It has done its work, and after a quiet week Telegram may number updates from lower down.
+        self._offset = None
+        known = 0
+        while len(updates) > known and _album(updates[-1]):
+            known = len(updates)
+            await asyncio.sleep(_ALBUM_SECONDS)
+            updates = await self._api.poll(None, _POLL_SECONDS)
+        return updates
+
+    async def _pass_on(self, together: list[dict[str, Any]], listener: Listener) -> None:
+        try:
+            updates = [Update.de_json(update, self._api) for update in together]
+            album = [update.message for update in updates if update.message]
+            message = inbound.read(album, self._api.bot) if album else None
+        except (AttributeError, KeyError, TypeError, ValueError):
+            # Fetching it again would fail again, and hold up every later one.
+            _log.exception("skipped Telegram's unreadable update %s", together[0]["update_id"])
+            return
+        if message:
+            await listener.accept(message)
+        elif query := updates[0].callback_query:
+            await self._click(query, listener)
+
+    async def _click(self, query: CallbackQuery, listener: Listener) -> None:
+        notice = None
+        try:
+            if query.data and not query.from_user.is_bot:
+                sender = inbound.person(query.from_user)
+                notice = await listener.click(Click(query.id, sender, query.data))
+        finally:
+            self._errands.start(partial(self._answer, query.id, notice))
+
+    async def _answer(self, query_id: str, notice: str | None) -> None:
+        """The button spins until this is sent."""
+        if notice and len(encoded := notice.encode("utf-16-le", "replace")) > 2 * _LONGEST_NOTICE:
+            notice = encoded[: 2 * _LONGEST_NOTICE - 2].decode("utf-16-le", "ignore") + "…"
+        async with best_effort("answer a click on Telegram"):
+            with chat_errors():
+                # A toast is gone before more than a few words can be read.
+                alert = len(notice or "") > 40
+                await self._api.answer_callback_query(query_id, notice, show_alert=alert)
+
+
+def _album(update: dict[str, Any]) -> str | None:
+    album: str | None = update.get("message", {}).get("media_group_id")
+    return album

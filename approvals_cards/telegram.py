@@ -1,0 +1,158 @@
+"""A card as a Telegram message. Text and formatting travel apart, so nothing needs escaping."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from typing import NotRequired, TypedDict
+
+from approvals_cards.card import Button, Card, CardTooLarge
+
+_LONGEST_TEXT = 4096  # UTF-16 units
+_MOST_ENTITIES = 100  # Telegram ignores the rest, and with them what keeps a name from pinging
+_ROOM_FOR_DECISION = 400
+_LONGEST_LEGIBLE_LABEL = 32  # phones cut off longer ones
+_WORD_JOINER = "\u2060"
+
+# What Telegram makes a ping or a tappable action wherever it stands outside code. A web address
+# is matched first only to pass over it: there, /@name is part of the link.
+_LIVE = re.compile(
+    r"(?<![^\s(])https?://(?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2,24}/[a-z0-9_/@.~%?=&#+-]*"
+    r"|(?P<live>(?<![a-z0-9_])@[a-z0-9_]{2,}"
+    r"|(?<![a-z0-9_/<>])/[a-z0-9_]++(?:@[a-z0-9_]+)?(?![/<>])"
+    r"|(?:tg|ton|tonsite)://[!-~]*)",
+    re.IGNORECASE | re.ASCII,
+)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Entity(TypedDict):
+    type: str
+    offset: int
+    length: int
+    url: NotRequired[str]
+    language: NotRequired[str]
+
+
+class Key(TypedDict):
+    text: str
+    callback_data: str
+
+
+class Content(TypedDict):
+    text: str
+    entities: list[Entity]
+    keyboard: list[list[Key]]
+
+
+class Text:
+    """Builds a message piece by piece."""
+
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+        self._entities: list[Entity] = []
+        self.end = 0
+
+    def add(self, text: str, *styles: str, link: str | None = None) -> None:
+        start = self.end
+        text = _SURROGATE.sub("\ufffd", text)
+        self._pieces.append(_disarmed(text) if link else text)
+        self.end += units(self._pieces[-1])
+        for style in styles:
+            self.mark(start, style)
+        if link and self.end > start:
+            self._entities.append(
+                Entity(type="text_link", offset=start, length=self.end - start, url=link)
+            )
+
+    def add_code(self, text: str, syntax: str) -> None:
+        self.add(text, "pre")
+        if text and syntax:
+            self._entities[-1]["language"] = syntax
+
+    def mark(self, start: int, style: str) -> None:
+        """Style everything from `start` to the present end."""
+        if self.end > start:
+            self._entities.append(Entity(type=style, offset=start, length=self.end - start))
+
+    def content(self) -> Content:
+        text = "".join(self._pieces)
+        entities = [*self._entities, *_shields(text, self._entities)]
+        entities.sort(key=lambda entity: (entity["offset"], -entity["length"]))
+        return Content(text=text, entities=entities, keyboard=[])
+
+
+def render(card: Card) -> Content:
+    text = Text()
+    text.add(card.title, "bold")
+    if card.body:
+        text.add("\n")
+        text.add_code(card.body, {"sh": "bash"}.get(card.syntax, card.syntax))
+    for fact in card.facts:
+        text.add("\n")
+        text.add(f"{fact.label}:", "bold")
+        text.add(f" {fact.value}")
+    cut_off = [f"• {b.label}" for b in card.buttons if len(b.label) > _LONGEST_LEGIBLE_LABEL]
+    for lines, styles in (
+        ([*card.notes, *cut_off], ()),
+        ([card.status], ("bold",)),
+        ([card.typed], ("italic",)),
+    ):
+        if any(lines):
+            text.add("\n\n")
+            text.add("\n".join(lines), *styles)
+    content = text.content()
+    if not fits(content, spare=_ROOM_FOR_DECISION if card.buttons else 0):
+        raise CardTooLarge("the card is larger than a Telegram message")
+    content["keyboard"] = _keyboard(card.buttons)
+    return content
+
+
+def fits(content: Content, spare: int = 0) -> bool:
+    """Whether Telegram takes it, formatted or not, as a new message or as an edit."""
+    return (
+        len(content["entities"]) <= _MOST_ENTITIES - spare // 40
+        and units(unformatted(content)) <= _LONGEST_TEXT - spare
+    )
+
+
+def unformatted(content: Content) -> str:
+    """The text to send if Telegram rejects the entities: links spelled out, and still no pings."""
+    encoded = content["text"].encode("utf-16-le")
+    for entity in reversed(content["entities"]):
+        start, end = 2 * entity["offset"], 2 * (entity["offset"] + entity["length"])
+        if "url" in entity and entity["url"].encode("utf-16-le") != encoded[start:end]:
+            encoded = encoded[:end] + f" ({entity['url']})".encode("utf-16-le") + encoded[end:]
+    return _disarmed(encoded.decode("utf-16-le"))
+
+
+def units(text: str) -> int:
+    """The length as Telegram counts it."""
+    return len(text.encode("utf-16-le")) // 2
+
+
+def _disarmed(text: str) -> str:
+    """For where code formatting is not to be had."""
+    return _LIVE.sub(
+        lambda found: re.sub("[@/]", rf"\g<0>{_WORD_JOINER}", found["live"] or "") or found[0], text
+    )
+
+
+def _shields(text: str, entities: Sequence[Entity]) -> Iterator[Entity]:
+    """Set names and commands as code, in which they read the same and do nothing."""
+    inert = [entity for entity in entities if entity["type"] in ("code", "pre", "text_link")]
+    ends = [entity["offset"] + entity["length"] for entity in inert]
+    position = offset = 0
+    for found in _LIVE.finditer(text):
+        if found["live"]:
+            offset += units(text[position : found.start()])
+            position, length = found.start(), len(found["live"])
+            nearest = bisect_right(ends, offset)
+            if nearest == len(inert) or inert[nearest]["offset"] >= offset + length:
+                yield Entity(type="code", offset=offset, length=length)
+
+
+def _keyboard(buttons: Sequence[Button]) -> list[list[Key]]:
+    """Approve and Deny share the first row; longer labels get a row each."""
+    rows = [[button for button in buttons if button.role in ("approve", "deny")]]
+    rows += [[button] for button in buttons if button.role not in ("approve", "deny")]
+    return [[Key(text=b.label, callback_data=b.token) for b in row] for row in rows if row]

@@ -1,0 +1,90 @@
+"""What the Telegram and Slack stand-ins share: a loopback server, faults and rate limits."""
+
+import time
+from abc import abstractmethod
+from collections import Counter, defaultdict, deque
+
+from aiohttp import web
+
+from tests.fakes.chat import FakeChat
+
+JITTER = 0.25  # seconds by which requests that left on time may arrive bunched
+
+
+class ServedChat(FakeChat):
+    def __init__(self):
+        super().__init__()
+        self.rate_limits = True
+        self.tls = None  # an `SSLContext`, set before entering, serves https
+        self.unknown_methods = set()  # answered as a server that has never heard of them would
+        self.rejects_markup = False
+        self.calls = Counter()  # by method
+        self._faults = deque()
+        self._sent_at = defaultdict(deque)
+        self._by_id = {}
+
+    @abstractmethod
+    def routes(self): ...
+
+    async def __aenter__(self):
+        app = web.Application(client_max_size=64 * 2**20)
+        app.add_routes(self.routes())
+        self._runner = web.AppRunner(
+            app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
+        )
+        await self._runner.setup()
+        await web.TCPSite(self._runner, "127.0.0.1", 0, ssl_context=self.tls).start()
+        self.port = self._runner.addresses[0][1]
+        self.url = f"{'https' if self.tls else 'http'}://127.0.0.1:{self.port}"
+        return self
+
+    async def __aexit__(self, *error):
+        await self._runner.cleanup()
+
+    def fail(self, fault, times=1):
+        assert fault in ("throttle", "error", "refuse", "drop")
+        self._faults.extend([fault] * times)
+
+    def delete(self, message):
+        """Someone deletes one of the bot's messages."""
+        self.posted.remove(self._by_id.pop((message.room, message.id)))
+
+    def next_fault(self):
+        return self._faults.popleft() if self._faults else None
+
+    def keep(self, message):
+        message.at = time.monotonic()
+        message.first_buttons = dict(message.buttons)
+        self.posted.append(message)
+        self._by_id[message.room, message.id] = message
+        self.changed()
+
+    def find(self, room, message_id):
+        return self._by_id.get((room, message_id))
+
+    def violate(self, what):
+        self.violations.append(what)
+        self.changed()
+
+    def wait_needed(self, *windows):
+        """Count a request in each (name, count, seconds), or say how long it has to wait."""
+        if not self.rate_limits:
+            return 0
+        now = time.monotonic()
+        for name, count, seconds in windows:
+            times = self._sent_at[name]
+            while times and times[0] <= now - seconds + JITTER:
+                times.popleft()
+            if len(times) >= count:
+                self.violate(f"more than {count} requests in {seconds} s for {name}")
+                return int(times[0] + seconds - now) + 1
+        for name, _, _ in windows:
+            self._sent_at[name].append(now)
+        return 0
+
+
+def bad_gateway(request):
+    """A page that quotes the address, as proxies' pages do."""
+    return web.Response(
+        status=502, text=f"<html>Bad Gateway: {request.path}</html>", content_type="text/html"
+    )

@@ -1,0 +1,361 @@
+"""Telegram's Bot API on loopback, with its limits."""
+
+import asyncio
+import itertools
+import json
+import mimetypes
+import re
+import time
+from contextlib import suppress
+
+from aiohttp import web
+
+from tests.fakes.chat import Posted, Sent
+from tests.fakes.served import ServedChat, bad_gateway
+
+TOKEN = "7000001:AAH-fake-telegram-token-for-tests_0123"
+BOT = {"id": 7000001, "is_bot": True, "first_name": "Demo", "username": "demo_bot"}
+NAMES = {"1001": "Sam", "1002": "Ada", "1003": "Bea", "1666": "Stranger"}
+STYLES = {"bold", "italic", "strikethrough", "code", "pre", "text_link", "blockquote"}
+JSON_FIELDS = {
+    "entities",
+    "reply_markup",
+    "reply_parameters",
+    "link_preview_options",
+    "allowed_updates",
+    "reaction",
+}
+# What Telegram finds in any text by itself.
+DETECTED = re.compile(
+    r"(?P<url>https?://[a-zA-Z0-9.-]+\.[a-zA-Z]{2,}[^\s<>\"]*|tg://\w\S*)"
+    r"|(?P<mention>(?<!\w)@[a-zA-Z0-9_]{3,32}(?!\w))"
+    r"|(?P<bot_command>(?<![\w/<>])/[a-zA-Z0-9_]{1,64}(?:@[a-zA-Z0-9_]{3,32})?(?![\w/<>]))"
+)
+
+
+class ApiError(Exception):
+    def __init__(self, status, description, **parameters):
+        self.status = status
+        self.body = {"ok": False, "error_code": status, "description": description}
+        if parameters:
+            self.body["parameters"] = parameters
+
+
+def units(text):
+    return len(text.encode("utf-16-le")) // 2
+
+
+def detect(text):
+    return [
+        {"type": m.lastgroup, "offset": units(text[: m.start()]), "length": units(m[0])}
+        for m in DETECTED.finditer(text)
+    ]
+
+
+def covered(text, entity):
+    start, end = entity["offset"], entity["offset"] + entity["length"]
+    return text.encode("utf-16-le")[2 * start : 2 * end].decode("utf-16-le")
+
+
+def overlap(a, b):
+    return a["offset"] < b["offset"] + b["length"] and b["offset"] < a["offset"] + a["length"]
+
+
+class FakeTelegram(ServedChat):
+    name = "telegram"
+    room, other_room = "-1001000000001", "-1001000000002"
+    sender, approver, second_approver, stranger = NAMES
+
+    def __init__(self):
+        super().__init__()
+        self.privacy_mode = False
+        self.webhook = ""
+        self.allowed_updates = ["message"]  # as an earlier program left it
+        self.unconfirmed = []
+        self.answered = []  # ids of the clicks that the bot answered
+        self.entities = {}  # of the bot's messages, by id
+        self.update_ids = itertools.count(500)
+        self._ids = itertools.count(1)
+        self._wire = {}  # (room, id) -> any message, as the API shows it
+        self._files = {}
+        self._clickers = {}
+        self._latest = None
+        self._repeats = []
+        self._poll = None  # the request that is waiting
+        self._polling = self._cut_next_poll = False
+
+    def routes(self):
+        return [
+            web.route("*", "/bot{token}/{method}", self._call),
+            web.get("/file/bot{token}/documents/{id}", self._serve_file),
+        ]
+
+    def settings(self):
+        return {
+            "api_url": self.url,
+            "token": TOKEN,
+            "senders": [self.sender],
+            "approvers": [self.approver, self.second_approver],
+        }
+
+    # What people do
+
+    def user(self, number):
+        return str(20000 + number)
+
+    def account(self, user):
+        return {"id": int(user), "is_bot": False, "first_name": NAMES.get(user, f"User {user}")}
+
+    def compose(self, user, text, *, room=None, follows=None, file=None, age=0, **fields):
+        """A message as the API shows it. `fields` add to it or replace."""
+        room = room or (follows.room if follows else self.room)
+        message = self._envelope(room, self.account(user), follows and follows.thread)
+        message["date"] -= int(age)
+        if follows and (earlier := self._wire.get((room, follows.id))):
+            message["reply_to_message"] = {
+                key: value for key, value in earlier.items() if key != "reply_to_message"
+            }
+        if file:
+            message.update(self._attach(*file))
+        if text:
+            keys = ("caption", "caption_entities") if file else ("text", "entities")
+            message.update(zip(keys, (text, detect(text)), strict=True))
+        message.update(fields)
+        self._wire[room, str(message["message_id"])] = message
+        return message
+
+    async def say(self, user, text, **options):
+        """Write in a group, exactly this."""
+        message = self.compose(user, text, **options)
+        self.push(message=message)
+        topic = message.get("is_topic_message") and str(message["message_thread_id"])
+        return Sent(str(message["message_id"]), str(message["chat"]["id"]), topic or None)
+
+    async def mention(self, user, text, **options):
+        return await self.say(user, f"@{BOT['username']} {text}".rstrip(), **options)
+
+    async def direct(self, user, text, **options):
+        return await self.say(user, text, room=user, **options)
+
+    async def click(self, user, card, label):
+        query_id = f"query{next(self._ids)}"
+        self._clickers[query_id] = user
+        query = {"id": query_id, "from": self.account(user), "chat_instance": card.room}
+        query.update(message=self._wire[card.room, card.id], data=card.first_buttons[label])
+        self.push(callback_query=query)
+
+    def push(self, **content):
+        self._latest = {"update_id": next(self.update_ids), **content}
+        self.unconfirmed.append(self._latest)
+        self.changed()
+
+    async def redeliver(self):
+        self._repeats.append(self._latest)
+        self.changed()
+
+    async def cut(self):
+        self._polling = False
+        if self._poll and self._poll.transport:
+            self._poll.transport.abort()
+            self._poll = None
+        else:
+            self._cut_next_poll = True
+
+    def _envelope(self, room, author, topic=None):
+        chat = {"id": int(room), "type": "private", "first_name": NAMES.get(room, "User")}
+        if room.startswith("-"):
+            chat = {"id": int(room), "type": "supergroup", "title": "Team"}
+        message = {"message_id": next(self._ids), "date": int(time.time()), "chat": chat}
+        if topic:
+            message.update(message_thread_id=int(topic), is_topic_message=True)
+        return {**message, "from": author}
+
+    def _attach(self, name, content):
+        file_id = f"file{next(self._ids)}"
+        self._files[file_id] = content
+        file = {"file_id": file_id, "file_unique_id": file_id, "file_size": len(content)}
+        media_type = mimetypes.guess_type(name)[0] or "application/octet-stream"
+        return {"document": {**file, "file_name": name, "mime_type": media_type}}
+
+    # What the bot does
+
+    async def _call(self, request):
+        method = request.match_info["method"]
+        self.calls[method] += 1
+        if request.content_type == "application/json":
+            fields = await request.json()
+        else:
+            form = {**request.query, **await request.post()}
+            fields = {k: json.loads(v) if k in JSON_FIELDS else v for k, v in form.items()}
+        try:
+            if request.match_info["token"] != TOKEN:
+                raise ApiError(401, "Unauthorized")
+            if method in self.unknown_methods:
+                raise ApiError(404, "Not Found")
+            if method in ("sendMessage", "editMessageText", "sendDocument"):
+                return self._write(request, method, fields)
+            if method == "getUpdates":
+                result = await self._get_updates(request, fields)
+            else:
+                result = self._other(method, fields)
+        except ApiError as error:
+            return web.json_response(error.body, status=error.status)
+        return web.json_response({"ok": True, "result": result})
+
+    def _other(self, method, fields):
+        match method:
+            case "getMe":
+                reads = not self.privacy_mode
+                return {**BOT, "can_join_groups": True, "can_read_all_group_messages": reads}
+            case "getWebhookInfo":
+                pending = {"pending_update_count": len(self.unconfirmed)}
+                return {"url": self.webhook, "has_custom_certificate": False, **pending}
+            case "getFile":
+                return self._get_file(fields["file_id"])
+            case "setMessageReaction":
+                self.seen.append(str(fields["message_id"]))
+            case "answerCallbackQuery":
+                self._answer(fields["callback_query_id"], fields.get("text", ""))
+            case _:
+                raise ApiError(404, "Not Found")
+        self.changed()
+        return True
+
+    async def _get_updates(self, request, fields):
+        if self._cut_next_poll:
+            self._cut_next_poll = False
+            request.transport.abort()
+            return []
+        if self.webhook:
+            raise ApiError(409, "Conflict: can't use getUpdates method while webhook is active")
+        seconds = float(fields.get("timeout", 0))
+        self.connections += not (self._polling and seconds)
+        self._polling, self._poll = True, request
+        self.allowed_updates = fields.get("allowed_updates", self.allowed_updates)
+        self.unconfirmed = [
+            update
+            for update in self.unconfirmed
+            if update["update_id"] >= int(fields.get("offset", 0))
+            and update.keys() & {*self.allowed_updates}
+        ]
+        self.changed()
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    while self._poll is request and not (self.unconfirmed or self._repeats):
+                        await self._change.wait()
+            if self._poll is not request:
+                raise ApiError(409, "Conflict: terminated by other getUpdates request")
+        finally:
+            if self._poll is request:
+                self._poll = None
+        repeats, self._repeats = self._repeats, []
+        updates = sorted([*repeats, *self.unconfirmed], key=lambda update: update["update_id"])
+        return updates[: int(fields.get("limit", 100))]
+
+    def _write(self, request, method, fields):
+        room, fault = str(fields["chat_id"]), self.next_fault()
+        if fault == "error":
+            return bad_gateway(request)
+        if fault == "refuse":
+            raise ApiError(403, "Forbidden: bot was kicked from the supergroup chat")
+        windows = (room, 20, 60 if room.startswith("-") else 20), ("all chats", 30, 1)
+        if wait := 1 if fault == "throttle" else self.wait_needed(*windows):
+            raise ApiError(429, f"Too Many Requests: retry after {wait}", retry_after=wait)
+        result = (self._edit if method == "editMessageText" else self._send)(room, fields)
+        if fault == "drop":
+            request.transport.abort()
+        return web.json_response({"ok": True, "result": result})
+
+    def _send(self, room, fields):
+        reply = fields.get("reply_parameters", {})
+        reply_to = str(reply["message_id"]) if reply else None
+        if reply and (room, reply_to) not in self._wire:
+            if not reply.get("allow_sending_without_reply"):
+                raise ApiError(400, "Bad Request: message to be replied not found")
+            reply_to = None
+        topic = fields.get("message_thread_id")
+        wire = self._envelope(room, BOT, topic)
+        message = Posted(str(wire["message_id"]), room, "", topic and str(topic), reply_to)
+        if upload := fields.get("document"):
+            message.text, message.file = upload.filename, upload.file.read()
+            self._require(0 < len(message.file) <= 50 * 2**20, "file must be non-empty, and small")
+            wire.update(self._attach(message.text, message.file))
+        else:
+            self._show(message, fields)
+            wire["text"] = message.text
+        self._wire[room, message.id] = wire
+        self.keep(message)
+        return wire
+
+    def _edit(self, room, fields):
+        message = self.find(room, str(fields["message_id"]))
+        if not message:
+            raise ApiError(400, "Bad Request: message to edit not found")
+        before = message.text, message.buttons, self.entities[message.id]
+        self._show(message, fields)
+        if before == (message.text, message.buttons, self.entities[message.id]):
+            raise ApiError(400, "Bad Request: message is not modified")
+        message.edits += 1
+        message.first_buttons = message.first_buttons or dict(message.buttons)
+        self._wire[room, message.id]["text"] = message.text
+        self.changed()
+        return self._wire[room, message.id]
+
+    def _show(self, message, fields):
+        text, entities = fields.get("text", ""), fields.get("entities", [])
+        if entities and self.rejects_markup:
+            raise ApiError(400, "Bad Request: can't parse entities")
+        rows = fields.get("reply_markup", {}).get("inline_keyboard", [])
+        buttons = {key["text"]: key["callback_data"] for row in rows for key in row}
+        self._require("parse_mode" not in fields, "this stand-in reads entities, not a parse_mode")
+        self._require(text.strip(), "message text is empty")
+        self._require(units(text) <= 4096, "message is too long")
+        self._require(
+            all(0 < len(data.encode()) <= 64 for data in buttons.values()), "BUTTON_DATA_INVALID"
+        )
+        self._check_entities(text, entities)
+        inert = [e for e in entities if e["type"] in ("code", "pre", "text_link")]
+        live = [found for found in detect(text) if not any(overlap(found, e) for e in inert)]
+        message.text, message.buttons = text.strip(), buttons
+        message.pings = [covered(text, found) for found in live if found["type"] != "url"]
+        message.links = [entity["url"] for entity in entities if "url" in entity]
+        message.links += [covered(text, found) for found in live if found["type"] == "url"]
+        previews = not fields.get("link_preview_options", {}).get("is_disabled")
+        message.unfurls = previews and bool(message.links)
+        self.entities[message.id] = [(e["type"], covered(text, e)) for e in entities]
+
+    def _check_entities(self, text, entities):
+        self._require(len(entities) <= 100, "entities past the hundredth are ignored")
+        self._require(sum(len(e.get("url", "")) for e in entities) < 9000, "ENTITIES_TOO_LONG")
+        for entity in entities:
+            inside = 0 <= entity["offset"] < entity["offset"] + entity["length"] <= units(text)
+            self._require(inside and entity["type"] in STYLES, f"can't parse entity {entity}")
+        inert = [e for e in entities if e["type"] in ("code", "pre", "text_link")]
+        nested = any(overlap(a, b) for a, b in itertools.combinations(inert, 2))
+        self._require(not nested, "code and link entities cannot hold each other")
+
+    def _answer(self, query_id, text):
+        self._require(units(text) <= 200, "MESSAGE_TOO_LONG")
+        if query_id in self.answered:
+            raise ApiError(400, "Bad Request: query is too old")
+        self.answered.append(query_id)
+        if text:
+            self.notices.append((self._clickers[query_id], text))
+
+    def _get_file(self, file_id):
+        if file_id not in self._files:
+            raise ApiError(400, "Bad Request: invalid file_id")
+        if len(self._files[file_id]) > 20 * 2**20:
+            raise ApiError(400, "Bad Request: file is too big")
+        return {"file_id": file_id, "file_unique_id": file_id, "file_path": f"documents/{file_id}"}
+
+    async def _serve_file(self, request):
+        if request.match_info["token"] != TOKEN:
+            raise web.HTTPNotFound
+        return web.Response(body=self._files[request.match_info["id"]])
+
+    def _require(self, condition, description):
+        if not condition:
+            self.violate(description)
+            raise ApiError(400, f"Bad Request: {description}")
