@@ -1,0 +1,7 @@
+"""Claude Code, driven headless over its stream-json protocol."""
+
+from adapters.agents.claude.agent import ClaudeAgent
+from adapters.agents.claude.settings import ClaudeSettings
+from imbridge.ports.agent import AgentPlugin
+
+plugin = AgentPlugin(ClaudeSettings, ClaudeAgent)

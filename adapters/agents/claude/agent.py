@@ -1,0 +1,83 @@
+"""Start Claude Code, and hand its sessions to and from the owner's terminal."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from adapters.agents.asking import gate_not_in_force
+from adapters.agents.claude.calls import Calls
+from adapters.agents.claude.history import terminal_sessions
+from adapters.agents.claude.owner import INHERITED, Owner, config_folder, home_folder
+from adapters.agents.claude.permissions import Permissions
+from adapters.agents.claude.profile import Profile
+from adapters.agents.claude.program import (
+    CLAUDE_MD_ARGUMENT,
+    CLAUDE_MD_VARIABLES,
+    FRESH_SYSTEM_PROMPT,
+    gated_program,
+    terminal_transcript,
+)
+from adapters.agents.claude.session import TESTED_VERSIONS, ClaudeSession
+from adapters.agents.claude.settings import NAME, ClaudeSettings
+from adapters.agents.programs import command_line, require_version, version_numbers
+from imbridge.ports.agent import Folders, Launch, PastSession, Traits
+from imbridge.ports.phrase import Problem
+from imbridge.ports.process import Launcher, Program
+
+
+class ClaudeAgent:
+    traits = Traits(
+        gated=True,
+        binary="claude",
+        tested_versions=TESTED_VERSIONS,
+        images=True,
+        plan=True,
+        compact=True,
+    )
+
+    def __init__(self, settings: ClaudeSettings) -> None:
+        self._settings = settings
+
+    async def start(self, launch: Launch) -> ClaudeSession:
+        if "--bare" in self._settings.command:  # skips the hook while reporting it as applied
+            raise gate_not_in_force(NAME, "--bare")
+        env = launch.launcher.environment(INHERITED)
+        owner = await asyncio.to_thread(Owner.read, env)
+        process = await launch.launcher.spawn(gated_program(self._settings, launch, owner))
+        calls = Calls(Profile(launch.folders), home_folder(env))
+        session = ClaudeSession(process, Permissions(launch.host, calls))
+        try:
+            await session.open()
+        except BaseException as error:
+            await session.close()
+            if isinstance(error, Problem) and "unknown option" in process.stderr_tail:
+                await self._require_version(launch.launcher)
+            raise
+        return session
+
+    def attach(self, folders: Folders, resume: str) -> Program:
+        """With the owner's own settings, but none from the workspace, where the agent wrote."""
+        transcript = terminal_transcript(resume) or Profile(folders).transcript(resume)
+        argv = command_line(
+            self._settings,
+            "claude",
+            f"--resume={transcript}",
+            "--setting-sources=user",
+            "--permission-mode=manual",
+            CLAUDE_MD_ARGUMENT,
+            FRESH_SYSTEM_PROMPT,
+        )
+        return Program(argv, CLAUDE_MD_VARIABLES, INHERITED)
+
+    def past_sessions(self, folder: Path, env: Mapping[str, str]) -> Sequence[PastSession]:
+        return terminal_sessions(config_folder({**env, **self._settings.env}), folder)
+
+    async def _require_version(self, launcher: Launcher) -> None:
+        """An old version rejects the command line before it can report itself."""
+        process = await launcher.spawn(Program(command_line(self._settings, "claude", "--version")))
+        try:
+            found = (await process.stdout.readline()).decode(errors="replace")
+        finally:
+            await process.stop()
+        if numbers := version_numbers(found):
+            require_version(NAME, ".".join(map(str, numbers)), TESTED_VERSIONS[0])

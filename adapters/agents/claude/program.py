@@ -1,0 +1,131 @@
+"""The command line and environment under which every tool call reaches the bridge."""
+
+import shutil
+import uuid
+from collections.abc import Mapping
+from pathlib import Path
+
+from adapters.agents.claude.owner import INHERITED, Owner
+from adapters.agents.claude.profile import PROJECT, Profile
+from adapters.agents.claude.settings import ClaudeSettings
+from adapters.agents.programs import command_line
+from imbridge.ports.agent import Launch
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.process import Program
+
+GATE_SETTINGS = {
+    "permissions": {"ask": ["*"]},
+    "disableAllHooks": True,
+    "crossSessionInbound": "refuse",
+}
+HEADLESS = (
+    "--print",
+    "--verbose",
+    "--input-format=stream-json",
+    "--output-format=stream-json",
+    "--setting-sources=",
+    "--strict-mcp-config",
+)
+# Leaving out the repository's settings leaves out CLAUDE.md too; these two bring it back.
+CLAUDE_MD_ARGUMENT = "--add-dir=."
+CLAUDE_MD_VARIABLES = {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"}
+# Otherwise a resumed session keeps the system prompt of wherever it began.
+FRESH_SYSTEM_PROMPT = "--system-prompt-snapshot=off"
+
+_TOOLS = (
+    "Agent,AskUserQuestion,Bash,Edit,ExitPlanMode,Glob,Grep,NotebookEdit,Read,TodoWrite,"
+    "WebFetch,WebSearch,Write"
+)
+_FIXED_VARIABLES = {
+    **CLAUDE_MD_VARIABLES,
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    "CLAUDE_CODE_ENABLE_TASKS": "0",  # to-do lists then arrive whole, through TodoWrite
+    "CLAUDE_CODE_PROJECT_DIR_NAME": PROJECT,
+    "CLAUDE_CODE_SIMPLE": "0",  # would skip the hook
+    "DISABLE_AUTOUPDATER": "1",
+}
+_DEFAULT_VARIABLES = {
+    # `imbridge-chat ask` waits for a person. The core ends a turn that takes too long.
+    "BASH_DEFAULT_TIMEOUT_MS": "3600000",
+    "BASH_MAX_TIMEOUT_MS": "3600000",
+    "CLAUDE_CODE_MAX_RETRIES": "3",
+}
+_ANTHROPIC_API = "https://api.anthropic.com"
+
+
+def gated_program(settings: ClaudeSettings, launch: Launch, owner: Owner) -> Program:
+    """Writes the task's profile, to which the program refers."""
+    given = launch.launcher.environment(INHERITED)
+    profile = Profile(launch.folders)
+    profile.create()
+    profile.write_json(".claude.json", owner.account)
+    gate = profile.write_json("gate.json", {**owner.settings, **GATE_SETTINGS})
+    servers = profile.write_json("mcp.json", {"mcpServers": owner.servers(settings.mcp_servers)})
+    model = launch.model or settings.model
+    argv = command_line(
+        settings,
+        "claude",
+        *HEADLESS,
+        "--include-partial-messages",
+        "--permission-prompt-tool=stdio",
+        "--permission-mode=manual",
+        f"--settings={gate}",
+        f"--mcp-config={servers}",
+        f"--tools={_TOOLS}",
+        CLAUDE_MD_ARGUMENT,
+        FRESH_SYSTEM_PROMPT,
+        *([f"--append-system-prompt={launch.brief}"] if launch.brief else []),
+        *([f"--model={model}"] if model else []),
+        *_resume_arguments(profile, launch.resume),
+    )
+    env = {
+        **provider_variables(owner, given),
+        **_FIXED_VARIABLES,
+        "CLAUDE_CONFIG_DIR": str(profile.folder),
+        "CLAUDE_CODE_SHELL": str(profile.write_shell(_bash(given))),
+    }
+    source = terminal_transcript(launch.resume)
+    return Program(
+        argv,
+        env,
+        INHERITED,
+        readable=(owner.login, *([source] if source else [])),
+        model_urls=_model_urls({**given, **env}),
+    )
+
+
+def provider_variables(owner: Owner, given: Mapping[str, str]) -> dict[str, str]:
+    """What the bridge's own environment and configuration leave open."""
+    defaults = {**_DEFAULT_VARIABLES, **owner.env}
+    return {
+        **{name: value for name, value in defaults.items() if name not in given},
+        # The login stays where the owner's terminal keeps it; empty means the usual place.
+        "CLAUDE_SECURESTORAGE_CONFIG_DIR": given.get("CLAUDE_CONFIG_DIR", ""),
+    }
+
+
+def terminal_transcript(token: str | None) -> Path | None:
+    """A task's own session is named by its id, and one of the owner's by its file."""
+    return Path(token) if token and Path(token).is_absolute() else None
+
+
+def _resume_arguments(profile: Profile, token: str | None) -> tuple[str, ...]:
+    if source := terminal_transcript(token):
+        return f"--resume={source}", "--fork-session", f"--session-id={uuid.uuid4()}"
+    return (f"--resume={profile.transcript(token)}",) if token else ()
+
+
+def _bash(env: Mapping[str, str]) -> str:
+    if bash := shutil.which("bash", path=env.get("PATH")):
+        return bash
+    raise Problem(phrase("Claude Code needs bash to run commands, and it is not installed."))
+
+
+def _model_urls(env: Mapping[str, str]) -> tuple[str, ...]:
+    urls = {"ANTHROPIC_BASE_URL": _ANTHROPIC_API} | {
+        name: url
+        for name, url in env.items()
+        if url and name.startswith("ANTHROPIC_") and name.endswith("_BASE_URL")
+    }
+    return tuple(urls.values())

@@ -1,0 +1,153 @@
+"""A running Claude Code, from the check of its gate to its last turn."""
+
+import uuid
+from collections.abc import AsyncGenerator
+
+from adapters.agents.asking import gate_not_in_force
+from adapters.agents.claude.channel import Channel, Json
+from adapters.agents.claude.permissions import HOOKS, Permissions, refusal
+from adapters.agents.claude.settings import NAME
+from adapters.agents.claude.turn import Turn
+from adapters.agents.programs import require_version
+from imbridge.ports.agent import Event, Finished, Notice, Prompt, SessionGone
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.process import Process
+
+TESTED_VERSIONS = ("2.1.358", "2.1.358")
+
+
+class ClaudeSession:
+    def __init__(self, process: Process, permissions: Permissions) -> None:
+        self._permissions = permissions
+        self._turn: Turn | None = None
+        self._may_be_planning = False
+        self._channel = Channel(process, self._receive, self._answer)
+        self.version = ""
+
+    @property
+    def alive(self) -> bool:
+        return not self._channel.ended
+
+    async def open(self) -> None:
+        """Register the hook, and refuse to go on unless both it and the ask rule are in force."""
+        greeting = await self._channel.request("initialize", hooks=HOOKS)
+        self.version = greeting.get("claude_code_version", "")
+        require_version(NAME, self.version, TESTED_VERSIONS[0])
+        if gap := _gap_in_gate(greeting, await self._channel.request("get_settings")):
+            raise gate_not_in_force(NAME, gap)
+
+    async def turn(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
+        if self._channel.ended:
+            raise self._channel.ended
+        turn = self._turn = Turn(self._permissions)
+        try:
+            await self._set_mode(prompt)
+            if turn.interrupted:
+                turn.finish()
+            else:
+                self._send(turn, prompt)
+            event: Event | Problem | None = None
+            while not isinstance(event, Finished):
+                event = await turn.events.get()
+                if isinstance(event, Problem):
+                    raise event
+                yield event
+        finally:
+            if not turn.over:
+                self._abort()
+                turn.over = True
+
+    async def steer(self, prompt: Prompt) -> bool:
+        turn = self._running
+        if not turn or turn.interrupted or prompt.mode != "work":
+            return False
+        self._send(turn, prompt)
+        return True
+
+    async def interrupt(self) -> None:
+        if turn := self._running:
+            turn.interrupted = True
+            self._abort()
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+    @property
+    def _running(self) -> Turn | None:
+        return self._turn if self._turn and not self._turn.over else None
+
+    def _abort(self) -> None:
+        self._channel.tell("interrupt", cancel_queued=True)
+        self._channel.withdraw()
+
+    async def _set_mode(self, prompt: Prompt) -> None:
+        planning = prompt.mode == "plan"
+        if planning or self._may_be_planning:
+            self._may_be_planning = True
+            mode = "plan" if planning else "default"
+            await self._channel.request("set_permission_mode", mode=mode)
+            self._may_be_planning = planning
+
+    def _send(self, turn: Turn, prompt: Prompt) -> None:
+        message_id = str(uuid.uuid4())
+        turn.expect(message_id)
+        compacting = prompt.mode == "compact"
+        self._channel.send(
+            {
+                "type": "user",
+                "uuid": message_id,
+                # Without this, `@path` sends a file to the model and `/command` runs one.
+                "client_composed": not compacting,
+                "message": {
+                    "role": "user",
+                    "content": "/compact" if compacting else _content(prompt),
+                },
+            }
+        )
+
+    def _receive(self, record: Json | Notice | Problem) -> None:
+        if turn := self._running:
+            if isinstance(record, dict):
+                turn.take(record)
+            else:
+                turn.over = isinstance(record, Problem)
+                turn.events.put_nowait(record)
+            if turn.over:
+                self._channel.withdraw()
+        elif isinstance(record, dict) and "No conversation found" in str(record.get("errors")):
+            raise SessionGone(phrase("Claude Code no longer has this session."))
+
+    async def _answer(self, request: Json) -> Json:
+        turn = self._running
+        if not turn or turn.interrupted:
+            return refusal(request)
+        return await self._permissions.answer(request)
+
+
+def _gap_in_gate(greeting: Json, settings: Json) -> str | None:
+    """Names the setting or field that is not as the gate needs it."""
+    effective = settings.get("effective", {})
+    mode = greeting.get("current_permission_mode")
+    checks = {
+        f"errors = {settings.get('errors')}": not settings.get("errors"),
+        "hooks_applied": greeting.get("hooks_applied"),
+        "hook_on_failure_supported": greeting.get("hook_on_failure_supported"),
+        f"permission_mode = {mode}": mode == "default",
+        "permissions.ask": "*" in effective.get("permissions", {}).get("ask", ()),
+        "disableAllHooks": effective.get("disableAllHooks"),
+        "crossSessionInbound": effective.get("crossSessionInbound") == "refuse",
+        # An organisation's managed hooks cannot be turned off, and this one can approve a call.
+        "hooks.PermissionRequest": not effective.get("hooks", {}).get("PermissionRequest"),
+    }
+    return next((name for name, holds in checks.items() if not holds), None)
+
+
+def _content(prompt: Prompt) -> list[Json]:
+    blocks: list[Json] = [
+        {
+            "type": "image",
+            "source": {"type": "base64", "media_type": image.media_type, "data": image.base64},
+        }
+        for image in prompt.images
+    ]
+    return [*blocks, {"type": "text", "text": prompt.text}] if prompt.text else blocks
