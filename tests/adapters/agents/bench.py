@@ -1,0 +1,200 @@
+"""One task's folders, the real sandbox, and a host whose decisions the test makes."""
+
+import asyncio
+import importlib
+import subprocess
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+
+import psutil
+
+from imbridge.config.model import Project
+from imbridge.paths import Home
+from imbridge.plugins import agent_plugin
+from imbridge.ports.agent import Folders, Launch, Prompt, Resumable, Said
+from imbridge.ports.calls import Decision
+from imbridge.runner.enclosure import Enclosure
+from tests.adapters.agents.rig import write_files
+from tests.tools import clean_environment, need_bubblewrap
+
+DEADLINE = 120
+
+
+async def until(condition):
+    async with asyncio.timeout(DEADLINE):
+        while not (result := condition()):
+            await asyncio.sleep(0.02)
+    return result
+
+
+@dataclass
+class Waiting:
+    """A call, question or plan that waits for the test."""
+
+    subject: object
+    reply: asyncio.Future = field(default_factory=asyncio.Future)
+
+    def allow(self):
+        self.reply.set_result(Decision(True))
+
+    def deny(self, reason=""):
+        self.reply.set_result(Decision(False, reason))
+
+    @property
+    def withdrawn(self):
+        return self.reply.cancelled()
+
+
+class Host:
+    def __init__(self):
+        self.calls = []
+        self.waiting = asyncio.Queue()
+        self.rule = lambda call: None  # a Decision, or None to make the call wait
+
+    def allow_all(self):
+        self.rule = lambda call: Decision(True)
+
+    def deny_all(self, reason=""):
+        self.rule = lambda call: Decision(False, reason)
+
+    async def decide(self, call):
+        self.calls.append(call)
+        return self.rule(call) or await self.ask(call)
+
+    async def ask(self, subject):
+        waiting = Waiting(subject)
+        self.waiting.put_nowait(waiting)
+        return await waiting.reply
+
+    review_plan = ask
+
+
+class Turn:
+    """Runs in the background. Awaiting it gives its `Finished`."""
+
+    def __init__(self, session, prompt, host):
+        self.events = []
+        self._host = host
+        self.task = asyncio.create_task(self._collect(session.turn(prompt)))
+
+    async def _collect(self, events):
+        async for event in events:
+            self.events.append(event)
+        return self.events[-1]
+
+    def __await__(self):
+        return asyncio.wait_for(self.task, DEADLINE).__await__()
+
+    async def next_waiting(self):
+        await until(lambda: not self._host.waiting.empty() or self.task.done())
+        assert not self._host.waiting.empty(), f"nothing waited: {self.task.result()}"
+        return self._host.waiting.get_nowait()
+
+    def of(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def said(self):
+        return "".join(event.text for event in self.of(Said))
+
+    @property
+    def token(self):
+        return self.of(Resumable)[-1].token
+
+
+class Bench:
+    def __init__(self, root, adapter):
+        self.adapter = adapter
+        self.root = root
+        self.home = root / "home"
+        self.environ = clean_environment(self.home)
+        self.bridge = Home(root / "bridge/config.toml", root / "bridge")
+        self.folders = self.new_task("one")
+        self.workspace = self.folders.workspace
+        self.host = Host()
+        self.table = {}
+        self.project = {"sandbox": "required"}
+        self.rig = None
+        self._turns, self._sessions, self._enclosures = [], [], []
+
+    def new_task(self, name):
+        task = self.bridge.tasks / name
+        folders = Folders(task / "workspace", task / "state", task / "settings")
+        for folder in (folders.workspace, folders.state, folders.settings):
+            folder.mkdir(parents=True)
+        subprocess.run(["git", "init", "-q", folders.workspace], env=self.environ, check=True)
+        return folders
+
+    @property
+    def settings(self):
+        return agent_plugin(self.adapter).settings.model_validate(self.table)
+
+    @property
+    def agent(self):
+        return agent_plugin(self.adapter).create(self.settings)
+
+    async def start(self, folders=None, **launch):
+        folders = folders or self.folders
+        if self.project["sandbox"] == "required":
+            need_bubblewrap()
+        enclosure = Enclosure(
+            Project(path=folders.workspace, **self.project),
+            folders,
+            self.bridge,
+            agent_env=self.settings.env,
+            environ=self.environ,
+        )
+        self._enclosures.append(enclosure)
+        async with asyncio.timeout(DEADLINE):
+            self.session = await self.agent.start(Launch(folders, enclosure, self.host, **launch))
+        self._sessions.append(self.session)
+        return self.session
+
+    def turn(self, *scripts, **prompt):
+        """In the latest session. As in the core, the speaker's name comes first."""
+        speaker = ["Ada:"] if self.rig else []
+        return self.send(Prompt(" ".join([*speaker, *scripts]), **prompt))
+
+    def send(self, prompt):
+        self._turns.append(Turn(self.session, prompt, self.host))
+        return self._turns[-1]
+
+    def processes(self):
+        """The live processes that this test started in its folders."""
+        found = []
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                if process.cwd().startswith(str(self.root)):
+                    found.append(process)
+        return found
+
+    async def close(self):
+        for turn in self._turns:
+            turn.task.cancel()
+        await asyncio.gather(*(turn.task for turn in self._turns), return_exceptions=True)
+        for closable in (*self._sessions, *self._enclosures):
+            await closable.close()
+
+
+@asynccontextmanager
+async def plain_bench(root, adapter):
+    bench = Bench(root.resolve(), adapter)
+    try:
+        yield bench
+    finally:
+        await bench.close()
+
+
+@asynccontextmanager
+async def rigged_bench(root, name):
+    """With a real agent CLI and its scripted model, as `bench.rig`."""
+    rig_class = importlib.import_module(f"tests.adapters.agents.rigs.{name}").RIG
+    bench = Bench(root.resolve(), rig_class.adapter)
+    bench.rig = rig_class(bench.home, bench.workspace)
+    async with bench.rig.model():
+        bench.table = bench.rig.table()
+        write_files(bench.home, bench.rig.home_files())
+        try:
+            yield bench
+        finally:
+            await bench.close()
