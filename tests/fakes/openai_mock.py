@@ -8,35 +8,33 @@ The latest user prompt is the script; directives run left to right:
     CALL{name arguments}  call any tool (``namespace.name`` is allowed); arguments
                           are a JSON object, or raw text for a free-form tool.
                           ``$SESSION`` is the last Codex shell session id seen.
+    PAR{directives}       make all of these calls in one reply
+    FAIL{status}          answer with this HTTP error
     SLEEP{seconds}        wait before the next reply
     SAY{text}             answer with this text
 
-Each request gets one tool call. After the last one the answer is the SAY text,
+Each request gets one directive's calls. After the last one the answer is the SAY text,
 or else ``DONE <last tool result>``. A prompt without directives gets ``OK``.
 Braces inside a directive must balance. Progress is the number of tool results
 that follow the prompt, so one server can serve any number of conversations.
-
-Usage: python openai_mock.py [--port N] [--log FILE]   (prints its base URL)
 """
 
 from __future__ import annotations
 
-import argparse
 import asyncio
 import json
 import re
-import socket
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from aiohttp import web
 
 Json = dict[str, Any]
 
-DIRECTIVE = re.compile(r"\b(RUN|WRITE|CALL|SLEEP|SAY)\{")
+DIRECTIVE = re.compile(r"\b(RUN|WRITE|CALL|PAR|FAIL|SLEEP|SAY)\{")
 SHELL_TOOLS = ("exec_command", "shell_command", "run_shell_command", "bash")
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
 # Agents add user-role messages of their own; these do not count as prompts.
@@ -89,12 +87,12 @@ def directives(prompt: str) -> Iterator[tuple[str, str]]:
             yield match[1], prompt[match.end() : position - 1]
 
 
-def shell_call(command: str, tools: dict[str, Json]) -> ToolCall | str:
+def shell_call(command: str, tools: dict[str, Json]) -> ToolCall:
     name = next((name for name in SHELL_TOOLS if name in tools), None)
     if name is None and "exec" in tools:  # Codex code mode: tools are called from JavaScript
         return ToolCall("exec", f"text(await tools.exec_command({json.dumps({'cmd': command})}))")
     if name is None:
-        return "NO SHELL TOOL"
+        raise web.HTTPBadRequest(text="The agent offered no shell tool.")
     arguments: Json = {"cmd" if name == "exec_command" else "command": command}
     fillers = {"description": "scripted command", "is_background": False}
     required = tools[name].get("required", [])
@@ -102,7 +100,7 @@ def shell_call(command: str, tools: dict[str, Json]) -> ToolCall | str:
     return ToolCall(name, arguments)
 
 
-def write_call(body: str, tools: dict[str, Json]) -> ToolCall | str:
+def write_call(body: str, tools: dict[str, Json]) -> ToolCall:
     path, _, text = body.partition(" ")
     if "write_file" in tools:
         return ToolCall("write_file", {"file_path": path, "content": text})
@@ -122,26 +120,37 @@ def named_call(body: str, results: list[str]) -> ToolCall:
     return ToolCall(name, json.loads(raw) if raw.startswith("{") else raw)
 
 
-async def next_reply(chat: Conversation) -> ToolCall | str:
+def tool_call(verb: str, body: str, chat: Conversation) -> ToolCall:
+    if verb == "RUN":
+        return shell_call(body, chat.tools)
+    if verb == "WRITE":
+        return write_call(body, chat.tools)
+    return named_call(body, chat.results)
+
+
+def failure(status: int) -> web.HTTPException:
+    error = {"error": {"code": status, "message": f"scripted failure {status}"}}
+    kinds = {400: web.HTTPBadRequest, 401: web.HTTPUnauthorized, 500: web.HTTPInternalServerError}
+    return kinds[status](text=json.dumps(error), content_type="application/json")
+
+
+async def next_reply(chat: Conversation) -> list[ToolCall] | str:
     """Skip the calls that already have a result and play the next directive."""
     answered = len(chat.results)
     for verb, body in directives(chat.prompt):
-        if verb == "SAY":
-            if not answered:
-                return body
+        calls = list(directives(body)) if verb == "PAR" else [(verb, body)]
+        if answered > 0:
+            answered -= 0 if verb in ("SAY", "SLEEP", "FAIL") else len(calls)
+        elif verb == "SAY":
+            return body
         elif verb == "SLEEP":
-            if not answered:
-                await asyncio.sleep(float(body))
-        elif answered:
-            answered -= 1
-        elif not chat.tools:  # a side request, such as title generation
+            await asyncio.sleep(float(body))
+        elif verb == "FAIL":
+            raise failure(int(body))
+        elif chat.tools:
+            return [tool_call(*call, chat) for call in calls]
+        else:  # a side request, such as for a title
             break
-        elif verb == "RUN":
-            return shell_call(body, chat.tools)
-        elif verb == "WRITE":
-            return write_call(body, chat.tools)
-        else:
-            return named_call(body, chat.results)
     return f"DONE {chat.results[-1]}" if chat.results else "OK"
 
 
@@ -151,6 +160,31 @@ def event_stream(events: Iterable[Json], *, named: bool = False, end: str = "") 
         for event in events
     ]
     return web.Response(text="".join(frames) + end, content_type="text/event-stream")
+
+
+def message_item(text: str) -> Json:
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    return {"id": new_id("item"), "type": "message", "role": "assistant", "content": content}
+
+
+def call_item(call: ToolCall) -> Json:
+    namespace, _, name = call.name.rpartition(".")
+    item: Json = {"id": new_id("item"), "status": "completed", "name": name, "call_id": call.id}
+    if namespace:
+        item["namespace"] = namespace
+    if isinstance(call.arguments, str):
+        return {**item, "type": "custom_tool_call", "input": call.arguments}
+    return {**item, "type": "function_call", "arguments": json.dumps(call.arguments)}
+
+
+def item_events(index: int, item: Json) -> Iterator[Json]:
+    is_message = item["type"] == "message"
+    opening = {**item, "content": []} if is_message else item
+    yield {"type": "response.output_item.added", "output_index": index, "item": opening}
+    where = {"item_id": item["id"], "output_index": index, "content_index": 0}
+    for piece in pieces(item["content"][0]["text"]) if is_message else ():
+        yield {"type": "response.output_text.delta", "delta": piece, **where}
+    yield {"type": "response.output_item.done", "output_index": index, "item": item}
 
 
 async def responses(request: web.Request) -> web.Response:
@@ -169,26 +203,7 @@ async def responses(request: web.Request) -> web.Response:
             chat.tools[tool.get("name", tool["type"])] = tool.get("parameters") or {}
 
     reply = await next_reply(chat)
-    output: Json = {"id": new_id("item"), "status": "completed"}
-    deltas: list[Json] = []
-    if isinstance(reply, ToolCall):
-        namespace, _, name = reply.name.rpartition(".")
-        output.update(name=name, call_id=reply.id)
-        if namespace:
-            output["namespace"] = namespace
-        if isinstance(reply.arguments, str):
-            output.update(type="custom_tool_call", input=reply.arguments)
-        else:
-            output.update(type="function_call", arguments=json.dumps(reply.arguments))
-        opening = output
-    else:
-        content = [{"type": "output_text", "text": reply, "annotations": []}]
-        output.update(type="message", role="assistant", content=content)
-        opening = {**output, "content": []}
-        where = {"item_id": output["id"], "output_index": 0, "content_index": 0}
-        deltas = [
-            {"type": "response.output_text.delta", "delta": p, **where} for p in pieces(reply)
-        ]
+    outputs = [message_item(reply)] if isinstance(reply, str) else list(map(call_item, reply))
 
     head = {"id": new_id("resp"), "object": "response", "created_at": 0, "model": body["model"]}
     usage = {
@@ -196,14 +211,12 @@ async def responses(request: web.Request) -> web.Response:
         "output_tokens": OUTPUT_TOKENS,
         "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
     }
-    final = {**head, "status": "completed", "output": [output], "usage": usage}
+    final = {**head, "status": "completed", "output": outputs, "usage": usage}
     if not body.get("stream"):
         return web.json_response(final)
     events = [
         {"type": "response.created", "response": head},
-        {"type": "response.output_item.added", "output_index": 0, "item": opening},
-        *deltas,
-        {"type": "response.output_item.done", "output_index": 0, "item": output},
+        *(event for index, item in enumerate(outputs) for event in item_events(index, item)),
         {"type": "response.completed", "response": final},
     ]
     return event_stream(events, named=True)
@@ -221,10 +234,17 @@ async def chat_completions(request: web.Request) -> web.Response:
             chat.results.append(text_of(message["content"]))
 
     reply = await next_reply(chat)
-    if isinstance(reply, ToolCall):
-        function = {"name": reply.name, "arguments": json.dumps(reply.arguments)}
-        call = {"index": 0, "id": reply.id, "type": "function", "function": function}
-        answer: Json = {"role": "assistant", "content": None, "tool_calls": [call]}
+    if isinstance(reply, list):
+        calls = [
+            {
+                "index": index,
+                "id": call.id,
+                "type": "function",
+                "function": {"name": call.name, "arguments": json.dumps(call.arguments)},
+            }
+            for index, call in enumerate(reply)
+        ]
+        answer: Json = {"role": "assistant", "content": None, "tool_calls": calls}
         deltas, finish = [answer], "tool_calls"
     else:
         answer = {"role": "assistant", "content": reply}
@@ -269,12 +289,12 @@ async def gemini(request: web.Request) -> web.Response:
                 chat.add_user_text(part.get("text", ""))
 
     reply = await next_reply(chat)
-    if isinstance(reply, ToolCall):
-        answer: Json = {"functionCall": {"name": reply.name, "args": reply.arguments}}
+    if isinstance(reply, list):
+        parts = [{"functionCall": {"name": call.name, "args": call.arguments}} for call in reply]
     else:
-        answer = {"text": reply}
+        parts = [{"text": reply}]
     result = {
-        "candidates": [{"content": {"role": "model", "parts": [answer]}, "finishReason": "STOP"}],
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
         "usageMetadata": {
             "promptTokenCount": INPUT_TOKENS,
             "candidatesTokenCount": OUTPUT_TOKENS,
@@ -286,33 +306,25 @@ async def gemini(request: web.Request) -> web.Response:
     )
 
 
-def make_app(log: Path | None = None) -> web.Application:
-    """Build the server; with ``log``, append every request to that file as a JSON line."""
+@asynccontextmanager
+async def serve(on_request: Callable[[Json], None] = lambda _: None) -> AsyncIterator[str]:
+    """Serve on a free loopback port, and yield the base URL without `/v1`."""
 
     @web.middleware
     async def record(request: web.Request, handler: Any) -> web.StreamResponse:
-        if log:
-            body = await request.json() if request.can_read_body else None
-            with log.open("a", encoding="utf-8") as file:
-                print(json.dumps({"path": request.path, "body": body}), file=file)
+        body = await request.json() if request.can_read_body else None
+        key = request.headers.get("Authorization") or request.headers.get("X-Goog-Api-Key", "")
+        on_request({"path": request.path, "key": key.removeprefix("Bearer "), "body": body})
         return await handler(request)
 
     app = web.Application(middlewares=[record], client_max_size=64 * 2**20)
     app.router.add_post("/v1/responses", responses)
     app.router.add_post("/v1/chat/completions", chat_completions)
     app.router.add_post("/v1beta/models/{model}:{action}", gemini)
-    return app
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Scripted model server on 127.0.0.1.")
-    parser.add_argument("--port", type=int, default=0, help="default: any free port")
-    parser.add_argument("--log", type=Path, help="append each request to this JSON-lines file")
-    args = parser.parse_args()
-    listener = socket.create_server(("127.0.0.1", args.port))
-    print(f"http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
-    web.run_app(make_app(args.log), sock=listener, print=None, shutdown_timeout=0.1)
-
-
-if __name__ == "__main__":
-    main()
+    runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        yield f"http://127.0.0.1:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()

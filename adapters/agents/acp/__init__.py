@@ -1,0 +1,7 @@
+"""Any agent that speaks the Agent Client Protocol. The presets are modules of this package."""
+
+from adapters.agents.acp.agent import AcpAgent
+from adapters.agents.acp.preset import AcpSettings, Preset
+from imbridge.ports.agent import AgentPlugin
+
+plugin = AgentPlugin(AcpSettings, lambda settings: AcpAgent(Preset(settings)))

@@ -1,0 +1,78 @@
+// An OpenCode plugin that sends imbridge a permission request for every tool call.
+//
+// OpenCode's own requests miss some calls (a command that is only a redirection), leave out
+// arguments, and never reach the client from a subagent. A plugin's hook has none of these gaps.
+// It runs in the process that speaks ACP, so it shares that process's standard streams.
+
+import { createInterface } from "node:readline"
+
+const OPTIONS = [
+  { optionId: "allow", kind: "allow_once", name: "Allow" },
+  { optionId: "deny", kind: "reject_once", name: "Deny" },
+]
+const waiting = new Map()
+
+function send(message) {
+  process.stdout.write(JSON.stringify({ jsonrpc: "2.0", ...message }) + "\n")
+}
+
+createInterface({ input: process.stdin, terminal: false }).on("line", (line) => {
+  const message = JSON.parse(line)
+  waiting.get(message.id)?.(message.result)
+  waiting.delete(message.id)
+})
+
+function requestPermission(sessionId, toolCall) {
+  const id = crypto.randomUUID()
+  const params = { sessionId, toolCall, options: OPTIONS }
+  return new Promise((resolve) => {
+    waiting.set(id, resolve)
+    send({ id, method: "session/request_permission", params })
+  })
+}
+
+// The owner's denials stand. OpenCode need not ask again about what the gate has allowed.
+function withoutAsking(rules) {
+  if (typeof rules === "string") return rules === "ask" ? "allow" : rules
+  return Object.fromEntries(Object.entries(rules).map(([key, rule]) => [key, withoutAsking(rule)]))
+}
+
+export const ImbridgeGate = async () => ({
+  config: async (config) => {
+    config.permission = { "*": "allow", ...withoutAsking(config.permission ?? {}), question: "deny" }
+    for (const agent of Object.values(config.agent ?? {})) {
+      if (agent.permission) agent.permission = withoutAsking(agent.permission)
+    }
+    // Formatters and language servers would run the repository's programs after an edit.
+    Object.assign(config, { formatter: false, lsp: false, snapshot: false, shell: "bash" })
+    Object.assign(config, { share: "disabled", mcp: {} })
+    send({ method: "_imbridge/gate", params: {} })
+  },
+
+  "tool.execute.before": async ({ tool, sessionID, callID }, { args }) => {
+    const toolCall = { toolCallId: callID, name: tool, rawInput: args }
+    const reply = await requestPermission(sessionID, toolCall)
+    if (reply?.outcome?.optionId !== "allow") {
+      throw new Error(`This call was denied. ${reply?._meta?.reason ?? ""}`.trim())
+    }
+  },
+
+  // Commands get the owner's folders back, and not the password of OpenCode's HTTP server.
+  "shell.env": async (_, { env }) => {
+    Object.assign(env, JSON.parse(process.env.IMBRIDGE_COMMAND_ENV))
+  },
+
+  // OpenCode itself reports only the last model call of a turn.
+  event: async ({ event }) => {
+    const part = event.properties?.part
+    if (event.type !== "message.part.updated" || part.type !== "step-finish") return
+    const { input, output, reasoning, cache } = part.tokens
+    const totalTokens = input + output + reasoning + cache.read + cache.write
+    const update = {
+      sessionUpdate: "agent_message_chunk",
+      content: { type: "text", text: "" },
+      _meta: { usage: { totalTokens, costUsd: part.cost } },
+    }
+    send({ method: "session/update", params: { sessionId: part.sessionID, update } })
+  },
+})

@@ -1,0 +1,139 @@
+"""Alibaba's Qwen Code."""
+
+import json
+import re
+from pathlib import Path
+
+from adapters.agents import homes
+from adapters.agents.acp import owner
+from adapters.agents.acp.agent import AcpAgent
+from adapters.agents.acp.preset import Json, Preset, Request
+from adapters.agents.programs import command_line
+from imbridge.ports.agent import AgentPlugin, Launch, Question, Traits
+from imbridge.ports.calls import Action, Fetch, Other, Read, Run, ToolCall
+from imbridge.ports.process import Program
+from imbridge.ports.settings import AgentSettings
+
+_INHERITED = (
+    *("OPENAI_*", "DASHSCOPE_*", "BAILIAN_*", "QWEN_HOME", "QWEN_MODEL", "QWEN_OAUTH"),
+    *("QWEN_DEFAULT_AUTH_TYPE", "QWEN_CODE_MAX_OUTPUT_TOKENS"),
+)
+_CARRIED_OVER = ("model", "modelProviders", "fastModel", "env", "proxy", "privacy", "$version")
+_QWEN_URLS = ("https://dashscope.aliyuncs.com", "https://chat.qwen.ai", "https://portal.qwen.ai")
+_ASKED = (
+    *("run_shell_command", "read_file", "grep_search", "glob", "list_directory"),
+    *("edit", "write_file", "web_fetch"),
+)
+# A subagent or a skill from the repository can bring its own approval mode, rules and hooks.
+_TURNED_OFF = ("agent", "skill", "exit_plan_mode", "task_stop", "send_message", "tool_search")
+_GATE: Json = {
+    "permissions": {"ask": _ASKED, "deny": _TURNED_OFF},
+    "tools": {"approvalMode": "default", "core": (*_ASKED, "todo_write"), "sandbox": False},
+    "security": {"folderTrust": {"enabled": True}},
+    "disableAllHooks": True,
+    "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False},
+    "general": {"enableAutoUpdate": False},
+}
+_MAY_LEAD_OUT = re.compile(r"\.\.|\\\.\\\.|(^|[{,])[/~]")
+
+
+class Qwen(Preset):
+    name = "Qwen Code"
+    traits = Traits(
+        gated=True, binary="qwen", tested_versions=("0.15.10", "0.15.10"), images=True, compact=True
+    )
+    login_command = "qwen"
+    compact_command = "/compress"
+    required_mode = "default"
+    takes_brief = takes_model = True
+
+    def program(self, launch: Launch) -> Program:
+        folders = launch.folders
+        owners = homes.owners_folder(launch.launcher.environment(_INHERITED), "QWEN_HOME", ".qwen")
+        settings = owner.carried_over(owners / "settings.json", _CARRIED_OVER)
+        inherit = (*_INHERITED, *owner.named_variables(settings))
+        env = launch.launcher.environment(inherit)
+        saved = owner.saved_variables(owners, inherit, env)
+
+        home = homes.new_home(folders, "qwen")
+        (home / "settings.json").write_text(json.dumps(settings))
+        (home / "projects").symlink_to(homes.lasting_folder(folders, "qwen-projects"))
+        owner.write_context(home / "QWEN.md", owners, launch)
+        gate, trust = folders.settings / "qwen-gate.json", folders.settings / "qwen-trust.json"
+        gate.write_text(json.dumps(_GATE))
+        # Qwen Code then ignores the repository's settings, servers and `.env`.
+        trust.write_text(json.dumps({str(folders.workspace.resolve()): "DO_NOT_TRUST"}))
+
+        arguments = ["--acp", "--approval-mode=default", "--allowed-mcp-server-names=none"]
+        if model := self.model(launch):
+            arguments.append(f"--model={model}")
+        urls = re.findall(
+            r'"(?:baseUrl|OPENAI_BASE_URL)": "(http[^"]+)', json.dumps([settings, saved, dict(env)])
+        )
+        return Program(
+            command_line(self.settings, "qwen", *arguments),
+            env={
+                **saved,
+                "QWEN_HOME": str(home),
+                "QWEN_RUNTIME_DIR": str(home),
+                "QWEN_CODE_MEMORY_BASE_DIR": str(home),
+                "QWEN_CODE_SYSTEM_SETTINGS_PATH": str(gate),
+                "QWEN_CODE_TRUSTED_FOLDERS_PATH": str(trust),
+                "QWEN_CODE_NO_RELAUNCH": "true",
+                "QWEN_DISABLE_AUTO_TITLE": "1",
+            },
+            inherit=inherit,
+            readable=homes.link_in(owners, home, "oauth_creds.json"),
+            writable=(home,),
+            model_urls=tuple(urls) or _QWEN_URLS,
+        )
+
+    def call(self, request: Request, workspace: Path) -> ToolCall:
+        """Qwen Code does not name the tool, so its kind and its arguments have to tell."""
+        tool, cwd = request.kind, workspace
+        action: Action = Other()
+        match request.kind, request.input:
+            case "execute", {"command": str(command)}:
+                tool = "run_shell_command"
+                if request.only_has(
+                    "command", "description", "directory", "is_background", "timeout"
+                ):
+                    action, cwd = Run(command), workspace / (request.input.get("directory") or "")
+            case "edit", _ if request.edits:
+                tool = "write_file" if "content" in request.input else "edit"
+                action = request.whole_files()
+            case "read", {"file_path": str(path)}:
+                tool, action = "read_file", Read(request.paths or (path,))
+            case "search", _:
+                action = _search(request)
+            case "fetch", {"url": str(url)}:
+                tool, action = "web_fetch", Fetch(url)
+        return request.call(tool, action, cwd)
+
+    def questions(self, request: Request) -> list[Question]:
+        if request.kind != "think":
+            return []
+        return [
+            Question(
+                question["question"],
+                tuple(option["label"] for option in question["options"]),
+                bool(question.get("multiSelect")),
+            )
+            for question in request.input.get("questions", ())
+        ]
+
+    def outlives_cancel(self, request: Request, call: ToolCall) -> bool:
+        return bool(request.input.get("is_background")) or super().outlives_cancel(request, call)
+
+
+def _search(request: Request) -> Action:
+    path = request.input.get("path") or "."
+    if "\\" in path or path != path.strip():  # Qwen Code would unescape it into another path
+        return Other()
+    if "pattern" not in request.input:
+        return Read((path,), "names")
+    # A grep and a glob look alike, so the call is judged as the worse of the two.
+    return Other() if _MAY_LEAD_OUT.search(request.input["pattern"]) else Read((path,), "tree")
+
+
+plugin = AgentPlugin(AgentSettings, lambda settings: AcpAgent(Qwen(settings)))

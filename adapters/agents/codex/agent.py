@@ -1,0 +1,172 @@
+"""Starts Codex, and confirms that it will ask about every call."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from adapters.agents import homes
+from adapters.agents.asking import gate_not_in_force
+from adapters.agents.codex import home
+from adapters.agents.codex.rpc import Json, Refused, Rpc
+from adapters.agents.codex.session import CodexSession
+from adapters.agents.programs import command_line, require_version, version_numbers
+from imbridge.ports.agent import Folders, Launch, PastSession, SessionGone, Traits
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.process import Program
+from imbridge.ports.settings import AgentSettings
+
+_TESTED = ("0.177.3", "0.177.3")
+_INHERITED = ("CODEX_HOME", "CODEX_OSS_*", "CODEX_CA_CERTIFICATE", "OPENAI_*")
+_THREAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_NO_SUCH_THREAD = re.compile(r"no rollout found|not found|failed to (load|read)|is empty")
+
+
+class Codex:
+    traits = Traits(
+        gated=True, binary="codex", tested_versions=_TESTED, images=True, plan=True, compact=True
+    )
+
+    def __init__(self, settings: AgentSettings) -> None:
+        self._settings = settings
+
+    async def start(self, launch: Launch) -> CodexSession:
+        if launch.resume and not _THREAD_ID.fullmatch(launch.resume):
+            raise _gone()
+        owner = home.Owner.read(launch.launcher.environment(_INHERITED))
+        from_terminal = _owners_transcript(owner, launch.resume)
+        process = await launch.launcher.spawn(self._program(launch, owner, from_terminal))
+        session = CodexSession(process, launch)
+        try:
+            version = await _greet(session.rpc)
+            thread = await self._open_thread(session.rpc, launch, owner, from_terminal)
+            session.opened(version, thread)
+        except BaseException:
+            await session.close()
+            raise
+        return session
+
+    def attach(self, folders: Folders, resume: str) -> Program | None:
+        terminal = next(folders.settings.glob("codex-terminal-home-*"), None)
+        if terminal is None or not _THREAD_ID.fullmatch(resume):
+            return None
+        # The transcript says to run without Codex's sandbox, which only suits the bridge's own.
+        careful = ("--sandbox", "workspace-write", "--ask-for-approval", "on-request")
+        login = (terminal / "auth.json").resolve()
+        return Program(
+            command_line(self._settings, "codex", "resume", *careful, resume),
+            env={"CODEX_HOME": str(terminal)},
+            inherit=(*_INHERITED, *home.Owner.read({"CODEX_HOME": str(terminal)}).key_variables),
+            writable=(terminal, login),
+        )
+
+    def past_sessions(self, folder: Path, env: Mapping[str, str]) -> Sequence[PastSession]:
+        return home.past_sessions(home.owners_home(env), folder)
+
+    def _program(self, launch: Launch, owner: home.Owner, transcript: Path | None) -> Program:
+        folders = launch.folders
+        # The owner's terminal gets a home of its own, which the agent could never write.
+        home.furnish(homes.new_home(folders, "codex-terminal"), owner, folders)
+        private = homes.new_home(folders, "codex")
+        login = home.furnish(private, owner, folders)
+        inherit = (*_INHERITED, *owner.key_variables)
+        env = launch.launcher.environment(inherit)
+        saved = dotenv_values(owner.folder / ".env")
+        keys = {name: key for name in owner.key_variables if (key := saved.get(name))}
+        return Program(
+            command_line(self._settings, "codex", "app-server"),
+            env={**keys, "CODEX_HOME": str(private)},
+            inherit=inherit,
+            readable=(transcript,) if transcript else (),
+            # A refresh token works once, so the next one must reach the owner's file.
+            writable=(private, *login),
+            read_only=(private / "config.toml",),
+            model_urls=owner.model_urls(env),
+        )
+
+    async def _open_thread(
+        self, rpc: Rpc, launch: Launch, owner: home.Owner, from_terminal: Path | None
+    ) -> Json:
+        workspace = launch.folders.workspace
+        config = home.gate_config(owner, workspace)
+        config["mcp_servers"] = await _servers_turned_off(rpc, workspace)
+        standing = (owner.config.get("developer_instructions"), launch.brief)
+        options = {
+            "cwd": str(workspace),
+            "model": launch.model or self._settings.model,
+            "approvalPolicy": "untrusted",
+            "approvalsReviewer": "user",
+            # Codex would run an approved command that its sandbox blocks a second time, outside
+            # it. So its sandbox adds nothing, and the bridge's takes its place.
+            "sandbox": "danger-full-access",
+            "config": config,
+            "developerInstructions": "\n\n".join(filter(None, standing)) or None,
+        }
+        if launch.resume:
+            thread = await _resume(rpc, launch.resume, from_terminal, options)
+        else:
+            thread = await rpc.request("thread/start", **options)
+        for setting in ("approvalPolicy", "approvalsReviewer"):
+            if thread.get(setting) != options[setting]:
+                raise gate_not_in_force("Codex", f"{setting} = {thread.get(setting)}")
+        return thread
+
+
+async def _greet(rpc: Rpc) -> str:
+    server = await rpc.request(
+        "initialize",
+        clientInfo={"name": "imbridge", "version": "1"},
+        capabilities={"experimentalApi": True},
+    )
+    version = ".".join(map(str, version_numbers(server.get("userAgent", ""))))
+    require_version("Codex", version, _TESTED[0])
+    rpc.notify("initialized")
+    login = await rpc.request("account/read")
+    if login.get("requiresOpenaiAuth") and not login.get("account"):
+        raise Problem(
+            phrase(
+                "{agent} is not logged in. Run `{command}` on the bridge's machine.",
+                agent="Codex",
+                command="codex login",
+            )
+        )
+    return version
+
+
+async def _servers_turned_off(rpc: Rpc, workspace: Path) -> Json:
+    """Refuse system-wide rules, and return the settings that stop system-wide MCP servers."""
+    found = await rpc.request("config/read", cwd=str(workspace), includeLayers=True)
+    for layer in found["layers"]:
+        source = layer["name"]
+        if layer.get("disabledReason"):
+            continue
+        if source["type"] == "project":
+            raise gate_not_in_force("Codex", source["dotCodexFolder"])
+        if "file" in source:
+            for rules in Path(source["file"]).parent.glob("rules/*.rules"):
+                raise gate_not_in_force("Codex", str(rules))
+    return {name: {"enabled": False} for name in found["config"].get("mcp_servers") or ()}
+
+
+async def _resume(rpc: Rpc, thread: str, from_terminal: Path | None, options: Json) -> Json:
+    """A resumed thread has forgotten its settings, so all are sent again."""
+    options = {**options, "threadId": thread, "excludeTurns": True}
+    try:
+        if from_terminal:
+            return await rpc.request("thread/fork", path=str(from_terminal), **options)
+        return await rpc.request("thread/resume", **options)
+    except Refused as refusal:
+        if _NO_SUCH_THREAD.search(refusal.message):
+            raise _gone() from refusal
+        raise
+
+
+def _owners_transcript(owner: home.Owner, thread: str | None) -> Path | None:
+    if thread is None:
+        return None
+    return next(owner.folder.glob(f"sessions/*/*/*/rollout-*{thread}.jsonl"), None)
+
+
+def _gone() -> SessionGone:
+    return SessionGone(phrase("{agent} no longer has that session.", agent="Codex"))

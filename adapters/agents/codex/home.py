@@ -1,0 +1,149 @@
+"""A private `CODEX_HOME`: the owner's login and model, without their rules, hooks or servers."""
+
+import json
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import tomlkit
+
+from adapters.agents import homes
+from adapters.agents.codex.rpc import Json
+from imbridge.ports.agent import Folders, PastSession
+
+_CARRIED_OVER = (
+    *("model", "model_*", "*_base_url", "oss_provider", "service_tier", "personality"),
+    *("plan_mode_reasoning_effort", "forced_*", "analytics", "feedback", "developer_instructions"),
+)
+_PATH_SETTINGS = ("model_catalog_json", "model_instructions_file")
+_OPENAI_URLS = ("https://api.openai.com", "https://chatgpt.com", "https://auth.openai.com")
+_LOCAL_URLS = {"ollama": "http://localhost:11434", "lmstudio": "http://localhost:1234"}
+_FEATURES_OFF = (
+    # These act without an approval request, or can answer one.
+    *("hooks", "plugins", "apps", "multi_agent", "goals", "view_image", "image_generation"),
+    *("browser_use", "computer_use", "skill_mcp_dependency_install", "tool_suggest"),
+    "unified_exec_tty",  # typing into an approved shell is not asked about
+    "shell_snapshot",  # it runs the owner's profile, which may replace PATH and export secrets
+    "memories",  # nothing may leak between tasks
+    "unbounded_connection_retries",  # an unreachable model must end the turn
+    "daemon_auto_start",
+)
+_MOST_PAST_SESSIONS = 20
+_MOST_TRANSCRIPTS_SEARCHED = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Owner:
+    """What carries over from the owner's own Codex."""
+
+    folder: Path
+    config: Json
+
+    @classmethod
+    def read(cls, env: Mapping[str, str]) -> "Owner":
+        folder = owners_home(env)
+        file = folder / "config.toml"
+        try:
+            whole = tomllib.loads(homes.owners_text(file))
+        except tomllib.TOMLDecodeError as error:
+            raise homes.unreadable(file, error) from error
+        whole |= whole.get("profiles", {}).get(whole.get("profile"), {})
+        config = {k: v for k, v in whole.items() if any(fnmatchcase(k, g) for g in _CARRIED_OVER)}
+        for key in config.keys() & _PATH_SETTINGS:
+            config[key] = str(folder / Path(config[key]).expanduser())
+        return cls(folder, config)
+
+    @property
+    def _provider(self) -> Json:
+        return dict(
+            self.config.get("model_providers", {}).get(self.config.get("model_provider"), {})
+        )
+
+    @property
+    def key_variables(self) -> tuple[str, ...]:
+        named = (
+            self._provider.get("env_key"),
+            *self._provider.get("env_http_headers", {}).values(),
+        )
+        return ("OPENAI_API_KEY", "CODEX_API_KEY", *filter(None, named))
+
+    def model_urls(self, env: Mapping[str, str]) -> tuple[str, ...]:
+        if url := self._provider.get("base_url"):
+            return (url,)
+        if url := _LOCAL_URLS.get(self.config.get("model_provider", "")):
+            return (env.get("CODEX_OSS_BASE_URL", url),)
+        moved = (self.config.get("openai_base_url"), self.config.get("chatgpt_base_url"))
+        return (*_OPENAI_URLS, *filter(None, (*moved, env.get("OPENAI_BASE_URL"))))
+
+
+def owners_home(env: Mapping[str, str]) -> Path:
+    return homes.owners_folder(env, "CODEX_HOME", ".codex")
+
+
+def gate_config(owner: Owner, workspace: Path) -> Json:
+    """What `approvalPolicy: untrusted` needs beside it, for no call to go unasked."""
+    # Left alone, Codex comes to trust the repository, and then obeys its rules and servers.
+    folders = {workspace, workspace.resolve(), homes.repository_root(workspace)}
+    return {
+        "projects": {str(folder): {"trust_level": "untrusted"} for folder in folders},
+        "features": dict.fromkeys(_FEATURES_OFF, False),
+        "agents": {"enabled": False},
+        "web_search": "disabled",
+        "notify": [],
+        "allow_login_shell": False,
+        "shell_environment_policy": {"exclude": [*owner.key_variables, "CODEX_HOME"]},
+        "check_for_update_on_startup": False,
+    }
+
+
+def furnish(home: Path, owner: Owner, folders: Folders) -> tuple[Path, ...]:
+    """Fill an empty home, and return the owner's login files that it links to."""
+    config = owner.config | gate_config(owner, folders.workspace)
+    (home / "config.toml").write_text(tomlkit.dumps(config), encoding="utf-8")
+    guidance = homes.instructions(
+        owner.folder / "AGENTS.md", folders.workspace, ("AGENTS.override.md", "AGENTS.md")
+    )
+    (home / "AGENTS.md").write_text(guidance, encoding="utf-8")
+    (home / "sessions").symlink_to(homes.lasting_folder(folders, "codex-sessions"))
+    return homes.link_in(owner.folder, home, "auth.json")
+
+
+def transcripts(home: Path) -> list[Path]:
+    """Newest first."""
+    files = home.glob("sessions/*/*/*/rollout-*.jsonl")
+    return sorted(files, key=lambda file: file.stat().st_mtime, reverse=True)
+
+
+def past_sessions(home: Path, folder: Path) -> list[PastSession]:
+    found = []
+    for file in transcripts(home)[:_MOST_TRANSCRIPTS_SEARCHED]:
+        records = _payloads(file)
+        head = next(records, {})
+        if head.get("cwd") == str(folder) and isinstance(head.get("source"), str) and "id" in head:
+            title = next(filter(None, map(_typed_text, records)), "")
+            found.append(
+                PastSession(head["id"], " ".join(title.split())[:100], file.stat().st_mtime)
+            )
+        if len(found) == _MOST_PAST_SESSIONS:
+            break
+    return found
+
+
+def _payloads(file: Path) -> Iterator[Json]:
+    with file.open(encoding="utf-8", errors="replace") as lines:
+        for line in lines:
+            try:
+                yield dict(json.loads(line)["payload"])
+            except (ValueError, LookupError, TypeError):
+                continue
+
+
+def _typed_text(payload: Json) -> str:
+    match payload:
+        case {"type": "user_message", "message": str(text)}:
+            return text
+        case {"item": {"type": "UserMessage", "content": [{"text": str(text)}, *_]}}:
+            return text
+    return ""

@@ -1,0 +1,257 @@
+"""One Codex thread: its turns as events, and its requests as calls and questions."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Literal
+
+from adapters.agents.asking import Asking, denial_note, skipped_gate
+from adapters.agents.codex.calls import command_call, patch_call
+from adapters.agents.codex.rpc import Json, Refused, Rpc
+from adapters.agents.programs import tail
+from imbridge.ports.agent import (
+    Busy,
+    CallEnded,
+    Event,
+    Finished,
+    Launch,
+    Notice,
+    Planned,
+    PlanStep,
+    Prompt,
+    Question,
+    Resumable,
+    Said,
+    Usage,
+)
+from imbridge.ports.calls import ToolCall
+from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.ports.process import Process
+
+_STEP_STATES: dict[str, Literal["active", "done"]] = {"inProgress": "active", "completed": "done"}
+_CALLS = ("commandExecution", "fileChange")
+_TURNED_OFF = ("mcpToolCall", "webSearch", "imageView", "imageGeneration", "collabAgentToolCall")
+
+
+@dataclass(slots=True)
+class _Turn:
+    """A turn of the bridge. With a plan to review, it spans several of Codex's."""
+
+    # Codex's own `turn` object marks the end of one of its turns.
+    news: asyncio.Queue[Event | Problem | Json] = field(default_factory=asyncio.Queue)
+    running: str | None = None  # the id of Codex's turn
+    begun: asyncio.Event = field(default_factory=asyncio.Event)
+    review: asyncio.Task[Prompt | None] | None = None
+    answer: str = ""
+    plan: str = ""
+    tokens: int = 0
+    interrupted: bool = False
+
+
+class CodexSession:
+    def __init__(self, process: Process, launch: Launch) -> None:
+        self.version = ""
+        self._host = launch.host
+        self._workspace = str(launch.folders.workspace)
+        self._asking = Asking(launch.host)
+        self._thread = ""
+        self._model: Json = {}
+        self._planning = False
+        self._total_tokens = 0
+        self._turn = _Turn()
+        self._patches: dict[str, list[Json]] = {}  # a request names its patch but does not hold it
+        self.rpc = Rpc(process, self)
+
+    def opened(self, version: str, thread: Json) -> None:
+        self.version = version
+        self._thread = thread["thread"]["id"]
+        self._model = {"model": thread["model"], "reasoning_effort": thread.get("reasoningEffort")}
+
+    @property
+    def alive(self) -> bool:
+        return self.rpc.alive
+
+    async def turn(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
+        turn = self._turn = _Turn()
+        upcoming: Prompt | None = prompt
+        problem = None
+        while upcoming and not turn.interrupted:
+            await self._begin(upcoming)
+            yield Resumable(self._thread)
+            while not isinstance(news := await turn.news.get(), dict):
+                if isinstance(news, Problem):
+                    raise news
+                yield news
+            turn.interrupted |= news["status"] == "interrupted"
+            problem = _problem(news.get("error"))
+            upcoming = await self._after_plan(turn)
+        if turn.interrupted:
+            # Codex leaves the commands of an interrupted turn running.
+            await self.rpc.request("thread/backgroundTerminals/clean", threadId=self._thread)
+        yield Finished(turn.answer, Usage(turn.tokens), turn.interrupted, problem)
+
+    async def steer(self, prompt: Prompt) -> bool:
+        if self._turn.running is None:
+            return False
+        try:
+            await self.rpc.request(
+                "turn/steer",
+                threadId=self._thread,
+                expectedTurnId=self._turn.running,
+                input=_input(prompt),
+            )
+        except Problem:
+            return False
+        return True
+
+    async def interrupt(self) -> None:
+        turn = self._turn
+        turn.interrupted = True
+        self.rpc.withdraw_all()
+        if turn.review:
+            turn.review.cancel()
+        await turn.begun.wait()
+        if turn.running:
+            with suppress(Problem):  # it has just ended
+                await self.rpc.request("turn/interrupt", threadId=self._thread, turnId=turn.running)
+
+    async def close(self) -> None:
+        if self._turn.review:
+            self._turn.review.cancel()
+        await self.rpc.close()
+
+    async def _begin(self, prompt: Prompt) -> None:
+        self._turn.begun.clear()
+        options: Json = {}
+        if self._planning or prompt.mode == "plan":
+            self._planning = prompt.mode != "work"
+            mode = "plan" if self._planning else "default"
+            options["collaborationMode"] = {"mode": mode, "settings": self._model}
+        try:
+            if prompt.mode == "compact":
+                await self.rpc.request("thread/compact/start", threadId=self._thread)
+            else:
+                await self.rpc.request(
+                    "turn/start", threadId=self._thread, input=_input(prompt), **options
+                )
+        except Refused as refusal:
+            self._ended({"status": "failed", "error": {"message": refusal.message}})
+
+    async def _after_plan(self, turn: _Turn) -> Prompt | None:
+        plan, turn.plan = turn.plan, ""
+        if not plan or turn.interrupted:
+            return None
+        turn.answer = plan
+        turn.review = asyncio.create_task(self._review(plan))
+        try:
+            await asyncio.wait([turn.review])
+        finally:
+            turn.review.cancel()
+        return None if turn.review.cancelled() else turn.review.result()
+
+    async def _review(self, plan: str) -> Prompt | None:
+        accepted = (await self._host.review_plan(plan)).allowed
+        return Prompt("The plan is accepted. Carry it out.") if accepted else None
+
+    def report(self, news: Notice | Problem) -> None:
+        self._turn.news.put_nowait(news)
+        if isinstance(news, Problem):
+            self._turn.begun.set()
+
+    def notified(self, method: str, params: Json) -> None:
+        turn = self._turn
+        match method:
+            case "turn/started":
+                turn.running = params["turn"]["id"]
+                turn.begun.set()
+            case "turn/completed":
+                self._ended(params["turn"])
+            case "item/agentMessage/delta":
+                turn.news.put_nowait(Said(params["delta"]))
+            case "turn/plan/updated":
+                turn.news.put_nowait(Planned(tuple(map(_step, params["plan"]))))
+            case "thread/tokenUsage/updated":
+                self._count(params["tokenUsage"])
+            case "item/started":
+                self._item_started(params["item"])
+            case "item/completed":
+                self._item_completed(params["item"])
+            case _ if method.startswith("item/") and turn.running:
+                turn.news.put_nowait(Busy())
+
+    def _ended(self, codex_turn: Json) -> None:
+        self._turn.running = None
+        self._turn.begun.set()
+        self._turn.news.put_nowait(codex_turn)
+
+    def _count(self, usage: Json) -> None:
+        """The same figures are sent again now and then, such as on resuming."""
+        if self._turn.running and usage["total"]["totalTokens"] != self._total_tokens:
+            self._turn.tokens += usage["last"]["totalTokens"]
+        self._total_tokens = usage["total"]["totalTokens"]
+
+    def _item_started(self, item: Json) -> None:
+        if item["type"] in _TURNED_OFF:
+            raise skipped_gate("Codex", item["type"])
+        if item["type"] == "fileChange":
+            self._patches[item["id"]] = item["changes"]
+        elif item["type"] == "agentMessage" and self._turn.answer:
+            self._turn.news.put_nowait(Said("\n\n"))
+        elif item["type"] != "userMessage":
+            self._turn.news.put_nowait(Busy())
+
+    def _item_completed(self, item: Json) -> None:
+        if item["type"] == "agentMessage":
+            self._turn.answer = item["text"] or self._turn.answer
+        elif item["type"] == "plan":
+            self._turn.plan = item["text"]
+        elif item["type"] in _CALLS:
+            self._patches.pop(item["id"], None)
+            ok = item["status"] == "completed"
+            if call := self._asking.ended(item["id"]):
+                output = tail(item.get("aggregatedOutput") or "")
+                self._turn.news.put_nowait(CallEnded(call, ok, output))
+            elif ok:
+                raise skipped_gate("Codex", item["type"])
+
+    async def asked(self, method: str, params: Json) -> Json | None:
+        if self._turn.interrupted:
+            return None
+        match method:
+            case "item/commandExecution/requestApproval":
+                return await self._decide(command_call(params, self._workspace))
+            case "item/fileChange/requestApproval":
+                changes = self._patches.get(params["itemId"], [])
+                return await self._decide(patch_call(params, changes, self._workspace))
+            case "item/tool/requestUserInput":
+                return {"answers": {q["id"]: await self._answer(q) for q in params["questions"]}}
+        return None
+
+    async def _decide(self, call: ToolCall) -> Json:
+        decision = await self._asking.decide(call)
+        if not decision.allowed and decision.reason:
+            await self.steer(Prompt(denial_note(call, decision.reason)))
+        return {"decision": "accept" if decision.allowed else "decline"}
+
+    async def _answer(self, question: Json) -> Json:
+        if question.get("isSecret"):  # a chat is no place to type one
+            return {"answers": []}
+        options = tuple(option["label"] for option in question.get("options") or ())
+        answer = await self._host.ask(Question(question["question"], options))
+        return {"answers": [answer] if answer else []}
+
+
+def _input(prompt: Prompt) -> list[Json]:
+    images = (f"data:{image.media_type};base64,{image.base64}" for image in prompt.images)
+    return [{"type": "text", "text": prompt.text}, *({"type": "image", "url": u} for u in images)]
+
+
+def _step(step: Json) -> PlanStep:
+    return PlanStep(step["step"], _STEP_STATES.get(step["status"], "pending"))
+
+
+def _problem(error: Json | None) -> Phrase | None:
+    if not error:
+        return None
+    return phrase("{agent} reported an error: {error}", agent="Codex", error=tail(error["message"]))
