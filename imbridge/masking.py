@@ -43,7 +43,7 @@ _TOKENS = (
 _LABELLED_TOKENS = (
     (r":(?<=\d{6}:)(?=A)", r"[\w-]{34,}"),  # a Telegram bot's, after its id
     (r"://[\w.%-]{0,64}:", r"[\w.%~+=-]{8,}+(?=@)"),
-    (r"Authorization\\?[\"']?: ?\\?[\"']?(?:Bearer|Basic) ", r"\w[\w.+=-]{19,}"),
+    (r"Authorization\\?[\"']?: ?\\?[\"']?(?:Bearer|Basic) ", r"\w[\w.+/=-]{19,}"),
     (r"hooks\.slack\.com/services/\w{1,16}/\w{1,16}/", r"\w{20,}"),
     (r"secret_access_key[\"' =:]{1,6}", r"[\w+/]{40}(?![\w+/])"),
     (r"SECRET_ACCESS_KEY[\"' =:]{1,6}", r"[\w+/]{40}(?![\w+/])"),
@@ -122,7 +122,8 @@ class Masker:
                 yield start, end
         for shape in _SHAPES:
             for match in shape.finditer(text):
-                yield match.span(1)
+                if "/" not in match[1] or _looks_random(match[1]):  # never hide a path
+                    yield match.span(1)
         for key in _keys(text):
             yield from key.lines
 
@@ -187,7 +188,7 @@ def _finish(key: _Key, text: str, marker: int) -> None:
 
 
 def _looks_random(line: str) -> bool:
-    """True of all but about one in a million lines of a key, and false of paths and names."""
+    """Over half of base64 is capitals and digits, and little is slashes. Not so a path."""
     capitals = sum(map(str.isupper, line))
     digits = sum(map(str.isdigit, line))
     return capitals > 0 and (capitals + digits) * 4 >= len(line) >= line.count("/") * 7

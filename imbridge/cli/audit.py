@@ -19,25 +19,20 @@ _ROW = "{:<19}  {:<12}  {:<8}  {:<6}  {:<20}  {}"
 _LONGEST_CELL = 200
 
 
-class _Moment(click.ParamType):
-    name = "time"
-
-    def __init__(self, *, end_of_day: bool = False) -> None:
-        self._end_of_day = end_of_day
-
-    def convert(
-        self, value: str, param: click.Parameter | None, ctx: click.Context | None
-    ) -> datetime:
-        text = value.strip().upper()
-        try:
-            if ago := re.fullmatch(r"(\d+) ?([SMHDW])", text):
-                return datetime.now(UTC) - timedelta(**{_UNITS[ago[2].lower()]: int(ago[1])})
-            moment = datetime.fromisoformat(text)
-            if self._end_of_day and len(text) <= len("2026-01-31"):
-                moment = datetime.combine(moment, datetime.max.time())
-            return moment.astimezone()
-        except (ValueError, OverflowError):
-            self.fail(f"{value!r} is not a time such as 2026-01-31, '2026-01-31 14:00' or 2h.")
+def _moment(_ctx: click.Context, option: click.Parameter, typed: str | None) -> datetime | None:
+    if typed is None:
+        return None
+    text = typed.strip()
+    try:
+        if ago := re.fullmatch(r"(\d+) ?([smhdw])", text.lower()):
+            return datetime.now(UTC) - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+        moment = datetime.fromisoformat(text.upper())
+        if option.name == "until" and len(text) <= len("2026-01-31"):
+            moment = datetime.combine(moment, datetime.max.time())
+        return moment.astimezone()
+    except (ValueError, OverflowError) as error:
+        examples = "2026-01-31, '2026-01-31 14:00' or 2h"
+        raise click.BadParameter(f"{typed!r} is not a time such as {examples}.") from error
 
 
 def _short_hashes(_ctx: click.Context, _param: click.Parameter, typed: Iterable[str]) -> list[str]:
@@ -86,8 +81,8 @@ def verify(home: Home, hashes: list[str]) -> None:
 @config_option
 @click.option("--task", metavar="ID", help="Only this task.")
 @click.option("--person", metavar="[CHAT:]ID", help="Only what this person asked for or decided.")
-@click.option("--since", type=_Moment(), help="A date, a local time, or an age: 30m, 2h, 7d.")
-@click.option("--until", type=_Moment(end_of_day=True), help="Likewise. A date counts in full.")
+@click.option("--since", metavar="TIME", callback=_moment, help="A date, a time, or an age: 2h.")
+@click.option("--until", metavar="TIME", callback=_moment, help="Likewise. A date counts in full.")
 @click.option("--json", "as_json", is_flag=True, help="Print whole records, one on each line.")
 def show(
     home: Home,

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import cast
 
 Value = str | int | float | bool | Sequence[str] | None
 
@@ -76,7 +77,7 @@ def parse(line: bytes) -> Record | None:
                 "hash": str(digest),
                 **fields,
             } if (moment := datetime.fromisoformat(time)).tzinfo:
-                return Record(seq, moment, kind, fields, prev, digest)
+                return Record(seq, moment, kind, cast(dict[str, Value], fields), prev, digest)
     except (ValueError, RecursionError):
         pass
     return None

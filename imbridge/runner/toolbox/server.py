@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from imbridge.paths import socket_address
 from imbridge.ports.phrase import Problem
@@ -135,7 +136,7 @@ async def _request(reader: asyncio.StreamReader) -> tuple[bytes, str, list[str]]
     raise BadRequest("The request is malformed or too large.")
 
 
-async def _cancel(futures: Iterable[asyncio.Future[object]]) -> None:
+async def _cancel(futures: Iterable[asyncio.Future[Any]]) -> None:
     pending = list(futures)
     for future in pending:
         future.cancel()
