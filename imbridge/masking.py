@@ -42,7 +42,7 @@ _TOKENS = (
 # Known by what comes before them, which stays readable.
 _LABELLED_TOKENS = (
     (r":(?<=\d{6}:)(?=A)", r"[\w-]{34,}"),  # a Telegram bot's, after its id
-    (r"://[\w.%-]{0,64}:", r"[\w.%~+=-]{8,}+(?=@)"),
+    (r"://[\w.%-]{0,64}:", r"(?!password@)[\w.%~+=-]{8,}+(?=@)"),
     (r"Authorization\\?[\"']?: ?\\?[\"']?(?:Bearer|Basic) ", r"\w[\w.+/=-]{19,}"),
     (r"hooks\.slack\.com/services/\w{1,16}/\w{1,16}/", r"\w{20,}"),
     (r"secret_access_key[\"' =:]{1,6}", r"[\w+/]{40}(?![\w+/])"),

@@ -132,6 +132,7 @@ def test_a_command_cannot_hide_between_the_markers(command):
     [
         "git show 9fceb02d0ae598e95dc970b74767f19372d61af8 && rm x",
         f"rm -rf secret_access_key {'/' * 33}home/Me",
+        "socks5://user:password@127.0.0.1:1080",
         "sha256:" + "e3b0c442" * 8,
         "sha512-" + "".join(key_lines(5, size=64)),
         "docs/task-management-and-scheduling-overview.md disk-0123456789abcdefghijkl",
