@@ -43,6 +43,7 @@ priority = 998
 """
 _SETTINGS: Json = {
     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 4},
+    "advanced": {"ignoreLocalEnv": True},  # the repository's `.env` could swap the key
     "hooksConfig": {"enabled": False},
     "tools": {"shell": {"enableInteractiveShell": False}},
     # The usual fetch tool does not show all of the addresses that it is going to open.
@@ -74,7 +75,7 @@ class Gemini(Preset):
         policy = launch.folders.settings / "gemini-policy.toml"
         policy.write_text(_POLICY)
 
-        arguments = ["--acp", "--ignore-env", f"--admin-policy={policy}"]
+        arguments = ["--acp", f"--admin-policy={policy}"]
         if model := self.model(launch):
             arguments.append(f"--model={model}")
         moved = [url for name, url in {**env, **saved}.items() if name.endswith("_BASE_URL")]

@@ -11,18 +11,26 @@ const OPTIONS = [
   { optionId: "deny", kind: "reject_once", name: "Deny" },
 ]
 const waiting = new Map()
+let replies
 
 function send(message) {
   process.stdout.write(JSON.stringify({ jsonrpc: "2.0", ...message }) + "\n")
 }
 
-createInterface({ input: process.stdin, terminal: false }).on("line", (line) => {
-  const message = JSON.parse(line)
+function receive(line) {
+  let message
+  try {
+    message = JSON.parse(line)
+  } catch {
+    return // the rest of a line that began before we listened
+  }
   waiting.get(message.id)?.(message.result)
   waiting.delete(message.id)
-})
+}
 
 function requestPermission(sessionId, toolCall) {
+  // No sooner: plugins load before OpenCode reads its input, and would take the first messages.
+  replies ??= createInterface({ input: process.stdin, terminal: false }).on("line", receive)
   const id = crypto.randomUUID()
   const params = { sessionId, toolCall, options: OPTIONS }
   return new Promise((resolve) => {
