@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from urllib.request import getproxies_environment, proxy_bypass_environment
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from yarl import URL
@@ -15,7 +15,7 @@ TRANSFER = aiohttp.ClientTimeout(total=600, sock_connect=10, sock_read=60)
 
 def new_session() -> aiohttp.ClientSession:
     # aiohttp's `trust_env` would leave websockets off HTTPS_PROXY, and would send ~/.netrc logins.
-    proxies = getproxies_environment()
+    proxies = getproxies()
 
     async def route(
         request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
@@ -33,7 +33,7 @@ def new_session() -> aiohttp.ClientSession:
 def _proxy_for(url: URL, proxies: dict[str, str]) -> URL | None:
     scheme = "https" if url.scheme in ("https", "wss") else "http"
     address = proxies.get(scheme)
-    if not address or proxy_bypass_environment(f"{url.host}:{url.port}", proxies):  # type: ignore[attr-defined,unused-ignore]
+    if not address or proxy_bypass(f"{url.host}:{url.port}"):
         return None
     proxy = URL(address if "://" in address else f"http://{address}")
     if proxy.scheme not in ("http", "https"):

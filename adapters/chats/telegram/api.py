@@ -11,7 +11,7 @@ from telegram import Bot, error
 from telegram.request import BaseRequest, RequestData
 
 from adapters.chats.shared import web
-from imbridge.ports.chat import BadCredentials, OutcomeUnknown, Refused, RetryAfter
+from imbridge.ports.chat import BadCredentials, ChatError, OutcomeUnknown, Refused, RetryAfter
 
 _POLL_GRACE_SECONDS = 10  # a poll that is this late is on a dead connection
 
@@ -114,6 +114,8 @@ def chat_errors() -> Iterator[None]:
 
 def _translated(failure: error.TelegramError) -> Exception:
     match failure:
+        case error.NetworkError(__cause__=ChatError() as ours):  # the SDK wraps the transport's
+            return ours
         case error.InvalidToken():
             return BadCredentials(
                 "Telegram rejected chats.telegram.token: copy it again from @BotFather"
