@@ -7,6 +7,7 @@ inside an argument must balance.
     TOOL{Read {"file_path": "a"}}   call any tool with that JSON input
     PAR{RUN{a} RUN{b}}        several tool calls in one reply
     SAY{text}                 answer with text, streamed in small pieces
+    PLAN{text}                write that plan to the plan file, then call ExitPlanMode
     WAIT{2.5}                 pause for that many seconds before replying
     FAIL{429}                 answer with that HTTP error, retries included
     RECALL{}                  answer with the earlier prompts (checks resume)
@@ -42,12 +43,13 @@ INPUT_TOKENS = 100
 OUTPUT_TOKENS = 20
 CHUNK_CHARS = 8
 
-_DIRECTIVE = re.compile(r"\b(RUN|TOOL|PAR|SAY|WAIT|FAIL|RECALL|IMAGES)\{")
+_DIRECTIVE = re.compile(r"\b(RUN|TOOL|PAR|PLAN|SAY|WAIT|FAIL|RECALL|IMAGES)\{")
 # Text that Claude Code adds to user messages; it is not part of the prompt.
 _ADDED_BY_CLI = re.compile(
     r"<system-reminder>.*?</system-reminder>|\[Image: [^\]]*\]|\ATool loaded\.\s*\Z",
     re.DOTALL,
 )
+_PLAN_FILE = re.compile(r"/[^\s\"\\]*/plans/[\w-]+\.md")
 _ERROR_TYPES = {
     400: "invalid_request_error",
     401: "authentication_error",
@@ -112,6 +114,17 @@ def _tool_call(name: str, argument: str) -> Json:
     return {"type": "tool_use", "id": call_id, "name": tool, "input": arguments}
 
 
+def _spelled_out(script: str, messages: list[Json]) -> Iterator[tuple[str, str]]:
+    for name, argument in directives(script):
+        if name != "PLAN":
+            yield name, argument
+            continue
+        if not (files := _PLAN_FILE.findall(json.dumps(messages))):
+            raise ValueError("PLAN needs plan mode, which names the plan file")
+        yield "TOOL", f"Write {json.dumps({'file_path': files[-1], 'content': argument})}"
+        yield "TOOL", "ExitPlanMode"
+
+
 def next_reply(messages: list[Json]) -> Reply:
     """Work out the reply to a conversation from the conversation alone."""
     prompts = [
@@ -125,7 +138,7 @@ def next_reply(messages: list[Json]) -> Reply:
     start, script = prompts[-1]
 
     replies = [Reply()]
-    for name, argument in directives(script):
+    for name, argument in _spelled_out(script, messages):
         reply = replies[-1]
         if name == "SAY":
             reply.blocks.append(_text(argument))

@@ -7,6 +7,7 @@ from pathlib import Path
 from adapters.agents.asking import gate_not_in_force
 from adapters.agents.claude.calls import Calls
 from adapters.agents.claude.history import terminal_sessions
+from adapters.agents.claude.login import LoginKeeper, renewal_program
 from adapters.agents.claude.owner import INHERITED, Owner, config_folder, home_folder
 from adapters.agents.claude.permissions import Permissions
 from adapters.agents.claude.profile import Profile
@@ -44,8 +45,13 @@ class ClaudeAgent:
         env = launch.launcher.environment(INHERITED)
         owner = await asyncio.to_thread(Owner.read, env)
         process = await launch.launcher.spawn(gated_program(self._settings, launch, owner))
-        calls = Calls(Profile(launch.folders), home_folder(env))
-        session = ClaudeSession(process, Permissions(launch.host, calls))
+        profile = Profile(launch.folders)
+        login = None
+        if launch.launcher.sandboxed and owner.uses_login(env):
+            renewal = renewal_program(self._settings, owner, profile, env)
+            login = LoginKeeper(owner.login, launch.launcher, renewal)
+        calls = Calls(profile, home_folder(env))
+        session = ClaudeSession(process, Permissions(launch.host, calls), login)
         try:
             await session.open()
         except BaseException as error:

@@ -37,6 +37,14 @@ PROVIDER_VARIABLES = (
 INHERITED = (*PROVIDER_VARIABLES, "CLAUDE_CONFIG_DIR")
 
 _CARRIED_VARIABLES = (*PROVIDER_VARIABLES, "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+_INSTEAD_OF_LOGIN = (
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_VERTEX",
+)
 _CARRIED_SETTINGS = ("apiKeyHelper", "model")
 _CARRIED_ACCOUNT = ("oauthAccount", "primaryApiKey", "userID")
 
@@ -72,6 +80,19 @@ class Owner:
     @property
     def login(self) -> Path:
         return self.folder / ".credentials.json"
+
+    def variables(self, given: Mapping[str, str]) -> dict[str, str]:
+        """What the bridge's own environment and configuration leave open."""
+        return {
+            **{name: value for name, value in self.env.items() if name not in given},
+            # The login stays where the owner's terminal keeps it; empty means the usual place.
+            "CLAUDE_SECURESTORAGE_CONFIG_DIR": given.get("CLAUDE_CONFIG_DIR", ""),
+        }
+
+    def uses_login(self, given: Mapping[str, str]) -> bool:
+        env = {**self.env, **given}
+        chosen = (env.get(name, "").lower() not in ("", "0", "false") for name in _INSTEAD_OF_LOGIN)
+        return not any(chosen) and "apiKeyHelper" not in self.settings
 
     def servers(self, names: tuple[str, ...]) -> dict[str, object]:
         for name in names:

@@ -9,6 +9,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from adapters.agents.homes import lasting_folder
 from imbridge.ports.agent import Folders
 
 PROJECT = "task"
@@ -47,9 +48,8 @@ class Profile:
         self.folder.mkdir(mode=0o700, exist_ok=True)
         for name in _WRITTEN_BY_CLAUDE:
             link = self.folder / name
-            if not link.is_symlink():
-                self._state(name).mkdir(mode=0o700, exist_ok=True)
-                link.symlink_to(self._state(name))
+            link.unlink(missing_ok=True)
+            link.symlink_to(lasting_folder(self.folders, self._state(name).name))
         # A snapshot would bring the owner's aliases, functions and shell options into commands,
         # which would then not be what the gate judged. A file in the folder's place prevents it.
         (self.folder / "shell-snapshots").touch()

@@ -13,19 +13,13 @@ from imbridge.ports.agent import Launch
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.process import Program
 
-GATE_SETTINGS = {
+_GATE_SETTINGS = {
     "permissions": {"ask": ["*"]},
     "disableAllHooks": True,
     "crossSessionInbound": "refuse",
+    # `@.env` in a CLAUDE.md would send that file to the model unasked.
+    "claudeMdExcludes": ["**/!(*.md)"],
 }
-HEADLESS = (
-    "--print",
-    "--verbose",
-    "--input-format=stream-json",
-    "--output-format=stream-json",
-    "--setting-sources=",
-    "--strict-mcp-config",
-)
 # Leaving out the repository's settings leaves out CLAUDE.md too; these two bring it back.
 CLAUDE_MD_ARGUMENT = "--add-dir=."
 CLAUDE_MD_VARIABLES = {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"}
@@ -60,17 +54,22 @@ def gated_program(settings: ClaudeSettings, launch: Launch, owner: Owner) -> Pro
     profile = Profile(launch.folders)
     profile.create()
     profile.write_json(".claude.json", owner.account)
-    gate = profile.write_json("gate.json", {**owner.settings, **GATE_SETTINGS})
+    gate = profile.write_json("gate.json", {**owner.settings, **_GATE_SETTINGS})
     servers = profile.write_json("mcp.json", {"mcpServers": owner.servers(settings.mcp_servers)})
     model = launch.model or settings.model
     argv = command_line(
         settings,
         "claude",
-        *HEADLESS,
+        "--print",
+        "--verbose",
+        "--input-format=stream-json",
+        "--output-format=stream-json",
         "--include-partial-messages",
         "--permission-prompt-tool=stdio",
         "--permission-mode=manual",
+        "--setting-sources=",
         f"--settings={gate}",
+        "--strict-mcp-config",
         f"--mcp-config={servers}",
         f"--tools={_TOOLS}",
         CLAUDE_MD_ARGUMENT,
@@ -80,29 +79,21 @@ def gated_program(settings: ClaudeSettings, launch: Launch, owner: Owner) -> Pro
         *_resume_arguments(profile, launch.resume),
     )
     env = {
-        **provider_variables(owner, given),
+        **{name: value for name, value in _DEFAULT_VARIABLES.items() if name not in given},
+        **owner.variables(given),
         **_FIXED_VARIABLES,
         "CLAUDE_CONFIG_DIR": str(profile.folder),
         "CLAUDE_CODE_SHELL": str(profile.write_shell(_bash(given))),
     }
-    source = terminal_transcript(launch.resume)
+    # The login's file also holds those of MCP servers.
+    login = owner.login if owner.uses_login(given) or settings.mcp_servers else None
     return Program(
         argv,
         env,
         INHERITED,
-        readable=(owner.login, *([source] if source else [])),
+        readable=tuple(filter(None, (login, terminal_transcript(launch.resume)))),
         model_urls=_model_urls({**given, **env}),
     )
-
-
-def provider_variables(owner: Owner, given: Mapping[str, str]) -> dict[str, str]:
-    """What the bridge's own environment and configuration leave open."""
-    defaults = {**_DEFAULT_VARIABLES, **owner.env}
-    return {
-        **{name: value for name, value in defaults.items() if name not in given},
-        # The login stays where the owner's terminal keeps it; empty means the usual place.
-        "CLAUDE_SECURESTORAGE_CONFIG_DIR": given.get("CLAUDE_CONFIG_DIR", ""),
-    }
 
 
 def terminal_transcript(token: str | None) -> Path | None:

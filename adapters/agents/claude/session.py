@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator
 
 from adapters.agents.asking import gate_not_in_force
 from adapters.agents.claude.channel import Channel, Json
+from adapters.agents.claude.login import LoginKeeper
 from adapters.agents.claude.permissions import HOOKS, Permissions, refusal
 from adapters.agents.claude.settings import NAME
 from adapters.agents.claude.turn import Turn
@@ -17,7 +18,10 @@ TESTED_VERSIONS = ("2.1.358", "2.1.358")
 
 
 class ClaudeSession:
-    def __init__(self, process: Process, permissions: Permissions) -> None:
+    def __init__(
+        self, process: Process, permissions: Permissions, login: LoginKeeper | None
+    ) -> None:
+        self._login = login
         self._permissions = permissions
         self._turn: Turn | None = None
         self._may_be_planning = False
@@ -41,6 +45,8 @@ class ClaudeSession:
             raise self._channel.ended
         turn = self._turn = Turn(self._permissions)
         try:
+            if self._login:
+                await self._login.renew_if_due()
             await self._set_mode(prompt)
             if turn.interrupted:
                 turn.finish()
@@ -59,7 +65,7 @@ class ClaudeSession:
 
     async def steer(self, prompt: Prompt) -> bool:
         turn = self._running
-        if not turn or turn.interrupted or prompt.mode != "work":
+        if not turn or not turn.steerable or prompt.mode != "work":
             return False
         self._send(turn, prompt)
         return True
@@ -71,6 +77,8 @@ class ClaudeSession:
 
     async def close(self) -> None:
         await self._channel.close()
+        if self._login:
+            await self._login.close()
 
     @property
     def _running(self) -> Turn | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from typing import Literal
+from uuid import UUID
 
 from adapters.agents.claude.channel import Json
 from adapters.agents.claude.permissions import Permissions
@@ -39,6 +40,10 @@ class Turn:
         self._has_spoken = False
         self._compaction_error: str | None = None
 
+    @property
+    def steerable(self) -> bool:
+        return not self.interrupted and bool(self._queued or self._started)
+
     def expect(self, message_id: str) -> None:
         self._queued.add(message_id)
 
@@ -47,7 +52,8 @@ class Turn:
             case {"type": "stream_event", "event": dict(event), "parent_tool_use_id": None}:
                 self._stream(event)
             case {"type": "system", "subtype": "init", "session_id": str(session_id)}:
-                self.events.put_nowait(Resumable(session_id))
+                # Nothing but an id: a token that is a path would be shown in the next sandbox.
+                self.events.put_nowait(Resumable(str(UUID(session_id))))
             case {"type": "system", "compact_result": "failed"}:
                 self._compaction_error = record.get("compact_error", "")
             case {"type": "user" | "assistant", "message": {"content": list(blocks)}}:
