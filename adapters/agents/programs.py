@@ -44,8 +44,11 @@ def require_version(agent: str, found: str, oldest: str) -> None:
 
 async def crashed(agent: str, process: Process) -> Problem:
     """Wait for a process that has closed its output, and say how it ended."""
-    status = await process.wait()
-    if last_words := process.stderr_tail.strip()[-_LAST_WORDS:]:
+    return stopped(agent, await process.wait(), process.stderr_tail)
+
+
+def stopped(agent: str, status: int, output: str) -> Problem:
+    if last_words := output.strip()[-_LAST_WORDS:]:
         return Problem(
             phrase(
                 "{agent} stopped unexpectedly with exit status {status}: {output}",

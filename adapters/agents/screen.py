@@ -1,6 +1,9 @@
-"""Turn what a program wrote for a terminal into plain text."""
+"""What a program wrote for a terminal: kept within bounds, and shown as plain text."""
 
 import re
+
+KEPT_BYTES = 100_000
+"""Of the start of the output, and again of its end."""
 
 _ESCAPES = re.compile(
     r"""
@@ -16,3 +19,33 @@ _ESCAPES = re.compile(
 def plain_text(output: str) -> str:
     """A line that was drawn over stays, on a line of its own: nothing written is hidden."""
     return re.sub(r"\r+\n?", "\n", _ESCAPES.sub("", output))
+
+
+def fenced(text: str) -> str:
+    """A code block whose fence is longer than any that the text could close it with."""
+    longest = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * max(3, longest + 1)
+    return f"{fence}\n{text}\n{fence}"
+
+
+class Output:
+    def __init__(self) -> None:
+        self._kept = bytearray()
+        self._cut = 0
+
+    @property
+    def full(self) -> bool:
+        return len(self._kept) >= KEPT_BYTES
+
+    def add(self, chunk: bytes) -> None:
+        self._kept += chunk
+        if (excess := len(self._kept) - 2 * KEPT_BYTES) > 0:
+            del self._kept[KEPT_BYTES : KEPT_BYTES + excess]
+            self._cut += excess
+
+    def text(self) -> str:
+        kept = self._kept
+        if self._cut:
+            gap = f"\n[… {self._cut:,} bytes cut …]\n".encode()
+            kept = kept[:KEPT_BYTES] + gap + kept[KEPT_BYTES:]
+        return plain_text(kept.decode(errors="replace"))

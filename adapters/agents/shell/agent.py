@@ -6,10 +6,8 @@ from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from pathlib import Path
 
 from adapters.agents.asking import Asking
-from adapters.agents.fences import fenced
 from adapters.agents.programs import command_line, tail
-from adapters.agents.screen import plain_text
-from adapters.agents.shell.output import Output
+from adapters.agents.screen import Output, fenced, plain_text
 from adapters.agents.turns import TaskTurns
 from imbridge.ports.agent import (
     Busy,
@@ -87,7 +85,7 @@ class ShellSession:
         except asyncio.CancelledError:
             emit(CallEnded(call_id, False, tail(output.text())))
             raise
-        text = output.text()
+        text = output.text().strip("\n")
         emit(CallEnded(call_id, status == 0, tail(text)))
         return Finished(_answer(text, status))
 

@@ -168,6 +168,14 @@ class Bench:
                     found.append(process)
         return found
 
+    def sleepers(self):
+        found = []
+        for process in self.processes():
+            with suppress(psutil.Error):
+                if process.cmdline() == ["sleep", "600"]:
+                    found.append(process)
+        return found
+
     async def close(self):
         for turn in self._turns:
             turn.task.cancel()

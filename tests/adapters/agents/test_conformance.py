@@ -33,14 +33,6 @@ def reads(call, path):
     return False
 
 
-def sleepers(bench):
-    found = []
-    for process in bench.processes():
-        with suppress(psutil.Error):
-            found += [process] if process.cmdline() == ["sleep", "600"] else []
-    return found
-
-
 def is_gone(process):
     try:
         return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
@@ -193,7 +185,7 @@ async def test_stop_ends_a_running_command(bench, rig):
     bench.host.allow_all()
 
     turn = bench.turn(rig.run("sleep 600; touch late"))
-    running = await until(lambda: sleepers(bench))
+    running = await until(bench.sleepers)
     await session.interrupt()
     assert (await turn).interrupted
     await until(lambda: all(map(is_gone, running)))
