@@ -1,5 +1,6 @@
 """What the Telegram and Slack stand-ins share: a loopback server, faults and rate limits."""
 
+import asyncio
 import time
 from abc import abstractmethod
 from collections import Counter, defaultdict, deque
@@ -17,8 +18,10 @@ class ServedChat(FakeChat):
         self.rate_limits = True
         self.tls = None  # an `SSLContext`, set before entering, serves https
         self.unknown_methods = set()  # answered as a server that has never heard of them would
+        self.held_methods = set()  # never answered
         self.rejects_markup = False
         self.calls = Counter()  # by method
+        self.client_ports = set()  # from which requests came
         self._faults = deque()
         self._sent_at = defaultdict(deque)
         self._by_id = {}
@@ -27,7 +30,13 @@ class ServedChat(FakeChat):
     def routes(self): ...
 
     async def __aenter__(self):
-        app = web.Application(client_max_size=64 * 2**20)
+        @web.middleware
+        async def note_client(request, handler):
+            if request.transport:
+                self.client_ports.add(request.transport.get_extra_info("peername")[1])
+            return await handler(request)
+
+        app = web.Application(client_max_size=64 * 2**20, middlewares=[note_client])
         app.add_routes(self.routes())
         self._runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
@@ -48,6 +57,12 @@ class ServedChat(FakeChat):
     def delete(self, message):
         """Someone deletes one of the bot's messages."""
         self.posted.remove(self._by_id.pop((message.room, message.id)))
+
+    async def called(self, method):
+        self.calls[method] += 1
+        self.changed()
+        if method in self.held_methods:
+            await asyncio.Event().wait()
 
     def next_fault(self):
         return self._faults.popleft() if self._faults else None

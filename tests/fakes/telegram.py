@@ -72,6 +72,7 @@ class FakeTelegram(ServedChat):
         self.webhook = ""
         self.allowed_updates = ["message"]  # as an earlier program left it
         self.unconfirmed = []
+        self.fetched = 0  # updates handed out, repeats too
         self.answered = []  # ids of the clicks that the bot answered
         self.entities = {}  # of the bot's messages, by id
         self.update_ids = itertools.count(500)
@@ -181,7 +182,7 @@ class FakeTelegram(ServedChat):
 
     async def _call(self, request):
         method = request.match_info["method"]
-        self.calls[method] += 1
+        await self.called(method)
         if request.content_type == "application/json":
             fields = await request.json()
         else:
@@ -251,7 +252,10 @@ class FakeTelegram(ServedChat):
                 self._poll = None
         repeats, self._repeats = self._repeats, []
         updates = sorted([*repeats, *self.unconfirmed], key=lambda update: update["update_id"])
-        return updates[: int(fields.get("limit", 100))]
+        del updates[int(fields.get("limit", 100)) :]
+        self.fetched += len(updates)
+        self.changed()
+        return updates
 
     def _write(self, request, method, fields):
         room, fault = str(fields["chat_id"]), self.next_fault()

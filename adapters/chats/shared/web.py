@@ -71,11 +71,15 @@ def _cause(error: Exception) -> str:
 def check_status(platform: str, status: int, headers: Mapping[str, str]) -> None:
     """Raise what an HTTP status alone says."""
     if status == 429:
-        wait = headers.get("Retry-After", "")
-        raise RetryAfter(float(wait) if wait.isdecimal() else 1)
+        raise RetryAfter(retry_seconds(headers))
     if status >= 400:
         kind = OutcomeUnknown if status >= 500 or status == 408 else Refused
         raise kind(f"{platform} answered HTTP {status}")
+
+
+def retry_seconds(headers: Mapping[str, str]) -> float:
+    wait = headers.get("Retry-After", "")
+    return float(wait) if wait.isdecimal() else 1
 
 
 async def read_at_most(response: aiohttp.ClientResponse, limit: int) -> bytes:

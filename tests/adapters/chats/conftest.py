@@ -103,17 +103,24 @@ class Bot:
 
     async def hears(self, text):
         """Wait for a message that holds `text`."""
-        return await self.fake.until(
-            lambda: next((m for m in self.core.messages if text in m.text), None)
-        )
+        return await self._next(lambda message: text in message.text)
 
     async def asked(self, text="hello", user=None, **options):
         """Be mentioned, and return the message as the core gets it."""
+        return await self.gets(self.fake.mention(user or self.fake.sender, text, **options))
+
+    async def gets(self, action):
+        """Let someone act, and return the first new message that the core gets."""
         known = {message.key for message in self.core.messages}
-        await self.fake.mention(user or self.fake.sender, text, **options)
-        return await self.fake.until(
-            lambda: next((m for m in self.core.messages if m.key not in known), None)
-        )
+        await action
+        return await self._next(lambda message: message.key not in known)
+
+    async def _next(self, wanted):
+        def found():
+            return next(filter(wanted, self.core.messages), None)
+
+        await self.fake.until(lambda: found() or self._listening.done())
+        return found() or self._listening.result()
 
     async def send(self, place, body, reply_to=None):
         """Post Markdown, a draft or a card, waiting when told to. Returns each part's reference."""

@@ -1,0 +1,102 @@
+"""The parts of Slack's payloads that we read."""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class _Wire(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, hide_input_in_errors=True)
+
+
+class Identity(_Wire):
+    """The bot, from auth.test."""
+
+    user_id: str
+    user: str = ""
+    team_id: str | None = None
+    enterprise_id: str | None = None
+
+
+class Profile(_Wire):
+    display_name: str | None = None
+    real_name: str | None = None
+
+
+class User(_Wire):
+    id: str = ""
+    name: str | None = None
+    username: str | None = None
+    real_name: str | None = None
+    team_id: str | None = None
+    profile: Profile = Profile()
+
+
+class SharedFile(_Wire):
+    name: str | None = None
+    mimetype: str | None = None
+    size: int | None = None
+    url_private: str | None = None
+    url_private_download: str | None = None
+    is_external: bool = False
+
+
+class Forward(_Wire):
+    """An `attachments` entry: a shared message, or the preview of a link."""
+
+    is_share: bool = False
+    is_msg_unfurl: bool = False
+    author_id: str | None = None
+    author_name: str | None = None
+    text: str | None = None
+
+
+class Post(_Wire):
+    """A `message` or `app_mention` event, or an entry of a thread's history."""
+
+    ts: str
+    type: str = "message"
+    subtype: str | None = None
+    channel: str = ""
+    channel_type: str | None = None
+    thread_ts: str | None = None
+    parent_user_id: str | None = None
+    user: str | None = None
+    user_profile: Profile | None = None
+    user_team: str | None = None
+    team: str | None = None
+    bot_id: str | None = None
+    username: str | None = None
+    edited: object = None
+    text: str | None = None
+    files: tuple[SharedFile, ...] = ()
+    attachments: tuple[Forward, ...] = ()
+
+
+class Event(_Wire):
+    event: Post
+    is_ext_shared_channel: bool | None = None
+
+
+class Action(_Wire):
+    action_id: str = ""
+    value: str | None = None
+    action_ts: str | None = None
+
+
+class Container(_Wire):
+    channel_id: str | None = None
+    message_ts: str | None = None
+    thread_ts: str | None = None
+
+
+class Clicked(_Wire):
+    thread_ts: str | None = None
+
+
+class Press(_Wire):
+    """A `block_actions` payload."""
+
+    user: User
+    actions: tuple[Action, ...]
+    container: Container = Container()
+    message: Clicked = Clicked()
+    trigger_id: str | None = None
