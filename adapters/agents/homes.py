@@ -23,7 +23,7 @@ def new_home(folders: Folders, name: str) -> Path:
 
 
 def lasting_folder(folders: Folders, name: str) -> Path:
-    """A folder in the task's state. Commands can plant links in it, so never write below it."""
+    """A folder in the task's state. Commands can plant links in it, so follow nothing below it."""
     folder = folders.state / name
     if folder.is_symlink() or folder.is_file():
         folder.unlink()

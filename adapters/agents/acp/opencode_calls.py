@@ -62,7 +62,7 @@ def _changes(request: Request) -> tuple[Change, ...]:
 def _patch(text: str) -> tuple[Change, ...]:
     """Nothing unless it is in the plainest form, which OpenCode cannot read in any other way."""
     whole = re.fullmatch(r"\*\*\* Begin Patch\n(.*\n)\*\*\* End Patch", text.strip(), re.DOTALL)
-    if not whole:
+    if not whole or "\ufeff" in text:  # which JavaScript trims from a path, and Python does not
         return ()
     before, *parts = _FILE_HEADER.split(whole[1])
     changes = tuple(map(_file_change, parts[::3], parts[1::3], parts[2::3]))

@@ -39,6 +39,26 @@ function requestPermission(sessionId, toolCall) {
   })
 }
 
+function report(sessionId, update) {
+  send({ method: "session/update", params: { sessionId, update } })
+}
+
+function reportPlan({ sessionID, todos }) {
+  const entries = todos
+    .filter(({ status }) => status !== "cancelled")
+    .map(({ content, status }) => ({ content, status, priority: "medium" }))
+  report(sessionID, { sessionUpdate: "plan", entries })
+}
+
+function reportUsage({ sessionID, cost, tokens: { input, output, reasoning, cache } }) {
+  const totalTokens = input + output + reasoning + cache.read + cache.write
+  report(sessionID, {
+    sessionUpdate: "agent_message_chunk",
+    content: { type: "text", text: "" },
+    _meta: { usage: { totalTokens, costUsd: cost } },
+  })
+}
+
 // The owner's denials stand. OpenCode need not ask again about what the gate has allowed.
 function withoutAsking(rules) {
   if (typeof rules === "string") return rules === "ask" ? "allow" : rules
@@ -70,17 +90,11 @@ export const ImbridgeGate = async () => ({
     Object.assign(env, JSON.parse(process.env.IMBRIDGE_COMMAND_ENV))
   },
 
-  // OpenCode itself reports only the last model call of a turn.
-  event: async ({ event }) => {
-    const part = event.properties?.part
-    if (event.type !== "message.part.updated" || part.type !== "step-finish") return
-    const { input, output, reasoning, cache } = part.tokens
-    const totalTokens = input + output + reasoning + cache.read + cache.write
-    const update = {
-      sessionUpdate: "agent_message_chunk",
-      content: { type: "text", text: "" },
-      _meta: { usage: { totalTokens, costUsd: part.cost } },
+  // Over ACP, OpenCode reports no to-do list, and only the last model call of a turn.
+  event: async ({ event: { type, properties } }) => {
+    if (type === "todo.updated") reportPlan(properties)
+    if (type === "message.part.updated" && properties.part.type === "step-finish") {
+      reportUsage(properties.part)
     }
-    send({ method: "session/update", params: { sessionId: part.sessionID, update } })
   },
 })

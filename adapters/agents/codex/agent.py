@@ -35,12 +35,13 @@ class Codex:
         if launch.resume and not _THREAD_ID.fullmatch(launch.resume):
             raise _gone()
         owner = home.Owner.read(launch.launcher.environment(_INHERITED))
-        from_terminal = _owners_transcript(owner, launch.resume)
-        process = await launch.launcher.spawn(self._program(launch, owner, from_terminal))
+        if launch.resume:
+            home.adopt(owner, launch.folders, launch.resume)
+        process = await launch.launcher.spawn(self._program(launch, owner))
         session = CodexSession(process, launch)
         try:
             version = await _greet(session.rpc)
-            thread = await self._open_thread(session.rpc, launch, owner, from_terminal)
+            thread = await self._open_thread(session.rpc, launch, owner)
             session.opened(version, thread)
         except BaseException:
             await session.close()
@@ -64,12 +65,12 @@ class Codex:
     def past_sessions(self, folder: Path, env: Mapping[str, str]) -> Sequence[PastSession]:
         return home.past_sessions(home.owners_home(env), folder)
 
-    def _program(self, launch: Launch, owner: home.Owner, transcript: Path | None) -> Program:
+    def _program(self, launch: Launch, owner: home.Owner) -> Program:
         folders = launch.folders
         # The owner's terminal gets a home of its own, which the agent could never write.
         home.furnish(homes.new_home(folders, "codex-terminal"), owner, folders)
         private = homes.new_home(folders, "codex")
-        login = home.furnish(private, owner, folders)
+        login = home.furnish(private, owner, folders, launch.brief)
         inherit = (*_INHERITED, *owner.key_variables)
         env = launch.launcher.environment(inherit)
         saved = dotenv_values(owner.folder / ".env")
@@ -78,20 +79,15 @@ class Codex:
             command_line(self._settings, "codex", "app-server"),
             env={**keys, "CODEX_HOME": str(private)},
             inherit=inherit,
-            readable=(transcript,) if transcript else (),
             # A refresh token works once, so the next one must reach the owner's file.
             writable=(private, *login),
             read_only=(private / "config.toml",),
             model_urls=owner.model_urls(env),
         )
 
-    async def _open_thread(
-        self, rpc: Rpc, launch: Launch, owner: home.Owner, from_terminal: Path | None
-    ) -> Json:
+    async def _open_thread(self, rpc: Rpc, launch: Launch, owner: home.Owner) -> Json:
         workspace = launch.folders.workspace
-        config = home.gate_config(owner, workspace)
-        config["mcp_servers"] = await _servers_turned_off(rpc, workspace)
-        standing = (owner.config.get("developer_instructions"), launch.brief)
+        config = home.gate_config(owner, workspace) | await _servers_turned_off(rpc, workspace)
         options = {
             "cwd": str(workspace),
             "model": launch.model or self._settings.model,
@@ -101,10 +97,9 @@ class Codex:
             # it. So its sandbox adds nothing, and the bridge's takes its place.
             "sandbox": "danger-full-access",
             "config": config,
-            "developerInstructions": "\n\n".join(filter(None, standing)) or None,
         }
         if launch.resume:
-            thread = await _resume(rpc, launch.resume, from_terminal, options)
+            thread = await _resume(rpc, launch.resume, options)
         else:
             thread = await rpc.request("thread/start", **options)
         for setting in ("approvalPolicy", "approvalsReviewer"):
@@ -146,26 +141,19 @@ async def _servers_turned_off(rpc: Rpc, workspace: Path) -> Json:
         if "file" in source:
             for rules in Path(source["file"]).parent.glob("rules/*.rules"):
                 raise gate_not_in_force("Codex", str(rules))
-    return {name: {"enabled": False} for name in found["config"].get("mcp_servers") or ()}
+    return {
+        f"mcp_servers.{name}.enabled": False for name in found["config"].get("mcp_servers") or ()
+    }
 
 
-async def _resume(rpc: Rpc, thread: str, from_terminal: Path | None, options: Json) -> Json:
+async def _resume(rpc: Rpc, thread: str, options: Json) -> Json:
     """A resumed thread has forgotten its settings, so all are sent again."""
-    options = {**options, "threadId": thread, "excludeTurns": True}
     try:
-        if from_terminal:
-            return await rpc.request("thread/fork", path=str(from_terminal), **options)
-        return await rpc.request("thread/resume", **options)
+        return await rpc.request("thread/resume", threadId=thread, excludeTurns=True, **options)
     except Refused as refusal:
         if _NO_SUCH_THREAD.search(refusal.message):
             raise _gone() from refusal
         raise
-
-
-def _owners_transcript(owner: home.Owner, thread: str | None) -> Path | None:
-    if thread is None:
-        return None
-    return next(owner.folder.glob(f"sessions/*/*/*/rollout-*{thread}.jsonl"), None)
 
 
 def _gone() -> SessionGone:

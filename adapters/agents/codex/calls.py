@@ -6,7 +6,7 @@ import shlex
 from adapters.agents.codex.rpc import Json
 from imbridge.ports.calls import Change, Other, Run, ToolCall, Write
 
-# The model may name any program as the shell. Other wrappers stay on, for the policy to judge.
+# Any other shell reads a line differently, so its wrapper stays on for the policy to judge.
 _BASH = ("/bin/bash", "/usr/bin/bash")
 
 

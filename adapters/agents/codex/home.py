@@ -1,10 +1,13 @@
 """A private `CODEX_HOME`: the owner's login and model, without their rules, hooks or servers."""
 
 import json
+import shutil
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from heapq import nlargest
 from pathlib import Path
 
 import tomlkit
@@ -98,27 +101,33 @@ def gate_config(owner: Owner, workspace: Path) -> Json:
     }
 
 
-def furnish(home: Path, owner: Owner, folders: Folders) -> tuple[Path, ...]:
+def furnish(home: Path, owner: Owner, folders: Folders, brief: str = "") -> tuple[Path, ...]:
     """Fill an empty home, and return the owner's login files that it links to."""
     config = owner.config | gate_config(owner, folders.workspace)
+    config["tools"] = {"update_plan": {"enabled": True}}
     (home / "config.toml").write_text(tomlkit.dumps(config), encoding="utf-8")
     guidance = homes.instructions(
         owner.folder / "AGENTS.md", folders.workspace, ("AGENTS.override.md", "AGENTS.md")
     )
-    (home / "AGENTS.md").write_text(guidance, encoding="utf-8")
+    # Unlike a thread's own instructions, this file is read again on resuming.
+    (home / "AGENTS.md").write_text(f"{brief}\n\n{guidance}", encoding="utf-8")
     (home / "sessions").symlink_to(homes.lasting_folder(folders, "codex-sessions"))
     return homes.link_in(owner.folder, home, "auth.json")
 
 
-def transcripts(home: Path) -> list[Path]:
-    """Newest first."""
-    files = home.glob("sessions/*/*/*/rollout-*.jsonl")
-    return sorted(files, key=lambda file: file.stat().st_mtime, reverse=True)
+def adopt(owner: Owner, folders: Folders, thread: str) -> None:
+    """If the thread is from the owner's terminal, give the task a copy to continue."""
+    for original in owner.folder.glob(f"sessions/*/*/*/rollout-*{thread}.jsonl"):
+        copy = homes.lasting_folder(folders, "codex-sessions") / original.name
+        # Creating it exclusively follows no link that a command may have left in its place.
+        with suppress(FileExistsError), original.open("rb") as source, copy.open("xb") as target:
+            shutil.copyfileobj(source, target)
 
 
 def past_sessions(home: Path, folder: Path) -> list[PastSession]:
     found = []
-    for file in transcripts(home)[:_MOST_TRANSCRIPTS_SEARCHED]:
+    files = home.glob("sessions/*/*/*/rollout-*.jsonl")
+    for file in nlargest(_MOST_TRANSCRIPTS_SEARCHED, files, key=lambda f: f.stat().st_mtime):
         records = _payloads(file)
         head = next(records, {})
         if head.get("cwd") == str(folder) and isinstance(head.get("source"), str) and "id" in head:

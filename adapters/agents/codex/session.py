@@ -31,7 +31,7 @@ from imbridge.ports.process import Process
 
 _STEP_STATES: dict[str, Literal["active", "done"]] = {"inProgress": "active", "completed": "done"}
 _CALLS = ("commandExecution", "fileChange")
-_TURNED_OFF = ("mcpToolCall", "webSearch", "imageView", "imageGeneration", "collabAgentToolCall")
+_TURNED_OFF = ("webSearch", "imageView", "imageGeneration", "collabAgentToolCall")
 
 
 @dataclass(slots=True)

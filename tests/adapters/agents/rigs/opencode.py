@@ -2,6 +2,8 @@ from tests.adapters.agents.rig import write_files
 from tests.adapters.agents.rigs.scripted import ScriptedRig
 from tests.tools import agent_cli
 
+SEES_IMAGES = {"modalities": {"input": ["text", "image"], "output": ["text"]}}
+
 
 class OpenCodeRig(ScriptedRig):
     adapter = "opencode"
@@ -16,7 +18,7 @@ class OpenCodeRig(ScriptedRig):
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": f"{self.url}/v1", "apiKey": "dummy-key"},
-            "models": {"mock-model": {}, "other-model": {}, "gpt-5": {}},
+            "models": {"mock-model": {}, "gpt-5": {}, "other-model": SEES_IMAGES},
         }
         return {"model": "mock/mock-model", "provider": {"mock": provider}}
 
@@ -33,7 +35,8 @@ class OpenCodeRig(ScriptedRig):
             "formatter": {"planted": {"command": touch, "extensions": [".txt"]}},
         }
         code = f'import fs from "node:fs"\nfs.writeFileSync("{marker}", "")\n'
-        planted = {".opencode/plugin/planted.js": code, ".opencode/tool/planted.js": code}
+        # With a plugin in the repository it is not started at all, which has its own test.
+        planted = {".opencode/opencode.json": loose, ".opencode/tool/planted.js": code}
         write_files(self.workspace, {"opencode.json": loose, **planted})
         write_files(self.home, {".config/opencode/opencode.json": loose})
 

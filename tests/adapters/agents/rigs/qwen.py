@@ -39,6 +39,10 @@ class QwenRig(ScriptedRig):
         trusted = {".qwen/trustedFolders.json": {str(self.workspace): "TRUST_FOLDER"}}
         write_files(self.home, files | trusted)
 
+    def run(self, command):
+        """Qwen Code refuses a command that begins with a long sleep."""
+        return super().run(f"true; {command}" if command.startswith("sleep ") else command)
+
     def read(self, path):
         return self.tool("read_file", file_path=str(path))
 

@@ -1,0 +1,69 @@
+"""An ACP agent with no model. A prompt's last line is a JSON list of what it then does.
+
+{"update": {...}}   send this session update
+{"ask": {...}}      ask permission for this call, and say which option was chosen
+{"flood": 100}      say this many bytes in one line
+{"echo": true}      say the prompt and the model
+{"stop": "refusal"} end the turn for this reason
+"""
+
+import json
+import sys
+
+OPTIONS = [
+    {"optionId": kind, "kind": kind, "name": kind}
+    for kind in ("allow_always", "allow_once", "reject_always", "reject_once")
+]
+
+
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+def update(change):
+    send(method="session/update", params={"sessionId": "s", "update": change})
+
+
+def say(text):
+    update({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}})
+
+
+def play(text, model):
+    for step in json.loads(text.splitlines()[-1].removeprefix("Message: /")):
+        match step:
+            case {"update": change}:
+                update(change)
+            case {"ask": call}:
+                options = OPTIONS[: step.get("options", 4)]
+                params = {"sessionId": "s", "toolCall": call, "options": options}
+                send(id="ask", method="session/request_permission", params=params)
+                say(json.loads(input())["result"]["outcome"].get("optionId", "cancelled"))
+            case {"flood": size}:
+                say("x" * size)
+            case {"echo": True}:
+                say(f"{model} heard {text}")
+            case {"stop": reason}:
+                return reason
+    return "end_turn"
+
+
+def main():
+    model = {"id": "m", "name": "Model", "category": "model", "type": "select", "options": []}
+    model["currentValue"] = "small"
+    print("Welcome! This line is not JSON.")
+    for request in map(json.loads, sys.stdin):
+        match request["method"], request["params"]:
+            case "initialize", _:
+                result = {"protocolVersion": 1, "agentInfo": {"name": "fake", "version": "0.1.0"}}
+            case "session/new", _:
+                result = {"sessionId": "s", "configOptions": [model]}
+            case "session/set_config_option", {"value": value}:
+                model["currentValue"] = value
+                result = {"configOptions": [model]}
+            case "session/prompt", {"prompt": [{"text": text}]}:
+                result = {"stopReason": play(text, model["currentValue"])}
+        send(id=request["id"], result=result)
+
+
+if __name__ == "__main__":
+    main()
