@@ -111,8 +111,9 @@ class Turn:
             self.finish()
 
     def _result(self, result: Json) -> None:
-        answered = set(result.get("user_message_uuids") or ())
-        if answered and answered.isdisjoint(self._queued | self._started):
+        sent = self._queued | self._started
+        answered = set(result.get("user_message_uuids") or sent)
+        if answered.isdisjoint(sent):
             return  # of an earlier turn, which was abandoned
         self._queued -= answered
         self._started.clear()
