@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
+from adapters.agents.claude.instructions import all_but_documents
 from adapters.agents.claude.owner import INHERITED, Owner
 from adapters.agents.claude.profile import PROJECT, Profile
 from adapters.agents.claude.settings import ClaudeSettings
@@ -17,8 +18,6 @@ _GATE_SETTINGS = {
     "permissions": {"ask": ["*"]},
     "disableAllHooks": True,
     "crossSessionInbound": "refuse",
-    # `@.env` in a CLAUDE.md would send that file to the model unasked.
-    "claudeMdExcludes": ["**/!(*.md)"],
 }
 # Leaving out the repository's settings leaves out CLAUDE.md too; these two bring it back.
 CLAUDE_MD_ARGUMENT = "--add-dir=."
@@ -54,7 +53,8 @@ def gated_program(settings: ClaudeSettings, launch: Launch, owner: Owner) -> Pro
     profile = Profile(launch.folders)
     profile.create()
     profile.write_json(".claude.json", owner.account)
-    gate = profile.write_json("gate.json", {**owner.settings, **_GATE_SETTINGS})
+    excluded = {"claudeMdExcludes": [all_but_documents(launch.folders.workspace)]}
+    gate = profile.write_json("gate.json", {**owner.settings, **_GATE_SETTINGS, **excluded})
     servers = profile.write_json("mcp.json", {"mcpServers": owner.servers(settings.mcp_servers)})
     model = launch.model or settings.model
     argv = command_line(

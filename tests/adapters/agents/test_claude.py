@@ -89,14 +89,33 @@ async def test_a_command_is_shown_with_the_directory_it_runs_in(bench, rig):
     assert turn.of(CallEnded)[1].output == str(source)
 
 
-async def test_claude_md_can_import_documents_but_no_other_files(bench, rig):
-    files = {"CLAUDE.md": "@AGENTS.md @.env @keys.json @~/notes.md", "AGENTS.md": "four marmots"}
-    write_files(bench.workspace, {**files, ".env": "narwhal", "keys.json": "narwhal"})
+@pytest.mark.parametrize("name", ["plain", "商店 (v1.2) [a,b] {c} $&+!", "it's..#1|x"])
+async def test_instructions_reach_the_model_but_lead_to_no_other_file(bench, rig, name):
+    folders = bench.new_task(name)
+    documents = {
+        "AGENTS.md": "marmot-1 @docs/style.md @.env @keys.json @~/notes.md @link.md @out.md",
+        "docs/style.md": r"marmot-2 @../指南\ 一.md",
+        "指南 一.md": "marmot-3",
+        ".claude/rules/tests/a.md": "marmot-4",
+    }
+    write_files(folders.workspace, {**documents, ".env": "narwhal", "keys.json": "narwhal"})
     write_files(bench.home, {"notes.md": "narwhal"})
-    await bench.start()
+    links = {"CLAUDE.md": "AGENTS.md", ".claude/CLAUDE.md": "../.env", "link.md": ".env"}
+    for link, target in {**links, "out.md": bench.home / "notes.md"}.items():
+        (folders.workspace / link).symlink_to(target)
+    await bench.start(folders)
 
     await bench.turn(rig.say("Hello."))
-    assert "four marmots" in rig.sent_to_model()
+    assert [n for n in range(1, 5) if f"marmot-{n}" in rig.sent_to_model()] == [1, 2, 3, 4]
+    assert "narwhal" not in rig.sent_to_model()
+
+
+async def test_a_lone_claude_md_that_is_a_link_to_a_secret_is_left_out(bench, rig):
+    (bench.workspace / ".env").write_text("narwhal")
+    (bench.workspace / "CLAUDE.md").symlink_to(".env")
+    await bench.start()
+
+    assert (await bench.turn(rig.say("Hello."))).answer == "Hello."
     assert "narwhal" not in rig.sent_to_model()
 
 
