@@ -14,12 +14,12 @@ from imbridge.ports.settings import ChatSettings
 Kind = Literal["user", "room"]
 
 
-def split_ids(value: object) -> object:
+def split_ids(value: object) -> list[object]:
     """Read "U1, U2" as two ids. Anything else is left for the settings class to judge."""
     ids: list[object] = []
     for item in value if isinstance(value, list) else [value]:
         several = isinstance(item, str) and item.strip(",， ")
-        ids += re.split("[,，]", several) if several else [item]
+        ids += re.split(r"\s*[,，]\s*", several) if several else [item]
     return ids
 
 

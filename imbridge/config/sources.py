@@ -46,6 +46,8 @@ def _syntax_hint(text: str, error: str) -> str:
     line = text.split("\n")[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]
     if error.startswith(("Cannot overwrite", "Cannot declare")):
         return " That key or table appears twice."
+    if line.lstrip().startswith("```"):
+        return " Remove that line, which was copied from around an example."
     if re.search("[“”‘’，＝【】]", line):
         return " That line has curly quotes or full-width punctuation; type plain ones."
     if re.search("[\u00a0\u200b\u3000\ufeff]", line):

@@ -1,0 +1,112 @@
+"""`imbridge init`."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from imbridge.config.editing import ConfigFile
+from imbridge.config.ids import split_ids
+from imbridge.config.load import load_config
+from imbridge.config.secrets import secret_fields
+from imbridge.paths import Home
+from imbridge.wizard.bot import Bot, BotSetup, ask_chat
+from imbridge.wizard.dialogue import Dialogue
+from imbridge.wizard.keeping import keep
+from imbridge.wizard.project import ask_agent, ask_folder
+
+_PLACES = ("config", "dotenv", "file", "keyring")
+_PEOPLE = ("senders", "approvers")
+_NOTES = {
+    "level": "or read-only, or trusted, which also runs the project's code unasked",
+    "senders": "may give the agent work; `imbridge pair` adds people without their ids",
+    "approvers": "may also decide cards",
+}
+
+
+def _pairs(_ctx: click.Context, _option: click.Parameter, items: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in item for item in items):
+        raise click.BadParameter("write KEY=VALUE.")
+    return {key.strip(): value.strip() for key, _, value in (i.partition("=") for i in items)}
+
+
+@click.command("init")
+@click.option(
+    "--config",
+    "file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write this configuration file instead of the usual one.",
+)
+@click.option("--project", metavar="FOLDER", help="What the agent works on. Default: this folder.")
+@click.option("--agent", metavar="NAME", help="Default: the first one found on PATH.")
+@click.option("--chat", metavar="NAME", help="The platform, such as slack or telegram.")
+@click.option(
+    "--set",
+    "given",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=_pairs,
+    help="A key of the chat's table, such as approvers=1001,1002. May be repeated.",
+)
+@click.option(
+    "--secrets",
+    "place",
+    type=click.Choice([*_PLACES, "env"], case_sensitive=False),
+    help="Where to keep the credentials; env leaves them in their variables. Default: config.",
+)
+@click.option("-y", "--yes", is_flag=True, help="Ask nothing, and take the defaults.")
+def command(
+    file: Path | None,
+    project: str | None,
+    agent: str | None,
+    chat: str | None,
+    given: dict[str, str],
+    place: str | None,
+    yes: bool,
+) -> None:
+    """Make a bot and write the configuration.
+
+    Run it again to add another chat or to replace credentials; the rest of the file stays.
+
+    \b
+    In a script, pass credentials as variables, since `ps` shows arguments:
+      IMBRIDGE_CHATS__TELEGRAM__TOKEN=... imbridge init --chat telegram --yes
+    """
+    home = Home.locate(file)
+    dialogue = Dialogue(interactive=not yes)
+    document = ConfigFile(home.config_file)
+
+    dialogue.heading("The project")
+    if projects := document.names("projects"):
+        click.echo(f"Keeping {', '.join(projects)}. To change projects, edit {home.config_file}.")
+    else:
+        folder = ask_folder(dialogue, project)
+        table = {"path": str(folder), "agent": ask_agent(dialogue, agent), "level": "standard"}
+        document.update("projects", folder.name, table, _NOTES)
+
+    dialogue.heading("The bot")
+    chat = ask_chat(dialogue, chat)
+    present = document.values("chats", chat)
+    bot = BotSetup(dialogue, home, chat, present).run(given)
+    values = bot.values | _kept(dialogue, home, chat, bot, place)
+    for key in _PEOPLE:
+        if key in values or key not in present:
+            values[key] = split_ids(values.get(key, []))
+    document.update("chats", chat, values, _NOTES)
+    document.save()
+    click.echo(f"Wrote {home.config_file}, which only you can read.")
+
+    load_config(home)
+    dialogue.heading("Next")
+    option = f" --config {shlex.quote(str(home.config_file))}" if file else ""
+    click.echo(f"Start the bridge: imbridge connect{option}")
+
+
+def _kept(
+    dialogue: Dialogue, home: Home, chat: str, bot: Bot, place: str | None
+) -> dict[str, object]:
+    secret = secret_fields(type(bot.settings))
+    secrets = {key: str(value) for key, value in bot.values.items() if key in secret}
+    if secrets and not place:
+        place = dialogue.choose("Keep the credentials in", "--secrets", _PLACES, "config")
+    return keep(place or "config", home, chat, secrets)

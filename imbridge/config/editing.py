@@ -1,0 +1,70 @@
+"""Change the configuration file, keeping the owner's comments and layout."""
+
+from collections.abc import Mapping, MutableMapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from imbridge.config.saving import write_private
+from imbridge.config.sources import read_table, read_text
+
+_HEADER = """\
+# imbridge. Every key is in docs/configuration.md.
+# After a change, check it with `imbridge doctor` and apply it with `imbridge reload`.
+"""
+
+
+class ConfigFile:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        if file.exists():
+            read_table(file)  # for its plain words about bad syntax
+        self._document = tomlkit.parse(read_text(file) if file.exists() else _HEADER)
+
+    def names(self, section: str) -> list[str]:
+        tables = self._document.get(section)
+        return list(tables) if isinstance(tables, dict) else []
+
+    def values(self, section: str, name: str) -> dict[str, object]:
+        table = self._table(section, name)
+        return {} if table is None else dict(table.unwrap())
+
+    def update(
+        self, section: str, name: str, values: Mapping[str, object], notes: Mapping[str, str] = {}
+    ) -> None:
+        """Set keys of `[SECTION.NAME]`. A key that is new gets its note as a comment."""
+        if (table := self._table(section, name)) is not None:
+            _fill(table, values, notes)
+            return
+        # Appended as text, which is valid wherever the section's other tables stand.
+        table = tomlkit.table()
+        _fill(table, values, notes)
+        header = f"[{section}.{tomlkit.key(name).as_string()}]"
+        text = self._document.as_string().rstrip("\n")
+        self._document = tomlkit.parse(f"{text}\n\n{header}\n{table.as_string()}")
+
+    def save(self) -> None:
+        write_private(self._file, self._document.as_string())
+
+    def _table(self, section: str, name: str) -> Any:
+        tables = (self._document.get(section, {})[k] for k in self.names(section) if _is(k, name))
+        return next((table for table in tables if isinstance(table, dict)), None)
+
+
+def _is(key: str, name: str) -> bool:
+    return key.strip().lower() == name.lower()
+
+
+def _fill(
+    table: MutableMapping[str, object], values: Mapping[str, object], notes: Mapping[str, str]
+) -> None:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            inline = tomlkit.inline_table()
+            inline.update(value)
+            value = inline
+        item = tomlkit.item(value)
+        if key in notes and key not in table:
+            item.comment(notes[key])
+        table[key] = item

@@ -1,0 +1,1 @@
+"""The checks behind `imbridge doctor`. Each gives findings, and each failure has its fix."""

@@ -1,0 +1,70 @@
+"""Which folder the agent works on, and which agent."""
+
+import shutil
+from pathlib import Path
+
+import click
+from pydantic import ValidationError
+
+from imbridge.config.errors import Misconfigured, misconfigured
+from imbridge.config.load import PREFERRED_AGENTS
+from imbridge.config.projects import check_folder
+from imbridge.config.sources import anchored
+from imbridge.plugins import agent_names, agent_plugin
+from imbridge.ports.agent import Traits
+from imbridge.wizard.dialogue import Dialogue
+
+
+def ask_folder(dialogue: Dialogue, given: str | None) -> Path:
+    here = Path.cwd()
+    default = None if _fault(here) else str(here)
+    while True:
+        typed = given or dialogue.ask("Folder of the project", "--project", default)
+        # A folder that is dragged into a terminal arrives in quotes.
+        folder = anchored(typed.strip("'\""), here)
+        if (fault := _fault(folder)) is None:
+            return folder.resolve()
+        if not dialogue.interactive:
+            raise fault
+        click.echo(fault)
+        given = None
+
+
+def _fault(folder: Path) -> Misconfigured | None:
+    try:
+        check_folder(folder)
+    except Misconfigured as fault:
+        return fault
+    return None
+
+
+def ask_agent(dialogue: Dialogue, given: str | None) -> str:
+    presets = _presets()
+    if given:
+        if given.lower() not in presets:
+            raise misconfigured(f"`init` can set up these agents: {', '.join(presets)}.")
+        return given.lower()
+    binaries = {name: traits.binary for name, traits in presets.items() if not traits.commands_only}
+    found = [name for name, binary in binaries.items() if binary and shutil.which(binary)]
+    if not found:
+        click.echo(
+            "No coding agent is on PATH, so the bot will only run `!COMMAND`. Later, install one "
+            f"of {', '.join(binaries)} and name it as `agent` in the configuration."
+        )
+        return "shell"
+    click.echo(f"Found on PATH: {', '.join(found)}.")
+    return dialogue.choose("Agent", "--agent", [*found, "shell"], found[0])
+
+
+def _presets() -> dict[str, Traits]:
+    """The agents that need no settings and no opt-in, the usual ones first."""
+    presets = {}
+    for name in dict.fromkeys((*PREFERRED_AGENTS, *agent_names())):
+        plugin = agent_plugin(name)
+        try:
+            traits = plugin.create(plugin.settings()).traits
+        except ValidationError:
+            continue
+        if traits.gated:
+            presets[name] = traits
+    return presets

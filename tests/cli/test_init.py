@@ -1,0 +1,122 @@
+"""`imbridge init` in scripts. `test_first_run.py` takes it through a terminal."""
+
+import asyncio
+import stat
+import tomllib
+
+import pytest
+
+from imbridge.config.load import load_config
+from tests.fakes.telegram import TOKEN, FakeTelegram
+from tests.owner import Owner
+
+VARIABLE = "IMBRIDGE_CHATS__TELEGRAM__TOKEN"
+
+
+@pytest.fixture
+def owner(tmp_path):
+    owner = Owner(tmp_path)
+    owner.env[VARIABLE] = TOKEN
+    return owner
+
+
+@pytest.fixture
+async def telegram():
+    async with FakeTelegram() as fake:
+        yield fake
+
+
+@pytest.fixture
+def init(owner, telegram):
+    async def init(*flags):
+        usual = ["--yes", "--chat", "Telegram", "--set", f"api_url={telegram.url}"]
+        done = await asyncio.to_thread(owner.run, "init", *usual, *flags)
+        assert TOKEN not in done.stdout + done.stderr
+        return done
+
+    return init
+
+
+async def test_a_script_gets_a_private_commented_configuration(owner, init):
+    owner.install("codex", "")
+    done = await init("--set", "approvers=1002, 1003")
+    assert done.returncode == 0, done.stderr
+    assert "signed in as @demo_bot" in done.stdout
+    assert "imbridge connect" in done.stdout
+
+    config = load_config(owner.home, {})
+    assert config.chat_secrets == (TOKEN,)
+    assert config.chats["telegram"].approvers == ("1002", "1003")
+    assert config.chats["telegram"].senders == ()
+    assert (config.projects["shop"].path, config.projects["shop"].agent) == (owner.project, "codex")
+    assert stat.S_IMODE(owner.home.config_file.stat().st_mode) == 0o600
+    assert "senders = [] # may give the agent work" in owner.home.config_file.read_text()
+
+
+async def test_with_no_agent_installed_it_says_how_to_add_one(owner, init):
+    assert "No coding agent is on PATH" in (await init()).stdout
+    assert load_config(owner.home, {}).projects["shop"].agent == "shell"
+
+
+@pytest.mark.parametrize("place", ["dotenv", "file"])
+async def test_secrets_can_stay_out_of_the_configuration(owner, init, place):
+    assert (await init("--secrets", place)).returncode == 0
+    assert TOKEN not in owner.home.config_file.read_text()
+    config = load_config(owner.home, {})
+    assert config.chat_secrets == (TOKEN,)
+    assert [stat.S_IMODE(file.stat().st_mode) for file in config.secret_files] == [0o600]
+
+
+async def test_secrets_can_stay_in_the_environment(owner, init):
+    assert (await init("--secrets", "env")).returncode == 0
+    assert f'token = {{env = "{VARIABLE}"}}' in owner.home.config_file.read_text()
+
+
+async def test_running_it_again_replaces_the_token_and_keeps_the_rest(owner, init):
+    owner.write(
+        '\ufeff# Ours\r\n[chats.Telegram]\r\ntoken = "1:old"\r\napprovers = 7 # Ada\r\n\r\n'
+        '[projects.web]\r\npath = "../shop"\r\nlevel = "read-only"\r\n'
+    )
+    assert (await init()).returncode == 0
+    text = owner.home.config_file.read_text()
+    assert "# Ours" in text
+    assert "approvers = 7 # Ada" in text
+    assert tomllib.loads(text)["projects"] == {"web": {"path": "../shop", "level": "read-only"}}
+    assert load_config(owner.home, {}).chat_secrets == (TOKEN,)
+
+
+async def test_a_second_chat_joins_the_first(owner, init):
+    owner.write(
+        '[chats.dingtalk]\nclient_id = "ding"\nclient_secret = "secret"\n'
+        '[projects.web]\npath = "../shop"'
+    )
+    assert (await init()).returncode == 0
+    assert list(load_config(owner.home, {}).chats) == ["dingtalk", "telegram"]
+
+
+async def test_a_folder_of_any_name_is_a_project(owner, init):
+    folder = owner.account / 'my "shop" v1.2 商店'
+    folder.mkdir()
+    assert (await init("--project", folder)).returncode == 0
+    assert load_config(owner.home, {}).projects[folder.name].path == folder
+
+
+@pytest.mark.parametrize(
+    ("token", "flags", "code", "message"),
+    [
+        ("7000001:wrong", [], 78, "token"),
+        ("", [], 2, VARIABLE),
+        (TOKEN, ["--project", "~/gone"], 78, "gone does not exist"),
+        (TOKEN, ["--project", "~"], 78, "cannot be a project"),
+        (TOKEN, ["--agent", "pty"], 78, "claude"),
+        (TOKEN, ["--set", "aprovers=1"], 2, "Did you mean `approvers`?"),
+        (TOKEN, ["--set", "approvers=@ada"], 78, "user name"),
+        (TOKEN, ["--secrets", "keyring"], 78, "keyring is locked or missing"),
+    ],
+)
+async def test_a_failure_is_explained_and_writes_nothing(owner, init, token, flags, code, message):
+    owner.env[VARIABLE] = token
+    done = await init(*flags)
+    assert done.returncode == code
+    assert message in done.stderr
+    assert not owner.home.config_file.exists()
