@@ -1,14 +1,84 @@
 """What one tool call would do."""
 
+import logging
+from dataclasses import replace
+
+from imbridge.policy import file_tools, reasons
+from imbridge.policy.access import Access
+from imbridge.policy.changes import describe
+from imbridge.policy.command_line import CommandLine
+from imbridge.policy.disk import TooManyFiles
+from imbridge.policy.limits import TooLarge
+from imbridge.policy.programs.network import fetch
 from imbridge.policy.scope import Scope
-from imbridge.ports.calls import Run, Think, ToolCall
-from imbridge.ports.phrase import phrase
-from imbridge.ports.risk import Assessment, Effect, Risk
+from imbridge.policy.survey import Survey
+from imbridge.ports.calls import Fetch, Other, Read, Run, Think, ToolCall, Write
+from imbridge.ports.risk import UNRESOLVED, Assessment, Effect, Risk
+
+log = logging.getLogger(__name__)
 
 
 def assess(call: ToolCall, scope: Scope) -> Assessment:
-    shown = call.action.command if isinstance(call.action, Run) else call.input
-    effect = Effect(Risk.UNKNOWN, phrase("could not be checked"), tuple(shown.split()))
-    if isinstance(call.action, Think):
-        effect = Effect(Risk.READ, phrase("only reads"))
-    return Assessment(call.tool, (effect,), shown, "bash", "", str(scope.workspace))
+    """Runs none of the project's code and never raises: what cannot be checked does not pass."""
+    survey = Survey(scope)
+    access = Access(survey, survey.disk.resolve(call.cwd))
+    shown, syntax = call.input or repr(call.action), "json"
+    try:
+        shown, syntax = _shown(call, access)
+        _examine(call, access)
+    except TooLarge:
+        access.note(Risk.FORBIDDEN, reasons.TOO_LARGE)
+    except TooManyFiles:
+        _stopped_short(call, access, Effect(Risk.UNKNOWN, reasons.TOO_MANY_FILES))
+    except Exception:
+        log.exception("The policy failed on a call to %s", call.tool)
+        _stopped_short(call, access, Effect(Risk.UNKNOWN, reasons.UNCHECKED))
+    effects = _distinct(survey.effects) or (Effect(Risk.READ, reasons.ONLY_READS),)
+    workspace = survey.places.workspace
+    return Assessment(call.tool, effects, shown, syntax, survey.fingerprint(), workspace)
+
+
+def _examine(call: ToolCall, access: Access) -> None:
+    match call.action:
+        case Run(command):
+            if access.survey.places.name(access.cwd).startswith("/"):
+                access.look(call.cwd)
+            CommandLine(access.survey).judge(command, call.cwd)
+        case Read() as action:
+            file_tools.read(action, access)
+        case Write(changes) if changes:
+            for change in changes:
+                file_tools.write(change, access)
+        case Fetch(url):
+            fetch(access, url)
+        case Think():
+            pass
+        case Other() | Write():
+            access.note(Risk.RISKY, reasons.uses_unknown_tool(call.tool), runs_code=True)
+
+
+def _shown(call: ToolCall, access: Access) -> tuple[str, str]:
+    match call.action:
+        case Run(command):
+            return command, "bash"
+        case Read(paths, glob=glob):
+            return "\n".join([*paths, *filter(None, [glob])]), "text"
+        case Write(changes) if changes:
+            parts = (describe(change, access) for change in changes)
+            return "".join(part.removesuffix("\n") + "\n" for part in parts), "diff"
+        case Fetch(url):
+            return url, "text"
+        case _:
+            return call.input, "json"
+
+
+def _stopped_short(call: ToolCall, access: Access, effect: Effect) -> None:
+    """What was not examined may be anything that a rule names."""
+    argv = (call.action.command,) if isinstance(call.action, Run) else ()
+    unknown = replace(effect, argv=argv, path=".", below=None, host=UNRESOLVED, runs_code=True)
+    access.survey.effects.append(unknown)
+
+
+def _distinct(effects: list[Effect]) -> tuple[Effect, ...]:
+    # A command's words are one object, and hashing them for each of its files would be quadratic.
+    return tuple({(id(e.argv), replace(e, argv=())): e for e in effects}.values())

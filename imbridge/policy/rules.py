@@ -57,7 +57,7 @@ def _may_contact(effect: Effect, pattern: str) -> bool:
 
 
 def _pattern(written: str, assessment: Assessment) -> str:
-    pattern = posixpath.normpath(posixpath.expanduser(written))  # noqa: PTH111
+    pattern = posixpath.normpath(posixpath.expanduser(written))
     return pattern.removeprefix(f"{assessment.workspace}/") if assessment.workspace else pattern
 
 

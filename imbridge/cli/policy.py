@@ -1,0 +1,114 @@
+"""`imbridge policy`: what the gate would decide, and rules that would save cards."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from approvals_cards.invisible import make_visible
+from imbridge.cli.options import config_option
+from imbridge.gate.verdict import judge
+from imbridge.paths import Home
+from imbridge.policy.assess import assess
+from imbridge.policy.scope import Scope
+from imbridge.ports.calls import Run, ToolCall
+
+if TYPE_CHECKING:
+    from imbridge.config.model import Level, Rule
+
+
+@click.group("policy")
+def command() -> None:
+    """See what the gate would decide."""
+
+
+@command.command()
+@click.option(
+    "--workspace",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    default=".",
+    help="The project's folder.  [default: this one]",
+)
+@click.option(
+    "--level",
+    type=click.Choice(["read-only", "standard", "trusted"], case_sensitive=False),
+    help="By default the level of the project configured for that folder, or else standard.",
+)
+@click.option("--jsonl", is_flag=True, help='Check each {"command": ...} line of standard input.')
+@config_option
+@click.argument("line", metavar="[COMMAND]", required=False)
+def check(
+    workspace: Path, level: "Level | None", jsonl: bool, home: Home, line: str | None
+) -> None:
+    """Print the verdict on a shell command, and its reason. Nothing is run.
+
+    Put the command in quotes. If a project is configured for the folder, its rules apply.
+    """
+    if jsonl == (line is not None):
+        raise click.UsageError("Give either one command, in quotes, or --jsonl.")
+    usual_level, rules, secret_files = _settings(home, workspace)
+    scope = Scope(workspace, Path.home(), home.own_files + secret_files)
+
+    def decide(text: str) -> tuple[str, str]:
+        call = ToolCall("check", "Bash", Run(text), str(workspace))
+        verdict = judge(assess(call, scope), level or usual_level, rules)
+        return verdict.action, "; ".join(map(str, verdict.reasons))
+
+    if line is not None:
+        click.echo(make_visible(": ".join(decide(line))))
+        return
+    for number, raw in enumerate(click.get_binary_stream("stdin"), start=1):
+        if raw.removeprefix(b"\xef\xbb\xbf").strip():
+            try:
+                action, reason = decide(_command_in(raw))
+            except (ValueError, RecursionError) as error:
+                action, reason = "deny", f"line {number} cannot be read: {error}"
+            click.echo(json.dumps({"verdict": action, "reason": reason}))
+
+
+def _command_in(raw: bytes) -> str:
+    match json.loads(raw.decode("utf-8-sig")):
+        case {"command": str(text)}:
+            return text
+        case _:
+            raise ValueError('it needs to be a JSON object with a "command" string')
+
+
+def _settings(home: Home, folder: Path) -> tuple["Level", tuple["Rule", ...], tuple[Path, ...]]:
+    if not home.config_file.exists():
+        return "standard", (), ()
+    from imbridge.config.load import load_config
+
+    config = load_config(home)
+    for project in config.projects.values():
+        if project.path.resolve() == folder:
+            return project.level, project.rules, config.secret_files
+    return "standard", (), config.secret_files
+
+
+@command.command()
+@config_option
+def suggest(home: Home) -> None:
+    """Propose allow rules for what approvers always approve. Nothing is changed."""
+    import tomlkit
+
+    from imbridge.gate.audit import AuditError, records
+    from imbridge.policy import suggestions
+
+    try:
+        found = suggestions.suggest(records(home.audit_log))
+    except AuditError as error:
+        raise click.ClickException(str(error)) from error
+    if not found:
+        click.echo(
+            f"# Nothing to suggest: no command in {home.audit_log} has been approved"
+            f" {suggestions.LEAST_APPROVALS} times and never denied."
+        )
+        return
+    click.echo(f"# Copy the rules that you agree with into {home.config_file}.")
+    for one in found:
+        rule = {"action": "allow", "command": one.prefix}
+        cards = "1 card" if one.cards == 1 else f"{one.cards} cards"
+        click.echo(f"\n# Would have saved {cards}.")
+        click.echo(tomlkit.dumps({"projects": {one.project: {"rules": [rule]}}}).strip())

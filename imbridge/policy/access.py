@@ -1,0 +1,271 @@
+"""The one path check, for shell commands and file tools alike."""
+
+import os
+import posixpath
+import re
+import stat
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TypedDict, Unpack
+
+from imbridge.policy import reasons
+from imbridge.policy.disk import Entry
+from imbridge.policy.places import Zone, is_disk, is_within, runs_by_itself
+from imbridge.policy.secret_files import is_secret_file
+from imbridge.policy.survey import Survey
+from imbridge.ports.phrase import Phrase
+from imbridge.ports.risk import UNRESOLVED, Effect, Risk
+
+Enters = Callable[[str, bool], bool]
+"""Whether a recursive read takes in a name, relative to its root, given if that is a folder."""
+
+_NO_INPUT = ("/dev/null", "/dev/stdin")
+_NO_OUTPUT = ("/dev/null", "/dev/stdout", "/dev/stderr")
+_SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/")
+_MOST_LISTED = 2000
+_MOST_NAMED_SECRETS = 3
+_LONGEST_PATH = 4096
+
+
+class Details(TypedDict, total=False):
+    path: str | None
+    host: str | None
+    grant: str | None
+    below: tuple[str, ...] | None
+    guarded: bool
+    runs_code: bool
+
+
+def everything(name: str, is_folder: bool) -> bool:
+    return True
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """Notes the effects of one simple command, or of one file tool, working in one folder."""
+
+    survey: Survey
+    cwd: str
+    argv: tuple[str, ...] = ()
+
+    def note(self, risk: Risk, reason: Phrase, **details: Unpack[Details]) -> None:
+        self.survey.effects.append(Effect(risk, reason, self.argv, **details))
+
+    def resolve(self, path: str) -> str:
+        return self.survey.disk.resolve(posixpath.join(self.cwd, path[:_LONGEST_PATH]))
+
+    def is_folder(self, path: str) -> bool:
+        return self.survey.disk.is_folder(self.resolve(path))
+
+    def exists(self, path: str) -> bool:
+        return self.survey.disk.has(posixpath.join(self.cwd, path))
+
+    def within(self, folder: str) -> "Access":
+        return replace(self, cwd=self.resolve(folder))
+
+    def look(self, path: str) -> None:
+        """Names, sizes and times, but no content."""
+        for real in self._locate(path):
+            self._reach(real, reasons.reads_outside)
+
+    def read(self, path: str) -> None:
+        if path not in _NO_INPUT:
+            for real in self._locate(path):
+                self.survey.inputs.add(real)
+                self._reach(real, reasons.reads_outside)
+                self._guard_secret(real, path)
+
+    def read_tree(self, path: str, enters: Enters = everything, *, follows: bool = False) -> None:
+        self.read(path)
+        seen: set[str] = set()
+        pending = [real for real in self._locate(path) if self.survey.disk.is_folder(real)]
+        while pending:
+            if (root := pending.pop()) in seen:
+                continue
+            seen.add(root)
+            for entry in self.below(root, enters):
+                if entry.is_link and follows:
+                    self.read(link := f"{root}/{entry.name}")
+                    pending += [real for real in self._locate(link) if self.is_folder(real)]
+
+    def below(self, root: str, enters: Enters = everything) -> list[Entry]:
+        """Check all that a recursive read of the resolved folder `root` would open."""
+        places = self.survey.places
+        self._refuse_closed_below(root, enters)
+        if places.zone(root) not in (Zone.WORKSPACE, Zone.ATTACHMENTS):
+            self._guard(reasons.reads_outside, root, below=None)
+            return []
+        entries = list(
+            self.survey.disk.walk(
+                root, lambda n, f: not n.endswith(".git/objects") and enters(n, f)
+            )
+        )
+        files = sorted(entry.name for entry in entries if not entry.is_folder)
+        listed = tuple(files) if len(files) <= _MOST_LISTED else None
+        self.note(Risk.READ, reasons.ONLY_READS, path=places.name(root), below=listed)
+        start = self._own_name(root)
+        secrets = [name for name in files if is_secret_file(f"{start}/{name}")]
+        for index, name in enumerate(secrets):
+            # Each is an effect that a rule may allow, but a card names only a few.
+            named = places.name(f"{root}/{secrets[min(index, _MOST_NAMED_SECRETS - 1)]}")
+            path = places.name(f"{root}/{name}")
+            self.note(Risk.RISKY, reasons.opens_secret(named), path=path, guarded=True)
+        return entries
+
+    def write(self, path: str, *, appends: bool = False, folder: bool = False) -> None:
+        if path in _NO_OUTPUT:
+            return
+        for real in self._locate(path):
+            name = self.survey.places.name(real)
+            if self._may_change(real, path, reasons.writes_outside):
+                self.note(Risk.EDIT, reasons.edits(name), path=name)
+                if "/-" in f"/{name}" and not os.path.lexists(real):
+                    self._guard(reasons.makes_flag_like, real)
+                if _has_other_names(real):
+                    self._guard(reasons.writes_outside, real)
+            if not appends:
+                self.survey.subjects.add(real)
+            self.survey.disk.will_make(real, folder=folder)
+
+    def delete(self, path: str, *, recursive: bool = False) -> None:
+        self.alter(path, reasons.deletes, recursive=recursive, follows=False)
+
+    def alter(
+        self, path: str, reason: Callable[[str], Phrase], *, recursive: bool, follows: bool = True
+    ) -> None:
+        """A change that is never a plain edit."""
+        survey = self.survey
+        if recursive and self.is_vital(path, follows=follows):
+            self.note(Risk.FORBIDDEN, reasons.CATASTROPHIC)
+        for real in self._locate(path, follows=follows):
+            inside = self._may_change(real, path, reasons.writes_outside)
+            name = survey.places.name(real)
+            below: tuple[str, ...] | None = ()
+            if recursive and survey.disk.is_folder(real) and not survey.disk.link_target(real):
+                self._refuse_closed_below(real, everything)
+                below = self._contents(real) if inside else None
+            self.note(Risk.RISKY, reason(name), path=name, below=below)
+            survey.subjects.add(real)
+        survey.disk.changed = True
+
+    def is_vital(self, path: str, *, follows: bool = True) -> bool:
+        pattern = getattr(path, "pattern", path)
+        if posixpath.basename(pattern.rstrip("/")) in ("*", ".*", "**"):
+            path, follows = posixpath.dirname(pattern.rstrip("/")) + "/" * ("/" in pattern), True
+        places = self.survey.places
+        return any(places.is_vital(real) for real in self._locate(path, follows=follows))
+
+    def hand_over(self, word: str, *, guards: bool = True) -> None:
+        """A word that a program may take for a path, and do anything with."""
+        if len(word) > _LONGEST_PATH or word in _NO_INPUT or word in _NO_OUTPUT:
+            return
+        for real in self._locate(word):
+            places = self.survey.places
+            name = places.name(real)
+            self.survey.subjects.add(real)
+            if not guards:
+                if not self._refuse_closed(real):
+                    below = None if self.survey.disk.is_folder(real) else ()
+                    self.note(Risk.READ, reasons.ONLY_READS, path=name, below=below)
+            elif self._reach(real, reasons.reaches_outside):
+                self._guard_secret(real, word)
+                if runs_by_itself(name) and not re.match(r"\.?venv|node_modules", name):
+                    self._guard(reasons.changes_self_running, real)
+
+    def _locate(self, path: str, *, follows: bool = True) -> list[str]:
+        """Where a path leads. Some tools drop `x/..` before they follow links, so both count."""
+        if socket := _SOCKET.match(path):
+            self.note(Risk.UNKNOWN, reasons.contacts(socket[1]), host=socket[1].casefold())
+        if UNRESOLVED in path:  # for a rule, it could be any file
+            self.note(Risk.READ, reasons.ONLY_READS, path=".", below=None)
+        if "\0" in path or len(path) > _LONGEST_PATH:
+            self.note(Risk.UNKNOWN, reasons.unclear_syntax(path))
+        disk = self.survey.disk
+        given = posixpath.join(self.cwd, path[:_LONGEST_PATH])
+        resolve = disk.resolve if follows else disk.resolve_folder
+        found = [resolve(given)]
+        if ".." in path:
+            found.append(resolve(posixpath.normpath(given)))
+        # A credential store stays one when its files are links to somewhere else.
+        self._refuse_closed(disk.resolve_folder(given))
+        self.survey.resolved.update((given, real) for real in found)
+        return list(dict.fromkeys(found))
+
+    def _refuse_closed(self, real: str) -> bool:
+        zone = self.survey.places.zone(real)
+        if zone not in (Zone.CREDENTIALS, Zone.BRIDGE):
+            return False
+        reason = reasons.touches_bridge if zone is Zone.BRIDGE else reasons.touches_credentials
+        name = self.survey.places.name(real)
+        self.note(Risk.FORBIDDEN, reason(name), path=name)
+        return True
+
+    def _refuse_closed_below(self, root: str, enters: Enters) -> None:
+        for closed in self.survey.places.closed_paths:
+            if closed != root and is_within(closed, root) and os.path.lexists(closed):
+                parts = closed[len(root) :].strip("/").split("/")
+                steps = ["/".join(parts[: n + 1]) for n in range(len(parts))]
+                if all(enters(s, self.survey.disk.is_folder(f"{root}/{s}")) for s in steps):
+                    self._refuse_closed(closed)
+                    return
+
+    def _reach(self, real: str, outside: Callable[[str], Phrase]) -> bool:
+        if self._refuse_closed(real):
+            return False
+        if self.survey.places.zone(real) is Zone.OUTSIDE:
+            self._guard(outside, real)
+            return False
+        self.note(Risk.READ, reasons.ONLY_READS, path=self.survey.places.name(real))
+        return True
+
+    def _may_change(self, real: str, given: str, outside: Callable[[str], Phrase]) -> bool:
+        if is_disk(real):
+            self.note(Risk.FORBIDDEN, reasons.CATASTROPHIC)
+        if self._refuse_closed(real):
+            return False
+        if self.survey.places.zone(real) is not Zone.WORKSPACE:
+            self._guard(outside, real)
+            return False
+        self._guard_secret(real, given)
+        if any(runs_by_itself(self._own_name(path)) for path in (real, self._as_named(given))):
+            self._guard(reasons.changes_self_running, real)
+        return True
+
+    def _guard_secret(self, real: str, given: str) -> None:
+        if any(is_secret_file(self._own_name(path)) for path in (real, self._as_named(given))):
+            if not self.survey.disk.is_folder(real):
+                self._guard(reasons.opens_secret, real)
+
+    def _guard(
+        self, reason: Callable[[str], Phrase], real: str, below: tuple[str, ...] | None = ()
+    ) -> None:
+        name = self.survey.places.name(real)
+        self.note(Risk.RISKY, reason(name), path=name, guarded=True, below=below)
+
+    def _as_named(self, given: str) -> str:
+        return posixpath.normpath(posixpath.join(self.cwd, given))
+
+    def _own_name(self, path: str) -> str:
+        """Without the folders above the workspace, whose names say nothing about it."""
+        name = self.survey.places.name(path)
+        return posixpath.basename(name) if name.startswith("/") else name
+
+    def _contents(self, folder: str) -> tuple[str, ...] | None:
+        names: list[str] = []
+        for entry in self.survey.disk.walk(folder, everything):
+            if len(names) == _MOST_LISTED:
+                return None
+            names.append(entry.name)
+            if posixpath.basename(entry.name) == ".git":
+                self._guard(reasons.changes_self_running, f"{folder}/{entry.name}")
+        self.survey.subjects.update(f"{folder}/{name}" for name in names)
+        return tuple(sorted(names))
+
+
+def _has_other_names(path: str) -> bool:
+    """A hard link, such as a package manager makes into its store."""
+    try:
+        status = os.lstat(path)
+    except (OSError, ValueError):
+        return False
+    return stat.S_ISREG(status.st_mode) and status.st_nlink > 1

@@ -1,0 +1,204 @@
+"""Following a command line as the shell would, through every folder that it might be in."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from imbridge.policy import reasons
+from imbridge.policy.access import Access
+from imbridge.policy.limits import (
+    DEEPEST_NESTING,
+    LONGEST_COMMAND,
+    MOST_COMMANDS,
+    MOST_WORDS,
+    TooLarge,
+)
+from imbridge.policy.programs.dispatch import dispatch
+from imbridge.policy.programs.invocation import Invocation, Pipe
+from imbridge.policy.programs.wrappers import ASSIGNMENT, assign
+from imbridge.policy.shell.expansion import Expander
+from imbridge.policy.shell.syntax import Command, Pipeline, Script, parse
+from imbridge.policy.shell.tokens import VARIABLE, Redirect, Tokenizer, Word
+from imbridge.policy.survey import Survey
+from imbridge.ports.risk import UNRESOLVED, Risk
+
+Folders = frozenset[str]
+"""Where the shell may be, as its $PWD would say."""
+Outcome = tuple[Folders, Folders]
+"""After success, and after failure."""
+
+_MOST_FOLDERS = 16
+_FORK_BOMB = re.compile(r"\(\)\s*\{\s*([\w:.]+)\s*\|\s*\1\s*&")
+
+
+class CommandLine:
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._doubts: list[str] = []
+        self._variables = {"HOME": survey.places.home}
+        self._expander = Expander(survey.disk, self._variables, self._doubts)
+        self._posix = False
+        self._depth = self._commands = self._words = 0
+        self._from_home: list[str] = []
+
+    def judge(self, source: str, cwd: str) -> None:
+        try:
+            self.interpret(source, cwd)
+        finally:
+            self._note_doubts(source, cwd)
+
+    def _note_doubts(self, source: str, cwd: str) -> None:
+        # With the whole line for its words, so that a rule is found wherever it stands.
+        line = Access(self._survey, cwd, (source,))
+        if self._doubts:
+            line.note(Risk.UNKNOWN, reasons.unclear_syntax(self._doubts[0]), runs_code=True)
+            if _FORK_BOMB.search(source):
+                line.note(Risk.FORBIDDEN, reasons.CATASTROPHIC)
+        if any(effect.risk is Risk.UNKNOWN for effect in self._survey.effects):
+            for path in self._from_home:  # even `echo` may be handing it to another command
+                replace(line, argv=()).hand_over(path, guards=False)
+
+    def interpret(self, source: str, cwd: str, *, posix: bool = False) -> None:
+        if len(source) > LONGEST_COMMAND:
+            raise TooLarge
+        script = parse(Tokenizer(source, self._doubts).all(), self._doubts)
+        if posix and "$'" in source:
+            self._doubts.append("$'")
+        outer, self._posix = self._posix, posix
+        self._script(script, frozenset({cwd}))
+        self._posix = outer
+
+    def launch(self, call: Invocation) -> None:
+        self._commands += 1
+        if self._commands > MOST_COMMANDS:
+            raise TooLarge
+        with self._nested():
+            dispatch(call)
+
+    @contextmanager
+    def _nested(self) -> Iterator[None]:
+        self._depth += 1
+        if self._depth > 2 * DEEPEST_NESTING:  # a shell in a shell is a command and a script
+            raise TooLarge
+        try:
+            yield
+        finally:
+            self._depth -= 1
+
+    def _script(self, script: Script, folders: Folders) -> None:
+        succeeded, failed = folders, Folders()
+        with self._nested():
+            for pipeline in script:
+                start = {"&&": succeeded, "||": failed}.get(pipeline.after) or succeeded | failed
+                if len(start) > _MOST_FOLDERS:
+                    self._doubts.append("cd")
+                    start = frozenset(sorted(start)[:_MOST_FOLDERS])
+                good, bad = self._pipeline(pipeline, start)
+                succeeded = good | succeeded if pipeline.after == "||" else good
+                failed = bad | failed if pipeline.after == "&&" else bad
+
+    def _pipeline(self, pipeline: Pipeline, folders: Folders) -> Outcome:
+        succeeded = failed = Folders()
+        for folder in sorted(folders):
+            pipe = Pipe()
+            for command in pipeline.commands:
+                stdin, pipe = pipe, Pipe()
+                good, bad = self._command(command, folder, stdin, pipe)
+            succeeded, failed = succeeded | good, failed | bad
+        if len(pipeline.commands) > 1:  # zsh runs the last in this shell, and bash in a copy
+            succeeded = failed = succeeded | failed | folders
+        return succeeded, failed
+
+    def _command(self, command: Command, folder: str, stdin: Pipe, stdout: Pipe) -> Outcome:
+        here = frozenset({folder})
+        cwd = self._survey.disk.resolve(folder)
+        for word in (*command.words, *(redirect.target for redirect in command.redirects)):
+            for tokens in word.substitutions:
+                self._script(parse(tokens, self._doubts), here)
+        call = Invocation(self._survey, cwd, shell=self, stdin=stdin, stdout=stdout)
+        call = replace(call, argv=self._arguments(command.words, call))
+        for redirect in command.redirects:
+            self._redirect(redirect, replace(call, argv=()))
+        if command.subshell is not None:
+            self._script(command.subshell, here)
+        if call.argv[:1] in (("cd",), ("pushd",)):
+            return self._change_folder(call, folder, may_fail=bool(command.redirects))
+        if call.argv:
+            self.launch(call)
+        if call.argv == ("cat",):
+            stdout.text = stdin.text
+        if any(redirect.target.text != "/dev/null" for redirect in command.redirects):
+            stdout.files = None
+        return here, here
+
+    def _arguments(self, words: list[Word], call: Invocation) -> tuple[str, ...]:
+        argv: list[str] = []
+        for word in words:
+            assigns = ASSIGNMENT.fullmatch(word.bare)
+            if assigns and argv[:1] in ([], ["export"]):
+                start = assigns.start(2)
+                value = self._expander.text(Word(word.text[start:], word.bare[start:]), call.cwd)
+                if ":~" in word.bare:
+                    self._doubts.append(word.text)
+                self._variables[assigns[1]] = value
+                if argv:
+                    argv.append(f"{assigns[1]}={value}")
+                else:
+                    assign(call, f"{assigns[1]}={value}")
+                continue
+            if "${?}" in word.text and "${?}" not in word.bare and argv[:1] != ["echo"]:
+                self._doubts.append("$?")
+            expanded = self._expander.arguments(word, call.cwd, posix=self._posix)
+            if word.bare.startswith(("~", VARIABLE)):
+                self._from_home += expanded
+            self._look_at_matches(word, expanded, call)
+            argv += expanded
+            self._words += len(expanded)
+            if self._words > MOST_WORDS:
+                raise TooLarge
+        if argv[:1] == ["for"] and argv[3:]:
+            self._variables[argv[1]] = argv[3] if len(argv) == 4 else UNRESOLVED
+        return tuple(argv)
+
+    def _look_at_matches(self, word: Word, expanded: list[str], call: Invocation) -> None:
+        """A glob lists the folders that it passes, whatever the program does with the names."""
+        if re.search(r"[*?\[]", word.bare) and "/" in word.text and expanded != [word.text]:
+            for folder in {posixpath.dirname(name.rstrip("/")) for name in expanded}:
+                call.look(folder)
+
+    def _redirect(self, redirect: Redirect, call: Invocation) -> None:
+        operator, word = redirect.operator, redirect.target
+        if operator.startswith("<"):
+            call.stdin.files = None
+        if operator.startswith("<<"):
+            call.stdin.text = word.text
+            return
+        if operator == ">&" and word.text in ("1", "2", "-"):
+            return
+        targets = self._expander.arguments(word, call.cwd)
+        if operator in ("<>", "<&", ">&") or re.search(r"[*?\[{]", word.bare):
+            self._doubts.append(f"{operator}{word.text}")
+        for target in targets:
+            if operator in ("<", "<&"):
+                call.read(target)
+            else:
+                call.write(target, appends=operator.endswith(">>"))
+
+    def _change_folder(self, call: Invocation, folder: str, *, may_fail: bool) -> Outcome:
+        target = call.args[-1] if call.args else self._variables["HOME"]
+        plain = call.program == "cd" and len(call.args) < 2 and type(target) is str
+        if not plain or target.startswith(("-", "+")):
+            self._doubts.append(" ".join(call.argv))
+        # The shell drops `x/..` before it follows links, unless that leads nowhere.
+        logical = posixpath.normpath(posixpath.join(folder, target))
+        physical = call.resolve(target)
+        reached = {logical} if call.resolve(logical) == physical else {logical, physical}
+        for path in reached:
+            call.look(path)
+        routes = (logical, posixpath.join(call.cwd, target))
+        certain = all(os.access(f"{route}/.", os.X_OK) for route in routes)
+        stays = may_fail or not certain or self._survey.disk.changed
+        return frozenset(reached), frozenset({folder} if stays else ())

@@ -1,0 +1,146 @@
+"""The disk as a command will find it: what is there now, and what its own line puts there."""
+
+import os
+import posixpath
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+_MOST_LINKS = 40
+_MOST_ENTRIES = 300_000
+_SECONDS = 10
+
+
+class TooManyFiles(Exception):
+    pass
+
+
+class Entry(NamedTuple):
+    name: str  # relative to where the walk began
+    is_folder: bool
+    is_link: bool
+
+
+class Disk:
+    def __init__(self) -> None:
+        self.changed = False  # the line has made, moved or removed something so far
+        self._made: dict[str, dict[str, bool]] = {}  # folder -> name -> is it a folder?
+        self._links: dict[str, str | None] = {}
+        self._entries_left = _MOST_ENTRIES
+        self._deadline = time.monotonic() + _SECONDS
+
+    def will_make(self, path: str, *, folder: bool = False, link_to: str | None = None) -> None:
+        self.changed = True
+        if link_to:
+            self._links[path] = link_to
+        while path != "/" and not os.path.lexists(path):
+            path, name = posixpath.split(path)
+            made = self._made.setdefault(path, {})
+            made[name] = folder or made.get(name, False)
+            folder = True
+
+    def will_be_made(self, path: str) -> bool:
+        return posixpath.basename(path) in self._made.get(posixpath.dirname(path), {})
+
+    def resolve(self, path: str) -> str:
+        """As the kernel would, but never through /proc, which differs for each process."""
+        pending = path.split("/")[::-1]
+        at, links = "/", 0
+        while pending:
+            part = pending.pop()
+            if part in ("", ".", ".."):
+                at = posixpath.dirname(at) if part == ".." else at
+                continue
+            here = posixpath.join(at, part)
+            if here == "/proc":
+                return "/".join([here, *(p for p in pending[::-1] if p not in ("", "."))])
+            if links < _MOST_LINKS and (target := self.link_target(here)):
+                links += 1
+                pending += target.split("/")[::-1]
+                at = "/" if target.startswith("/") else at
+            else:
+                at = here
+        return at
+
+    def resolve_folder(self, path: str) -> str:
+        """Where the name itself is, even if it is a link."""
+        folder, name = posixpath.split(path)
+        return (
+            self.resolve(path)
+            if name in ("", ".", "..")
+            else f"{self.resolve(folder).rstrip('/')}/{name}"
+        )
+
+    def link_target(self, path: str) -> str | None:
+        if path not in self._links:
+            try:
+                self._links[path] = os.readlink(path)  # noqa: PTH115
+            except (OSError, ValueError):
+                self._links[path] = None
+        return self._links[path]
+
+    def has(self, path: str) -> bool:
+        if os.path.lexists(path):
+            return True
+        real = self.resolve_folder(path)
+        return self.is_folder(real) if path.endswith("/") else self.will_be_made(real)
+
+    def is_folder(self, real: str) -> bool:
+        folder, name = posixpath.split(real)
+        return os.path.isdir(real) or self._made.get(folder, {}).get(name, False)  # noqa: PTH112
+
+    def names(self, folder: str) -> list[str]:
+        return [entry.name for entry in self._list(folder)]
+
+    def walk(self, root: str, enters: Callable[[str, bool], bool]) -> Iterator[Entry]:
+        """Whatever `enters(name, is_folder)` accepts below `root`. Links are not followed."""
+        pending = [""]
+        while pending:
+            prefix = pending.pop()
+            for name, is_folder, is_link in self._list(posixpath.join(root, prefix)):
+                if enters(prefix + name, is_folder):
+                    yield Entry(prefix + name, is_folder, is_link)
+                    if is_folder:
+                        pending.append(f"{prefix}{name}/")
+
+    def _list(self, folder: str) -> list[Entry]:
+        folder = folder.rstrip("/") or "/"
+        entries = [
+            Entry(name, is_folder, bool(self._links.get(posixpath.join(folder, name))))
+            for name, is_folder in self._made.get(folder, {}).items()
+        ]
+        try:
+            with os.scandir(folder) as listing:
+                for e in listing:
+                    entries.append(Entry(e.name, e.is_dir(follow_symlinks=False), e.is_symlink()))
+                    self._entries_left -= 1
+                    if self._entries_left < 0:
+                        break
+        except (OSError, ValueError):
+            pass  # what cannot be listed here cannot be listed by the command
+        if self._entries_left < 0 or time.monotonic() > self._deadline:
+            raise TooManyFiles
+        return entries
+
+    def ignored(self, folder: str) -> frozenset[str]:
+        """What the .gitignore files leave out below `folder`, relative to it. None, if unsure."""
+        if self.changed:
+            return frozenset()
+        # A monitor is the only program that the configuration could make this command start.
+        command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--others", "--ignored"]
+        command += ["--directory", "--exclude-per-directory=.gitignore"]
+        try:
+            listing = subprocess.run(
+                command,
+                cwd=Path(folder),
+                env={"PATH": os.defpath, "GIT_OPTIONAL_LOCKS": "0"},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_SECONDS / 2,
+                check=True,
+            )
+        except (OSError, subprocess.SubprocessError):
+            return frozenset()
+        return frozenset(os.fsdecode(name).rstrip("/") for name in listing.stdout.split(b"\0"))

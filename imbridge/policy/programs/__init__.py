@@ -1,0 +1,1 @@
+"""What programs do with their arguments. Most are rows in the two TOML files here."""

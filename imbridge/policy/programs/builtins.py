@@ -1,0 +1,70 @@
+"""Small commands whose arguments are not options and operands."""
+
+import re
+
+from imbridge.policy import reasons
+from imbridge.policy.programs.invocation import Invocation, Unclear
+from imbridge.policy.programs.usage import parse
+from imbridge.policy.shell.expansion import Matched
+from imbridge.ports.risk import Risk
+
+_TEXT_FORMAT = re.compile(r"%(%|-?\d*(\.\d+)?[sbq])")
+_NUMBER_FORMAT = re.compile(r"%[-+0 ]*\d*(\.\d+)?[dfix]")
+_FILE_TEST = re.compile(r"-[defhLrswx]")
+_SHELL_SETTINGS = re.compile(r"([-+][euxv]+ ?|[-+][eux]*o (pipefail|errexit|nounset) ?)+")
+
+
+def echo(call: Invocation) -> None:
+    call.stdout.text = " ".join(word for word in call.args if word not in ("-n", "-e"))
+
+
+def printf(call: Invocation) -> None:
+    """`-v` and `%n` set variables, and zsh evaluates what it is to print as a number."""
+    template, *values = call.args[call.args[:1] == ("--",) :] or [""]
+    other = _TEXT_FORMAT.sub("", template)
+    evaluates = "%" in other and any(re.search(r"[\[=]|\+\+|--", value) for value in values)
+    if template.startswith("-v") or "%" in _NUMBER_FORMAT.sub("", other) or evaluates:
+        raise Unclear(template)
+    call.stdout.text = " ".join([other, *values]).replace("\\n", "\n")
+
+
+def test(call: Invocation) -> None:
+    args = call.args[:-1] if call.program == "[" else call.args
+    match args[args[:1] == ("!",) :]:
+        case _ if any(isinstance(word, Matched) for word in args):
+            raise Unclear(" ".join(args))
+        case (operator, path) if _FILE_TEST.fullmatch(operator):
+            call.look(path)
+        case ("-n" | "-z", _) | (_, "=" | "==" | "!=", _):
+            pass
+        case _:
+            raise Unclear(" ".join(args))
+
+
+def set_options(call: Invocation) -> None:
+    if not _SHELL_SETTINGS.fullmatch(" ".join(call.args[:8])) or call.args[8:]:
+        raise Unclear(" ".join(call.args))
+
+
+def leave(call: Invocation) -> None:
+    if not all(word.isdigit() for word in call.args):
+        raise Unclear(" ".join(call.args))
+
+
+def date(call: Invocation) -> None:
+    for operand in parse("date", call.args).operands:
+        if not operand.startswith("+"):  # sets the clock
+            raise Unclear(operand)
+
+
+def bridge(call: Invocation) -> None:
+    call.note(Risk.FORBIDDEN, reasons.CONTROLS_BRIDGE)
+
+
+def chat(call: Invocation) -> None:
+    subcommand, *rest = parse("imbridge-chat", call.args).operands or ["thread"]
+    if subcommand == "send-file":
+        for path in rest:
+            call.read(path)
+    elif subcommand not in ("post", "thread", "ask", "subtask", "wake", "schedule"):
+        raise Unclear(subcommand)

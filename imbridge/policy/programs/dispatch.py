@@ -1,0 +1,124 @@
+"""From a program's name to the code or the table that knows it."""
+
+import posixpath
+import re
+from collections.abc import Callable
+
+from imbridge.policy import reasons
+from imbridge.policy.programs import (
+    builtins,
+    find,
+    git,
+    interpreters,
+    kinds,
+    languages,
+    network,
+    readers,
+    wrappers,
+    writers,
+)
+from imbridge.policy.programs.invocation import Invocation, Unclear
+from imbridge.policy.programs.usage import is_described, parse
+from imbridge.policy.shell.expansion import Matched
+from imbridge.ports.risk import UNRESOLVED, Risk
+
+Handler = Callable[[Invocation], None]
+
+_BY_NAMES: dict[str, Handler] = {
+    "echo": builtins.echo,
+    "printf": builtins.printf,
+    "test [": builtins.test,
+    "set": builtins.set_options,
+    "exit": builtins.leave,
+    "date": builtins.date,
+    "imbridge": builtins.bridge,
+    "imbridge-chat": builtins.chat,
+    "ls du tree": readers.listing,
+    "diff": readers.diff,
+    "grep egrep fgrep": readers.grep,
+    "rg": readers.ripgrep,
+    "find": find.find,
+    "sed": languages.sed,
+    "awk gawk mawk": languages.awk,
+    "jq": languages.jq,
+    "git": git.git,
+    "tee": writers.tee,
+    "mkdir": writers.mkdir,
+    "cp": writers.copy,
+    "mv": writers.move,
+    "ln": writers.link,
+    "rm rmdir unlink shred": writers.remove,
+    "chmod chown chgrp": writers.permissions,
+    "dd": writers.dd,
+    "curl": network.curl,
+    "wget": network.wget,
+    "ssh": network.ssh,
+    "export": wrappers.export,
+    "env": wrappers.env,
+    "timeout nice stdbuf time command": wrappers.plain,
+    "sudo doas": wrappers.sudo,
+    "xargs": wrappers.xargs,
+    "bash zsh sh dash ksh ash fish": interpreters.shell,
+    "eval": interpreters.evaluate,
+    "source .": interpreters.source,
+    "python": interpreters.python,
+    "node nodejs ruby perl php lua Rscript tsx ts-node": interpreters.runtime,
+}
+_HANDLERS = {name: handler for names, handler in _BY_NAMES.items() for name in names.split()}
+_WRAPPERS = (wrappers.env, wrappers.plain, wrappers.sudo, wrappers.xargs)
+_RUNTIMES = (interpreters.python, interpreters.runtime)
+_SYSTEM_FOLDERS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
+_VARIANT = re.compile(r"(python|pip)[\d.]+|(mkfs)\.\w+")
+
+
+def dispatch(call: Invocation) -> None:
+    variant = _VARIANT.fullmatch(call.program)
+    name = variant[1] or variant[2] if variant else call.program
+    handler = _HANDLERS.get(name)
+    kind = kinds.kinds_of(name, call.args)[0]
+    call.note(Risk.READ, reasons.ONLY_READS)
+    try:
+        if UNRESOLVED in call.argv[0] or isinstance(call.argv[0], Matched) or "wrappers" in kind:
+            raise Unclear(call.argv[0])
+        if _is_local(call, name, handler, known=bool(kind)):
+            return
+        if handler:
+            handler(call)
+        elif is_described(name):
+            parse(name, call.args).apply(call)
+        else:
+            kinds.judge_by_kind(call, name)
+    except Unclear as unclear:
+        _give_up(call, unclear.word)
+        if handler in _WRAPPERS or kind & {"wrappers", "launchers"}:
+            wrappers.guess_inner(call)
+        if handler in (network.curl, network.wget, network.ssh, git.git):
+            kinds.note_hosts(call, call.args)
+        if handler in (readers.grep, readers.ripgrep, writers.copy):
+            for folder in filter(call.is_folder, call.args):
+                call.below(call.resolve(folder))
+
+
+def _give_up(call: Invocation, word: str) -> None:
+    if word and word != call.argv[0]:
+        call.not_understood(reasons.unclear_use(call.program, word))
+    else:
+        call.not_understood(reasons.runs_unknown(call.argv[0]))
+
+
+def _is_local(call: Invocation, name: str, handler: Handler | None, *, known: bool) -> bool:
+    """Check a program that is given by its path. True if its name says nothing more."""
+    folder = posixpath.dirname(call.argv[0])
+    if not folder or (folder in _SYSTEM_FOLDERS and name != "imbridge-chat"):
+        return False
+    if known or handler in _RUNTIMES:
+        # A virtualenv's python is a link to the system's, so only its folder has to be inside.
+        call.look(folder)
+        call.survey.subjects.add(call.resolve(call.argv[0]))
+        if call.args[:1] in (("--version",), ("-V",), ("-v",)) and not known:
+            call.note(Risk.LOCAL, reasons.runs_project_code(call.argv[0]), runs_code=True)
+        return False
+    # ./git may well be git, but bin/test is the project's own.
+    own = handler in (None, builtins.test)
+    kinds.run_script(call, 0, grantable=own)
+    return own

@@ -1,0 +1,190 @@
+"""git. Its reads trust the repository's configuration, which is why .git is never a plain edit."""
+
+import posixpath
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from imbridge.policy import reasons
+from imbridge.policy.hosts import remote_host
+from imbridge.policy.places import is_within
+from imbridge.policy.programs.invocation import Invocation, Unclear
+from imbridge.policy.programs.usage import Arguments, is_described, parse
+from imbridge.policy.secret_files import is_secret_file
+from imbridge.ports.risk import UNRESOLVED, Risk
+
+_TAKES_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+_DISCARDS = frozenset(
+    ["reset", "restore", "checkout", "clean", "rm", "rebase", "stash", "reflog", "gc", "prune"]
+)
+_CHANGES = frozenset(
+    ["switch", "merge", "cherry-pick", "revert", "mv", "apply", "am", "init", "notes", "worktree"]
+)
+_OTHERS = frozenset(
+    [
+        "submodule",
+        "lfs",
+        "bisect",
+        "archive",
+        "bundle",
+        "format-patch",
+        "filter-branch",
+        "update-ref",
+        "update-index",
+        "fsck",
+        "symbolic-ref",
+        "difftool",
+        "mergetool",
+        "sparse-checkout",
+        "help",
+        "range-diff",
+        "hash-object",
+    ]
+)
+_DESTRUCTIVE_OPTION = re.compile(r"--amend|--delete|--force|-[dDfM]")
+_NAMES_ONLY = frozenset(["status", "ls-files", "ls-tree", "check-ignore", "rev-parse", "shortlog"])
+_LISTS = "-l --list --contains --no-contains --merged --no-merged --points-at"
+_PUBLIC_SETTING = re.compile(r"user\.(name|email)|core\.\w+|init\.\w+|(branch|remote)\.[\w./-]+")
+_RUNS_COMMANDS = re.compile(r"-[a-z]*[xs]|--(ex|str|upl|rec|unsafe|temp|dir)[\w-]*(=.*)?")
+
+
+def git(call: Invocation) -> None:
+    at = 0
+    while at < len(call.args) and call.args[at].startswith("-"):
+        at += 2 if call.args[at] in _TAKES_VALUE else 1
+    name, *args = call.args[at:] or ["version"]
+    known = is_described(f"git {name}") or name in _DISCARDS | _CHANGES | _OTHERS
+    # Rules see the command without git's own options. An alias could be any subcommand.
+    replace(call, argv=("git", name if known else UNRESOLVED, *args)).note(
+        Risk.READ, reasons.ONLY_READS
+    )
+    if name.startswith("credential"):
+        call.note(Risk.FORBIDDEN, reasons.touches_credentials(f"git {name}"))
+    for folder in parse("git", call.args[:at]).values("-C"):
+        call.look(folder)
+        call = replace(call, cwd=call.resolve(folder))
+    _check_repository(call)
+    if args and is_described(f"git {name} {args[0]}"):
+        name = f"{name} {args.pop(0)}"
+    try:
+        _subcommand(call, name, args)
+    except Unclear as unclear:
+        if name not in ("commit", "branch", "tag", "reflog"):
+            raise
+        if name != "reflog" and not _DESTRUCTIVE_OPTION.fullmatch(unclear.word):
+            raise
+        call.note(Risk.RISKY, reasons.DISCARDS_WORK, runs_code=True)
+        call.screen(args)
+
+
+def _check_repository(call: Invocation) -> None:
+    """The one that git will find must be the project's, not one that the project holds."""
+    places = call.survey.places
+    for folder in map(str, (Path(call.cwd), *Path(call.cwd).parents)):
+        has_git = call.exists(f"{folder}/.git")
+        bare = not has_git and call.exists(f"{folder}/HEAD")
+        if has_git or bare:
+            if (
+                bare
+                or not is_within(places.workspace, folder)
+                or folder == places.home != places.workspace
+            ):
+                call.note(Risk.UNKNOWN, reasons.USES_OTHER_REPOSITORY, runs_code=True)
+            return
+
+
+def _subcommand(call: Invocation, name: str, args: list[str]) -> None:
+    if (name, *args[:1]) in (("checkout", "-b"), ("switch", "-c")) and len(args) == 2:
+        _local(call, f"git {name} {args[0]}")
+        return
+    if not is_described(f"git {name}"):
+        _undescribed(call, name, args)
+        return
+    if name == "push":
+        remote = next((word for word in args if not word.startswith("-")), "its remote")
+        call.note(Risk.RISKY, reasons.pushes(remote), runs_code=True)
+    parsed = parse(f"git {name}", args)
+    parsed.apply_options(call)
+    if name in ("push", "fetch", "pull", "ls-remote", "clone"):
+        _transfer(call, name, parsed.operands)
+    elif name in ("branch", "tag", "remote", "config", "reflog"):
+        _listing(call, name, parsed)
+    else:
+        if name == "grep" and not parsed.has("-e"):
+            parsed.take()
+        if name in ("add", "commit"):
+            _local(call, f"git {name}")
+        lines = [value.rpartition(":")[2] for value in parsed.values("-L") if name != "blame"]
+        for operand in parsed.operands + lines:
+            _revision_or_path(call, name, operand)
+
+
+def _local(call: Invocation, grant: str) -> None:
+    call.note(Risk.LOCAL, reasons.CHANGES_REPOSITORY, grant=grant, runs_code=True)
+
+
+def _undescribed(call: Invocation, name: str, args: list[str]) -> None:
+    if name not in _DISCARDS | _CHANGES:
+        call.note(Risk.RISKY, reasons.runs_unknown(f"git {name}"), runs_code=True)
+    else:
+        reason = reasons.DISCARDS_WORK if name in _DISCARDS else reasons.CHANGES_REPOSITORY
+        call.note(Risk.RISKY, reason, runs_code=True)
+    call.screen(args)
+    for word in args:
+        if name != "clean" and _RUNS_COMMANDS.fullmatch(word):
+            raise Unclear(word)
+
+
+def _listing(call: Invocation, name: str, parsed: Arguments) -> None:
+    """These list with no operand, and change something with one."""
+    operands = parsed.operands
+    if name in ("branch", "tag"):
+        if operands and not parsed.has(_LISTS):
+            _local(call, f"git {name}")
+        return
+    reads = {
+        "remote": not operands or (operands[0] == "get-url" and len(operands) == 2),
+        "config": len(operands) == 1 and bool(_PUBLIC_SETTING.fullmatch(operands[0])),
+        "reflog": operands[:1] in ([], ["show"], ["HEAD"]),
+    }
+    if not reads[name]:
+        raise Unclear(" ".join([name, *operands]))
+    for operand in operands:
+        _revision_or_path(call, name, operand)
+
+
+def _transfer(call: Invocation, name: str, operands: list[str]) -> None:
+    remote = operands[0] if operands else "origin"
+    if "::" in remote or remote.startswith("file:"):
+        raise Unclear(remote)
+    if not (host := remote_host(remote)):
+        call.look(remote)
+    if host or name != "push":
+        reason = reasons.contacts(host) if host else reasons.USES_NETWORK
+        plain = name == "fetch" and not host and ":" not in "".join(operands)
+        call.note(Risk.RISKY, reason, host=host, grant="git fetch" if plain else None)
+    if name == "pull":
+        call.note(Risk.RISKY, reasons.CHANGES_REPOSITORY, runs_code=True)
+    if name == "clone":
+        folder = operands[1] if operands[1:] else posixpath.basename(remote).removesuffix(".git")
+        call.write(folder, folder=True)
+
+
+def _revision_or_path(call: Invocation, name: str, operand: str) -> None:
+    if re.match(r":(!|\^|\(exclude\))", operand):
+        return
+    if operand.startswith((":(", ":/")):
+        raise Unclear(operand)
+    if name in _NAMES_ONLY:
+        call.look(operand)
+        return
+    call.read(operand)
+    if revision := re.fullmatch(r"(?::\d|(?:[^:{]|\{[^}]*\})*):(.+)", operand):
+        path, top = revision[1], call.survey.places.workspace
+        call.read(path if path.startswith(("./", "../")) else f"{top}/{path}")
+    if re.search(r"[*?\[]", operand) and is_secret_file(re.sub(r"[*\[\]]", "", operand)):
+        raise Unclear(operand)
+    # Outside a repository, diff compares what is on the disk.
+    repository = any((f / ".git").exists() for f in (Path(call.cwd), *Path(call.cwd).parents))
+    if name == "diff" and not repository:
+        call.read_tree(operand)

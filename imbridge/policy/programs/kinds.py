@@ -1,0 +1,192 @@
+"""Programs that kinds.toml knows by their purpose, and the project's own scripts."""
+
+import functools
+import posixpath
+import re
+import shlex
+import tomllib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from imbridge.policy import reasons
+from imbridge.policy.hosts import host_of, hosts_in, remote_host
+from imbridge.policy.programs.invocation import Invocation, Unclear, possible_paths
+from imbridge.policy.shell.expansion import Matched
+from imbridge.ports.risk import Risk
+
+_LONGEST_ENTRY = 3
+_RISKS = {
+    "installs": (Risk.RISKY, reasons.INSTALLS),
+    "deploys": (Risk.RISKY, reasons.DEPLOYS),
+    "network": (Risk.RISKY, reasons.USES_NETWORK),
+    "system": (Risk.RISKY, reasons.CHANGES_SYSTEM),
+    "environment": (Risk.RISKY, reasons.SHOWS_ENVIRONMENT),
+    "catastrophic": (Risk.FORBIDDEN, reasons.CATASTROPHIC),
+}
+_DEPLOYING = re.compile(
+    r"(?<![a-z])(re|pre|post)?(deploy|publish|release|push|upload|ship|provision|destroy|rollout)"
+    r"(?![a-z])|[a-z](Deploy|Publish|Push|Upload)"
+)
+_INSTALLING = re.compile(r"(?<![a-z])((un|re|pre|post)?install|develop)(?![a-z])")
+_TEST_FILE = re.compile(r"(^|[._-])(tests?|spec)([._-]|$)|runtests")
+_PLAIN_SETTING = re.compile(r"\w+=(\d*|true|false|yes|no|on|off|debug|release)")
+_TASK_FILES = ("Makefile", "makefile", "GNUmakefile", "package.json", "justfile", "Rakefile")
+
+
+@functools.cache
+def _table() -> tuple[dict[tuple[str, ...], set[str]], dict[str, str]]:
+    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    unsafe_options = table.pop("unsafe_options")
+    entries: dict[tuple[str, ...], set[str]] = {}
+    for kind, listed in table.items():
+        for entry in listed.split(","):
+            entries.setdefault(tuple(entry.split()), set()).add(kind)
+    return entries, unsafe_options
+
+
+def kinds_of(name: str, args: Sequence[str]) -> tuple[set[str], int]:
+    """The kinds of the longest entry that fits, and how many arguments that entry names."""
+    entries = _table()[0]
+    for count in range(min(len(args), _LONGEST_ENTRY - 1), -1, -1):
+        words = (name, *args[:count])
+        wild = count and not words[-1].startswith("-") and entries.get((*words[:-1], "*"))
+        if kinds := entries.get(words) or wild:
+            return kinds, count
+    return set(), 0
+
+
+def judge_by_kind(call: Invocation, name: str, start: int = 1) -> None:
+    """`name` is the program, or the module of `python -m`; its arguments begin at `start`."""
+    kinds, count = kinds_of(name, call.argv[start:])
+    prefix, rest = call.argv[: start + count], call.argv[start + count :]
+    if kinds & {"runs", "targets"}:
+        _refuse_unsafe_options(name, rest)
+        _run_known(call, prefix, rest, by_target="targets" in kinds)
+        return
+    if "launchers" in kinds:
+        _launch(call, name, prefix, rest)
+        return
+    call.screen(call.args)
+    if "archivers" in kinds:
+        for folder in filter(call.is_folder, rest):
+            call.below(call.resolve(folder))
+    if "network" in kinds:
+        note_hosts(call, rest)
+    if "credentials" in kinds:
+        call.note(Risk.FORBIDDEN, reasons.touches_credentials(" ".join(prefix)))
+    unknown = (Risk.RISKY, reasons.runs_unknown(shlex.join(call.argv[: start + 1])))
+    risk, reason = next((_RISKS[kind] for kind in kinds if kind in _RISKS), unknown)
+    call.note(risk, reason, runs_code=True)
+
+
+def note_hosts(call: Invocation, words: Sequence[str]) -> None:
+    """For owners' rules: every word that could be a host."""
+    for word in words:
+        if re.fullmatch(r"[\w@\[$][^\s]*", word):
+            call.note(Risk.READ, reasons.ONLY_READS, host=remote_host(word) or host_of(word))
+
+
+def _refuse_unsafe_options(name: str, args: Sequence[str]) -> None:
+    unsafe = _table()[1]
+    for word in args:
+        given = word.partition("=")[0]
+        for option in f"{unsafe['*']} {unsafe.get(name, '')}".split():
+            abbreviated = len(given) > 3 and given.startswith("--") and option.startswith(given)
+            bundled = len(option) == 2 and re.match(f"-[A-Za-z]*{option[1]}", word)
+            if option in (word, given) or abbreviated or bundled:
+                raise Unclear(word)
+
+
+def _run_known(
+    call: Invocation, prefix: Sequence[str], args: Sequence[str], *, by_target: bool
+) -> None:
+    targets = []
+    if by_target:
+        own = args[: args.index("--")] if "--" in args and len(prefix) > 1 else args
+        targets = [word for word in own if not word.startswith("-") and not word.isdigit()]
+        for word in args:
+            # A variable given to make becomes part of its commands.
+            assigns = (
+                "=" in word and not word.startswith("-") and not _PLAIN_SETTING.fullmatch(word)
+            )
+            if (assigns and word in own) or word in ("-", "exec", "/dev/stdin"):
+                raise Unclear(word)
+        if len(prefix) > 1 and targets and not _declares(call, targets[0]):
+            raise Unclear(targets[0])
+        # An option can choose another file or target, so it is then part of what is granted.
+        prefix = [*prefix, *own]
+    elif prefix[-1] != call.argv[0]:
+        call.hand_over(prefix[-1])
+        if re.search(r"@|^\w+\.\w+/", prefix[-1]):  # `go run` fetches such a package
+            call.note(Risk.RISKY, reasons.INSTALLS, runs_code=True)
+    call.survey.subjects.update(map(call.resolve, _TASK_FILES))
+    run_project_code(call, shlex.join(prefix), args, targets)
+
+
+def _declares(call: Invocation, script: str) -> bool:
+    """`yarn run rm` runs the program rm if the project has no script by that name."""
+    if call.program not in ("yarn", "bun"):
+        return True
+    package = Path(call.resolve("package.json"))
+    return package.is_file() and f'"{script}"'.encode() in package.read_bytes()
+
+
+def run_script(call: Invocation, index: int, *, grantable: bool = True) -> None:
+    """The word at `index` is a file that is run, and the words after it are its arguments."""
+    script, args = call.argv[index], call.argv[index + 1 :]
+    if isinstance(script, Matched):
+        raise Unclear(script)
+    call.read(script)
+    call.survey.subjects.add(call.resolve(script))
+    if script.startswith(("/dev/", "/proc/")):
+        call.inline_code([])
+    name = posixpath.basename(script)
+    subcommand = [word for word in args[:1] if re.fullmatch(r"[a-z][\w:-]*", word)]
+    names = [] if _TEST_FILE.search(name) else [script, *subcommand]
+    grant = shlex.join([*call.argv[: index + 1], *(subcommand if names else [])])
+    run_project_code(call, grant, args, names, grantable=grantable)
+
+
+def run_project_code(
+    call: Invocation,
+    prefix: str,
+    args: Sequence[str],
+    names: Sequence[str],
+    *,
+    grantable: bool = True,
+) -> None:
+    """`names` say what the code is for: a script's name, or a target."""
+    grant = prefix if grantable else None
+    call.note(Risk.LOCAL, reasons.runs_project_code(prefix), grant=grant, runs_code=True)
+    if any(map(_DEPLOYING.search, names)):
+        call.note(Risk.RISKY, reasons.DEPLOYS)
+    elif any(map(_INSTALLING.search, names)):
+        call.note(Risk.RISKY, reasons.INSTALLS)
+    for word in args:
+        hosts = hosts_in(word)
+        for host in hosts:
+            call.note(Risk.RISKY, reasons.contacts(host), host=host)
+        for path in () if hosts else possible_paths(word):
+            call.hand_over(path)
+
+
+def _launch(call: Invocation, name: str, prefix: Sequence[str], inner: Sequence[str]) -> None:
+    if name == "coverage":
+        inner = ("python", *inner)
+    if not inner or inner[0].startswith("-"):
+        raise Unclear(inner[0] if inner else name)
+    if name == "npx" and not call.exists(f"node_modules/.bin/{inner[0]}"):
+        call.note(Risk.RISKY, reasons.INSTALLS, runs_code=True)
+    effects = call.survey.effects
+    first = len(effects)
+    call.launch(("python", *inner) if inner[0].endswith(".py") else inner)
+    local = [index for index in range(first, len(effects)) if effects[index].risk is Risk.LOCAL]
+    for index in local:
+        grant = effects[index].grant
+        grant = (
+            grant and f"{shlex.join(prefix)} {grant.removeprefix('python ' * (name == 'coverage'))}"
+        )
+        effects[index] = replace(effects[index], argv=call.argv, grant=grant)
+    if not local:
+        call.note(Risk.LOCAL, reasons.runs_project_code(shlex.join(prefix)), runs_code=True)

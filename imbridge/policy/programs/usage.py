@@ -1,0 +1,135 @@
+"""Reading a program's arguments by its row in usage.toml."""
+
+import functools
+import re
+import tomllib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from imbridge.policy.programs.invocation import Invocation, Unclear
+from imbridge.policy.shell.expansion import Matched
+
+_VALUE_ROLES = ("text", "look", "read", "write", "pair", "attached")
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    options: dict[str, str]  # each spelling -> "flag", or the role of its value
+    operands: tuple[str, ...]  # roles; the last repeats
+    counts: bool  # takes -NUMBER
+    stops: bool  # options end at the first operand
+
+
+@dataclass(slots=True)
+class Arguments:
+    usage: Usage
+    options: list[tuple[str, str]] = field(default_factory=list)
+    operands: list[str] = field(default_factory=list)
+
+    def has(self, names: str) -> bool:
+        return bool(self.values(names))
+
+    def values(self, names: str) -> list[str]:
+        wanted = names.split()
+        return [value for name, value in self.options if name in wanted]
+
+    def take(self) -> str:
+        """The first operand, which has a role of its own and so cannot come from a glob."""
+        if not self.operands or isinstance(self.operands[0], Matched):
+            raise Unclear(self.operands[0] if self.operands else "")
+        return self.operands.pop(0)
+
+    def apply_options(self, call: Invocation) -> None:
+        for name, value in self.options:
+            _apply(call, self.usage.options.get(name, "text"), value)
+
+    def apply(self, call: Invocation) -> None:
+        self.apply_options(call)
+        roles = self.usage.operands
+        for index, operand in enumerate(self.operands):
+            if isinstance(operand, Matched) and index < len(roles) - 1:
+                raise Unclear(operand)
+            _apply(call, roles[min(index, len(roles) - 1)], operand)
+
+
+def _apply(call: Invocation, role: str, value: str) -> None:
+    if role == "none":
+        raise Unclear(value)
+    if role == "look":
+        call.look(value)
+    elif role == "read":
+        call.read(value)
+    elif role == "write":
+        call.write(value)
+
+
+@functools.cache
+def _rows() -> dict[str, dict[str, str]]:
+    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    return {name: row for names, row in table.items() for name in names.split(", ")}
+
+
+def is_described(name: str) -> bool:
+    return name in _rows()
+
+
+@functools.cache
+def usage_of(name: str) -> Usage:
+    row = _rows()[name]
+    options: dict[str, str] = {}
+    for role in ("flag", *_VALUE_ROLES):
+        for word in row.get(role, "").split():
+            spellings = [word] if word.startswith("--") else [f"-{letter}" for letter in word[1:]]
+            options |= dict.fromkeys(spellings, role)
+    if "like" in row:
+        options = usage_of(row["like"]).options | options
+    quirks = row.get("quirks", "").split()
+    return Usage(
+        options, tuple(row.get("operands", "none").split()), "counts" in quirks, "stops" in quirks
+    )
+
+
+def parse(name: str, args: Sequence[str]) -> Arguments:
+    """As getopt does, except that long options must be spelt in full."""
+    parsed = Arguments(usage := usage_of(name))
+    words = iter(args)
+    for word in words:
+        if word == "--":
+            parsed.operands += words
+        elif word == "-" or not word.startswith("-"):
+            parsed.operands += [word, *words] if usage.stops else [word]
+        elif word.startswith("--"):
+            parsed.options.append(_long(usage, word, words))
+        elif not (usage.counts and re.fullmatch(r"-[0-9]+", word)):
+            parsed.options += _short(usage, word, words)
+    return parsed
+
+
+def _long(usage: Usage, word: str, rest: Iterator[str]) -> tuple[str, str]:
+    name, equals, value = word.partition("=")
+    role = usage.options.get(name)
+    if role is None or (equals and role == "pair"):
+        raise Unclear(word)
+    if role == "pair":
+        _value(word, rest)
+    return name, value if equals or role in ("flag", "attached") else _value(word, rest)
+
+
+def _short(usage: Usage, word: str, rest: Iterator[str]) -> Iterator[tuple[str, str]]:
+    for index, letter in enumerate(word[1:], start=2):
+        role = usage.options.get(name := f"-{letter}")
+        # Some programs drop the = in -f=FILE and some keep it.
+        if role is None or (role in ("look", "read", "write") and word[index:].startswith("=")):
+            raise Unclear(word)
+        if role != "flag":
+            yield name, word[index:] if word[index:] or role == "attached" else _value(word, rest)
+            return
+        yield name, ""
+
+
+def _value(option: str, rest: Iterator[str]) -> str:
+    value = next(rest, None)
+    if value is None or isinstance(value, Matched):
+        raise Unclear(option)
+    return value

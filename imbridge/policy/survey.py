@@ -1,0 +1,51 @@
+"""What has been found out about one call so far."""
+
+import hashlib
+import os
+import stat
+from pathlib import Path
+
+from imbridge.policy.disk import Disk
+from imbridge.policy.places import Places
+from imbridge.policy.scope import Scope
+from imbridge.policy.secret_files import is_secret_file
+from imbridge.ports.risk import Effect, Risk
+
+_HASHED_BYTES = 16_000_000  # in all; past that, files are known by size and time
+
+
+class Survey:
+    def __init__(self, scope: Scope) -> None:
+        self.places = Places(scope)
+        self.disk = Disk()
+        self.effects: list[Effect] = []
+        self.resolved: set[tuple[str, str]] = set()  # each path as given, and where it led
+        self.subjects: set[str] = set()  # files that it runs, rewrites or deletes
+        self.inputs: set[str] = set()  # files that it reads
+
+    def fingerprint(self) -> str:
+        """A log that is only read or added to may grow while a card waits; a script may not."""
+        files = set(self.subjects)
+        if any(effect.risk > Risk.READ and effect.runs_code for effect in self.effects):
+            files |= self.inputs
+        digest = hashlib.sha256(ascii(sorted(self.resolved)).encode())
+        budget = _HASHED_BYTES
+        for path in sorted(files):
+            state, size = self._state(path, budget)
+            budget -= size
+            digest.update(ascii((path, state)).encode())
+        return digest.hexdigest()
+
+    def _state(self, path: str, budget: int) -> tuple[object, int]:
+        try:
+            status = os.lstat(path)
+            if stat.S_ISDIR(status.st_mode):
+                return "folder", 0
+            if not stat.S_ISREG(status.st_mode):
+                return (status.st_mode, status.st_ino), 0
+            private = self.places.is_closed(path) or is_secret_file(path)
+            if private or status.st_size > budget:
+                return (status.st_size, status.st_mtime_ns, status.st_ctime_ns), 0
+            return hashlib.sha256(Path(path).read_bytes()).digest(), status.st_size
+        except (OSError, ValueError):
+            return None, 0
