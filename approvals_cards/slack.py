@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 from typing import TypedDict
 
 from approvals_cards.card import Button, Card, CardTooLarge
+from approvals_cards.invisible import make_visible
 
 _LONGEST_TEXT = 3900  # characters in a new message, but bytes in an edit
 _LARGEST_BLOCKS = 12_000  # bytes of JSON; Slack refuses from about 13,000 and does not document it
 _LONGEST_LABEL = 75
 _LONGEST_LEGIBLE_LABEL = 30  # clients cut off longer ones
-_ROOM_FOR_DECISION = 500
+_ROOM_FOR_DECISION = 500  # an open card leaves this free, to say later who decided what
 _BUTTON_STYLES = {"approve": "primary", "deny": "danger"}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -31,8 +32,8 @@ def render(card: Card) -> Content:
     notes = "\n".join([*card.notes, *(labels if numbered else ())])
 
     elements = [section([run(card.title, bold=True)])]
-    if card.body:
-        elements.append(preformatted(card.body))
+    if body := make_visible(card.body):
+        elements.append(preformatted(body))
     if details := list(_details(card, notes)):
         elements.append(section(details))
     blocks = [rich_text(elements)]
@@ -43,7 +44,7 @@ def render(card: Card) -> Content:
         blocks.append(rich_text([section([run(card.typed, italic=True)])]))
 
     facts = [f"{fact.label}: {fact.value}" for fact in card.facts]
-    lines = [card.title, card.body, *facts, notes, card.status, card.typed]
+    lines = [card.title, body, *facts, notes, card.status, card.typed]
     content = Content(text=escape("\n".join(filter(None, lines))), blocks=blocks)
     if not fits(content, editable=True, spare=_ROOM_FOR_DECISION if card.buttons else 0):
         raise CardTooLarge("the card is larger than a Slack message")

@@ -1,9 +1,7 @@
-"""The Bolt app that hands Slack's events to the core."""
+"""The Bolt app that sorts Slack's events, and the way from there to the core."""
 
 import logging
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -31,52 +29,41 @@ class Events:
         self._people = people
         self._api = api
         self._errands = errands
-        self._app = AsyncApp(
-            name="imbridge",
-            logger=SDK_LOG,
-            client=AsyncWebClient(logger=SDK_LOG),  # never called, so it needs no token
-            authorize=_authorize,  # also holds if SLACK_CLIENT_ID turns on Bolt's OAuth mode
-            process_before_response=True,
-            request_verification_enabled=False,  # signatures are for HTTP
-            ignoring_self_events_enabled=False,
-        )
-        self._app.event(re.compile("^(message|app_mention)$"))(self._on_message)
-        self._app.event(_ANY)(_ignore)
-        self._app.block_action(_ANY)(self._on_click)
-        self._app.error(_reraise)
+        self._app = _new_app()
 
     async def handle(self, envelope: SocketModeRequest) -> None:
-        """Returns if the envelope may be acknowledged, whether or not it was of use."""
-        request = None
-        with _skipping_unreadable():
-            context = {"envelope_id": envelope.envelope_id}
-            request = AsyncBoltRequest(mode="socket_mode", body=envelope.payload, context=context)
-        if request:
-            await self._app.async_dispatch(request)
+        """Returns if the envelope may be acknowledged, whether or not it was of use.
 
-    async def _on_message(self, body: dict[str, Any]) -> None:
-        message = None
-        with _skipping_unreadable():
-            message = inbound.read(Event.model_validate(body), self._people)
-        if message:
-            if message.addressed:
-                self._people.look_up([message.sender.id])
-            await self._listener.accept(message)
+        The core is called outside Bolt, which would swallow its failure to store a message.
+        """
+        for found in await self._read(envelope):
+            if isinstance(found, Press):
+                await self._click(found, envelope.envelope_id)
+            elif message := inbound.read(found, self._people):
+                if message.addressed:
+                    self._people.look_up([message.sender.id])
+                await self._listener.accept(message)
 
-    async def _on_click(
-        self, body: dict[str, Any], context: AsyncBoltContext, ack: AsyncAck
-    ) -> None:
-        click = None
-        with _skipping_unreadable():
-            press = Press.model_validate(body)
-            click = inbound.click(press, context["envelope_id"], self._people)
+    async def _read(self, envelope: SocketModeRequest) -> list[Event | Press]:
+        found: list[Event | Press] = []
+        try:
+            await self._app.async_dispatch(
+                AsyncBoltRequest(
+                    mode="socket_mode", body=envelope.payload, context={"found": found}
+                )
+            )
+        except (AttributeError, KeyError, TypeError):  # Slack would only send the same again
+            _log.exception("skipped an event from Slack that could not be read")
+        return found
+
+    async def _click(self, press: Press, envelope_id: str) -> None:
+        click = inbound.click(press, envelope_id, self._people)
         if click and (notice := await self._listener.click(click)):
             self._errands.start(partial(self._tell, press, notice))
-        await ack()
 
     async def _tell(self, press: Press, notice: str) -> None:
         message = {
-            "channel": press.container.channel_id,
+            "channel": press.container.channel_id or press.channel.id,
             "thread_ts": press.container.thread_ts or press.message.thread_ts,
             "user": press.user.id,
             "text": escape(notice),
@@ -85,23 +72,31 @@ class Events:
             await self._api.call("chat.postEphemeral", json=message)
 
 
-async def _authorize() -> AuthorizeResult:
-    """There is one workspace, and its token stays with `Api`."""
-    return AuthorizeResult(enterprise_id=None, team_id=None)
+def _new_app() -> AsyncApp:
+    async def authorize() -> AuthorizeResult:
+        return AuthorizeResult(enterprise_id=None, team_id=None)
 
+    app = AsyncApp(
+        name="imbridge",
+        logger=SDK_LOG,
+        client=AsyncWebClient(logger=SDK_LOG),  # never called: the tokens stay with `Api`
+        authorize=authorize,  # this holds even if SLACK_CLIENT_ID turns on Bolt's OAuth mode
+        process_before_response=True,
+        request_verification_enabled=False,  # signatures are for HTTP
+        ignoring_self_events_enabled=False,
+    )
 
-async def _ignore() -> None:
-    """Or Bolt would warn of each event that nothing listens for."""
+    @app.event(re.compile("^(message|app_mention)$"))
+    async def message(body: dict[str, Any], context: AsyncBoltContext) -> None:
+        context["found"].append(Event.model_validate(body))
 
+    @app.block_action(_ANY)
+    async def click(body: dict[str, Any], context: AsyncBoltContext, ack: AsyncAck) -> None:
+        context["found"].append(Press.model_validate(body))
+        await ack()  # tells Bolt alone
 
-async def _reraise(error: Exception) -> None:
-    raise error
+    @app.event(_ANY)
+    async def other() -> None:
+        """Or Bolt would warn of each."""
 
-
-@contextmanager
-def _skipping_unreadable() -> Iterator[None]:
-    """Slack would only send the same again."""
-    try:
-        yield
-    except (AttributeError, KeyError, TypeError, ValueError):
-        _log.exception("skipped an event from Slack that could not be read")
+    return app

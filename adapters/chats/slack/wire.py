@@ -1,6 +1,6 @@
 """The parts of Slack's payloads that we read."""
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class _Wire(BaseModel):
@@ -52,8 +52,7 @@ class Forward(_Wire):
 class Post(_Wire):
     """A `message` or `app_mention` event, or an entry of a thread's history."""
 
-    ts: str
-    type: str = "message"
+    ts: str = Field(pattern=r"^[0-9]+(\.[0-9]+)?$")
     subtype: str | None = None
     channel: str = ""
     channel_type: str | None = None
@@ -84,8 +83,11 @@ class Action(_Wire):
 
 class Container(_Wire):
     channel_id: str | None = None
-    message_ts: str | None = None
     thread_ts: str | None = None
+
+
+class Channel(_Wire):
+    id: str | None = None
 
 
 class Clicked(_Wire):
@@ -98,5 +100,6 @@ class Press(_Wire):
     user: User
     actions: tuple[Action, ...]
     container: Container = Container()
+    channel: Channel = Channel()
     message: Clicked = Clicked()
     trigger_id: str | None = None
