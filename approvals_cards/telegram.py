@@ -1,15 +1,16 @@
 """A card as a Telegram message. Text and formatting travel apart, so nothing needs escaping."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import NotRequired, TypedDict
 
 from approvals_cards.card import Button, Card, CardTooLarge
+from approvals_cards.invisible import make_visible
 
 _LONGEST_TEXT = 4096  # UTF-16 units
 _MOST_ENTITIES = 100  # Telegram ignores the rest, and with them what keeps a name from pinging
-_ROOM_FOR_DECISION = 400
+_ROOM_FOR_DECISION = 400  # an open card leaves this free, to say later who decided what
+_ENTITIES_FOR_DECISION = 10
 _LONGEST_LEGIBLE_LABEL = 32  # phones cut off longer ones
 _WORD_JOINER = "\u2060"
 
@@ -17,8 +18,8 @@ _WORD_JOINER = "\u2060"
 # is matched first only to pass over it: there, /@name is part of the link.
 _LIVE = re.compile(
     r"(?<![^\s(])https?://(?:[a-z0-9-]{1,63}\.){1,8}[a-z]{2,24}/[a-z0-9_/@.~%?=&#+-]*"
-    r"|(?P<live>(?<![a-z0-9_])@[a-z0-9_]{2,}"
-    r"|(?<![a-z0-9_/<>])/[a-z0-9_]++(?:@[a-z0-9_]+)?(?![/<>])"
+    r"|(?P<live>(?<![a-z0-9_])@[a-z0-9_]{2,}(?:://[!-~]*)?"
+    r"|(?<![a-z0-9_/<>])/[a-z0-9_]++(?:@[a-z0-9_]+)?(?![/<>])(?:://[!-~]*)?"
     r"|(?:tg|ton|tonsite)://[!-~]*)",
     re.IGNORECASE | re.ASCII,
 )
@@ -48,15 +49,18 @@ class Text:
     """Builds a message piece by piece."""
 
     def __init__(self) -> None:
-        self._pieces: list[str] = []
+        self._text = ""
         self._entities: list[Entity] = []
+        self._inert: list[tuple[int, int]] = []  # code and links, by character
         self.end = 0
 
     def add(self, text: str, *styles: str, link: str | None = None) -> None:
+        text = _SURROGATE.sub("\ufffd", _disarmed(text) if link else text)
+        if text and (link or "code" in styles or "pre" in styles):
+            self._inert.append((len(self._text), len(self._text) + len(text)))
         start = self.end
-        text = _SURROGATE.sub("\ufffd", text)
-        self._pieces.append(_disarmed(text) if link else text)
-        self.end += units(self._pieces[-1])
+        self._text += text
+        self.end += units(text)
         for style in styles:
             self.mark(start, style)
         if link and self.end > start:
@@ -75,10 +79,9 @@ class Text:
             self._entities.append(Entity(type=style, offset=start, length=self.end - start))
 
     def content(self) -> Content:
-        text = "".join(self._pieces)
-        entities = [*self._entities, *_shields(text, self._entities)]
+        entities = [*self._entities, *_shields(self._text, self._inert)]
         entities.sort(key=lambda entity: (entity["offset"], -entity["length"]))
-        return Content(text=text, entities=entities, keyboard=[])
+        return Content(text=self._text, entities=entities, keyboard=[])
 
 
 def render(card: Card) -> Content:
@@ -86,7 +89,7 @@ def render(card: Card) -> Content:
     text.add(card.title, "bold")
     if card.body:
         text.add("\n")
-        text.add_code(card.body, {"sh": "bash"}.get(card.syntax, card.syntax))
+        text.add_code(make_visible(card.body), {"sh": "bash"}.get(card.syntax, card.syntax))
     for fact in card.facts:
         text.add("\n")
         text.add(f"{fact.label}:", "bold")
@@ -101,18 +104,17 @@ def render(card: Card) -> Content:
             text.add("\n\n")
             text.add("\n".join(lines), *styles)
     content = text.content()
-    if not fits(content, spare=_ROOM_FOR_DECISION if card.buttons else 0):
+    if not fits(content, undecided=bool(card.buttons)):
         raise CardTooLarge("the card is larger than a Telegram message")
     content["keyboard"] = _keyboard(card.buttons)
     return content
 
 
-def fits(content: Content, spare: int = 0) -> bool:
+def fits(content: Content, *, undecided: bool = False) -> bool:
     """Whether Telegram takes it, formatted or not, as a new message or as an edit."""
-    return (
-        len(content["entities"]) <= _MOST_ENTITIES - spare // 40
-        and units(unformatted(content)) <= _LONGEST_TEXT - spare
-    )
+    return len(content["entities"]) <= _MOST_ENTITIES - (
+        _ENTITIES_FOR_DECISION if undecided else 0
+    ) and units(unformatted(content)) <= _LONGEST_TEXT - (_ROOM_FOR_DECISION if undecided else 0)
 
 
 def unformatted(content: Content) -> str:
@@ -132,23 +134,25 @@ def units(text: str) -> int:
 
 def _disarmed(text: str) -> str:
     """For where code formatting is not to be had."""
-    return _LIVE.sub(
-        lambda found: re.sub("[@/]", rf"\g<0>{_WORD_JOINER}", found["live"] or "") or found[0], text
-    )
+
+    def disarm(found: re.Match[str]) -> str:
+        if not found["live"]:
+            return found[0]
+        return found[0].replace("@", f"@{_WORD_JOINER}").replace("/", f"/{_WORD_JOINER}")
+
+    return _LIVE.sub(disarm, text) if "@" in text or "/" in text else text
 
 
-def _shields(text: str, entities: Sequence[Entity]) -> Iterator[Entity]:
+def _shields(text: str, inert: Sequence[tuple[int, int]]) -> Iterator[Entity]:
     """Set names and commands as code, in which they read the same and do nothing."""
-    inert = [entity for entity in entities if entity["type"] in ("code", "pre", "text_link")]
-    ends = [entity["offset"] + entity["length"] for entity in inert]
-    position = offset = 0
-    for found in _LIVE.finditer(text):
-        if found["live"]:
-            offset += units(text[position : found.start()])
-            position, length = found.start(), len(found["live"])
-            nearest = bisect_right(ends, offset)
-            if nearest == len(inert) or inert[nearest]["offset"] >= offset + length:
-                yield Entity(type="code", offset=offset, length=length)
+    position = offset = start = 0
+    for end, next_start in [*inert, (len(text), 0)]:
+        for found in _LIVE.finditer(text, start, end):
+            if found["live"]:
+                offset += units(text[position : found.start()])
+                position = found.start()
+                yield Entity(type="code", offset=offset, length=len(found["live"]))
+        start = next_start
 
 
 def _keyboard(buttons: Sequence[Button]) -> list[list[Key]]:

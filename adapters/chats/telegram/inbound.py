@@ -10,6 +10,12 @@ from imbridge.ports.chat import Attachment, Message, MessageRef, Person, Place, 
 from imbridge.ports.phrase import phrase
 
 _UNSUPPORTED = ("sticker", "location", "contact", "poll", "dice", "game", "story", "checklist")
+# Taken in a group without the bot's name. Any other /word may be another bot's, or a folder.
+_BARE_COMMAND = re.compile(
+    r"/(help|status|stop|new|tasks|resume|usage|whoami|compact|plan|steer|pause|approve|deny)"
+    r"(\s|\Z)",
+    re.IGNORECASE,
+)
 _MENTION = "\0"  # holds the place of the bot's name; Telegram's text never has this character
 _LEADING_MENTION = re.compile(rf"\A\s*{_MENTION}[,:，：]?")
 
@@ -112,7 +118,7 @@ def _quote(author: Person, message: telegram.Message, bot: User) -> Quote:
 
 
 def _own_words(message: telegram.Message, bot: User) -> tuple[str, bool]:
-    """The text less the bot's name, and whether that was in it."""
+    """The text less the bot's name, and whether it calls on the bot."""
     name = f"@{bot.username}".lower()
     words, commanded = "", False
     for piece, entity in _pieces(message):
@@ -127,7 +133,7 @@ def _own_words(message: telegram.Message, bot: User) -> tuple[str, bool]:
     # Telegram's Start button sends this, with whatever a t.me/BOT?start=... link carried.
     if text.partition(" ")[0] == "/start":
         text = text.removeprefix("/start").strip() or "/help"
-    return text, commanded or _MENTION in words
+    return text, commanded or _MENTION in words or bool(_BARE_COMMAND.match(words))
 
 
 def _is_for_another_bot(message: telegram.Message, bot: User) -> bool:
