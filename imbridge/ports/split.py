@@ -14,6 +14,7 @@ _LONGEST_MESSAGE = 2**16  # characters; no platform takes more
 
 def split(document: Document, fits: Fits) -> list[Document]:
     """Keep blocks whole where they fit, else cut at a line or a word. No character is lost."""
+    document = Document(tuple(filter(plain, document.blocks)))
     size = sum(len(plain(block)) for block in document.blocks)
     if 0 < size <= _LONGEST_MESSAGE and fits(document):
         return [document]
