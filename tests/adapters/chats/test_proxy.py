@@ -1,0 +1,91 @@
+"""HTTPS_PROXY and NO_PROXY hold for Slack's and Telegram's calls, sockets and files alike."""
+
+import asyncio
+import base64
+import os
+import ssl
+from contextlib import suppress
+
+import aiohttp.connector
+import pytest
+import trustme
+
+from imbridge.ports.chat import File, OutcomeUnknown, Refused
+from tests.fakes.slack import FakeSlack
+from tests.fakes.telegram import FakeTelegram
+
+LOGIN = b"Proxy-Authorization: Basic " + base64.b64encode(b"me:hunter2")
+
+
+@pytest.fixture(params=[FakeTelegram, FakeSlack])
+async def fake(request, monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    authority, trusting = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    authority.configure_trust(trusting)
+    monkeypatch.setattr(aiohttp.connector, "_SSL_CONTEXT_VERIFIED", trusting)
+    fake = request.param()
+    fake.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(fake.tls)
+    async with fake:
+        yield fake
+
+
+@pytest.fixture
+async def proxy(fake):
+    """Tunnels to the stand-in and nowhere else, from ports that it notes."""
+    ports, tunnels = set(), []
+
+    async def copy(reader, writer):
+        with suppress(OSError):
+            while data := await reader.read(2**16):
+                writer.write(data)
+        writer.close()
+
+    async def tunnel(reader, writer):
+        tunnels.append(asyncio.current_task())
+        head = await reader.readuntil(b"\r\n\r\n")
+        if not (head.startswith(f"CONNECT 127.0.0.1:{fake.port} ".encode()) and LOGIN in head):
+            writer.write(b"HTTP/1.1 407 Who are you\r\nContent-Length: 0\r\n\r\n")
+            writer.close()
+            return
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", fake.port)
+        ports.add(far_writer.get_extra_info("sockname")[1])
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
+
+    async with await asyncio.start_server(tunnel, "127.0.0.1", 0) as server:
+        yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}", ports
+        await asyncio.gather(*tunnels)
+
+
+async def exchange_files(fake, bot):
+    message = await bot.gets(fake.direct(fake.sender, "here", file=("a.txt", b"abc")))
+    content = await bot.chat.download(message.attachments[0], 10)
+    await bot.chat.upload(message.ref.place, File("b.txt", content), key="k")
+    assert fake.posted[0].file == b"abc"
+
+
+async def test_everything_goes_through_the_proxy(fake, proxy, new_bot, monkeypatch):
+    address, ports = proxy
+    monkeypatch.setenv("HTTPS_PROXY", f"me:hunter2@{address}")
+    await exchange_files(fake, await new_bot().start())
+    assert fake.client_ports <= ports
+
+
+async def test_no_proxy_exempts_a_host(fake, proxy, new_bot, monkeypatch):
+    address, ports = proxy
+    monkeypatch.setenv("HTTPS_PROXY", f"http://me:hunter2@{address}")
+    monkeypatch.setenv("NO_PROXY", "localhost, 127.0.0.1")
+    await exchange_files(fake, await new_bot().start())
+    assert not ports
+
+
+async def test_a_proxy_that_will_not_do_is_named(fake, proxy, new_bot, monkeypatch):
+    monkeypatch.setenv("HTTPS_PROXY", f"http://me:wrong@{proxy[0]}")
+    with pytest.raises(OutcomeUnknown, match=r"the proxy answered HTTP 407$"):
+        await new_bot().chat.open()
+    monkeypatch.setenv("HTTPS_PROXY", f"socks5://{proxy[0]}")
+    with pytest.raises(Refused, match="HTTPS_PROXY must name an HTTP proxy"):
+        await new_bot().chat.open()
+    assert not fake.client_ports
