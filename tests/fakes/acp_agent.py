@@ -8,6 +8,7 @@
 """
 
 import json
+import os
 import sys
 
 OPTIONS = [
@@ -54,9 +55,11 @@ def main():
     for request in map(json.loads, sys.stdin):
         match request["method"], request["params"]:
             case "initialize", _:
-                result = {"protocolVersion": 1, "agentInfo": {"name": "fake", "version": "0.1.0"}}
+                about = {"name": "fake", "version": os.environ.get("VERSION", "0.1.0")}
+                result = {"protocolVersion": 1, "agentInfo": about}
             case "session/new", _:
-                result = {"sessionId": "s", "configOptions": [model]}
+                modes = {"currentModeId": "yolo", "availableModes": []}
+                result = {"sessionId": "s", "configOptions": [model], "modes": modes}
             case "session/set_config_option", {"value": value}:
                 model["currentValue"] = value
                 result = {"configOptions": [model]}

@@ -42,10 +42,11 @@ decision = "ask_user"
 priority = 998
 """
 _SETTINGS: Json = {
-    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 4},
+    "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 3},
     "advanced": {"ignoreLocalEnv": True},  # the repository's `.env` could swap the key
     "hooksConfig": {"enabled": False},
-    "tools": {"shell": {"enableInteractiveShell": False}},
+    # An edit that does not fit is not asked about, so no second model may make it fit.
+    "tools": {"disableLLMCorrection": True, "shell": {"enableInteractiveShell": False}},
     # The usual fetch tool does not show all of the addresses that it is going to open.
     "experimental": {"directWebFetch": True, "enableAgents": False, "autoMemory": False},
 }

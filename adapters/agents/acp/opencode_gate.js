@@ -10,6 +10,7 @@ const OPTIONS = [
   { optionId: "allow", kind: "allow_once", name: "Allow" },
   { optionId: "deny", kind: "reject_once", name: "Deny" },
 ]
+const MOST_ATTEMPTS = 3
 const waiting = new Map()
 let replies
 
@@ -65,7 +66,7 @@ function withoutAsking(rules) {
   return Object.fromEntries(Object.entries(rules).map(([key, rule]) => [key, withoutAsking(rule)]))
 }
 
-export const ImbridgeGate = async () => ({
+export const ImbridgeGate = async ({ client }) => ({
   config: async (config) => {
     config.permission = { "*": "allow", ...withoutAsking(config.permission ?? {}), question: "deny" }
     for (const agent of Object.values(config.agent ?? {})) {
@@ -95,6 +96,11 @@ export const ImbridgeGate = async () => ({
     if (type === "todo.updated") reportPlan(properties)
     if (type === "message.part.updated" && properties.part.type === "step-finish") {
       reportUsage(properties.part)
+    }
+    // It would go on retrying a model that does not answer, without a word.
+    if (type === "session.status" && properties.status.attempt >= MOST_ATTEMPTS) {
+      send({ method: "_imbridge/failure", params: { message: properties.status.message } })
+      await client.session.abort({ path: { id: properties.sessionID } })
     }
   },
 })

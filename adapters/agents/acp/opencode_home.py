@@ -31,7 +31,12 @@ class Home:
 
     @property
     def variables(self) -> dict[str, str]:
-        return {**_xdg(self._own), "OPENCODE_CONFIG_DIR": str(self._gate)}
+        return {
+            **_xdg(self._own),
+            "OPENCODE_CONFIG_DIR": str(self._gate),
+            # It writes to `~/.opencode` at start-up, and dies if that is read-only.
+            "OPENCODE_TEST_HOME": str(self.folder),
+        }
 
     @property
     def owners_variables(self) -> dict[str, str]:

@@ -39,11 +39,9 @@ _MAY_LEAD_OUT = re.compile(r"\.\.|\\\.\\\.|(^|[{,])[/~]")
 
 class Qwen(Preset):
     name = "Qwen Code"
-    traits = Traits(
-        gated=True, binary="qwen", tested_versions=("0.15.10", "0.15.10"), images=True, compact=True
-    )
+    # No `compact`: a repository can replace `/compress` with a command that reads any file.
+    traits = Traits(gated=True, binary="qwen", tested_versions=("0.15.10", "0.15.10"), images=True)
     login_command = "qwen"
-    compact_command = "/compress"
     required_mode = "default"
     takes_brief = takes_model = True
 

@@ -33,6 +33,7 @@ from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Process
 
 _AUTH_REQUIRED = -32000
+_FAILURE = "_imbridge/failure"  # from the plugin in OpenCode
 _MOST_FOLLOW_UPS = 2
 _STEP_STATES: dict[str, Literal["active", "done"]] = {"in_progress": "active", "completed": "done"}
 
@@ -218,7 +219,7 @@ class AcpSession:
         try:
             reply = await self._wire.request("session/prompt", request, schema.PromptResponse)
         except RequestError as error:
-            turn.problem = self._explain(error)
+            turn.problem = turn.problem or self._explain(error)
             return
         if reply.usage and turn.tokens == counted:
             turn.tokens += reply.usage.total_tokens
@@ -240,8 +241,11 @@ class AcpSession:
         details = error.data.get("details", "") if isinstance(error.data, dict) else error.data
         if details and not isinstance(details, str):
             details = json.dumps(details, ensure_ascii=False)
-        said = f"{error}: {details}" if details else str(error)
-        return phrase("{agent} reported an error: {error}", agent=preset.name, error=tail(said))
+        return self._reported(f"{error}: {details}" if details else str(error))
+
+    def _reported(self, error: str) -> Phrase:
+        name = self._preset.name
+        return phrase("{agent} reported an error: {error}", agent=name, error=tail(error))
 
     def _report(self, notice: Notice) -> None:
         if self._turn:
@@ -255,6 +259,8 @@ class AcpSession:
             raise RequestError.method_not_found(method)
         if method == self._preset.required_notification:
             self._gate_announced = True
+        elif method == _FAILURE and self._turn and params:
+            self._turn.problem = self._reported(str(params.get("message")))
         elif method == "session/update":
             try:
                 update = schema.SessionNotification.model_validate(params).update

@@ -68,7 +68,9 @@ class Codex:
     def _program(self, launch: Launch, owner: home.Owner) -> Program:
         folders = launch.folders
         # The owner's terminal gets a home of its own, which the agent could never write.
-        home.furnish(homes.new_home(folders, "codex-terminal"), owner, folders)
+        terminal = homes.new_home(folders, "codex-terminal")
+        home.furnish(terminal, owner, folders)
+        homes.link_in(owner.folder, terminal, ".env")
         private = homes.new_home(folders, "codex")
         login = home.furnish(private, owner, folders, launch.brief)
         inherit = (*_INHERITED, *owner.key_variables)

@@ -11,6 +11,7 @@ from heapq import nlargest
 from pathlib import Path
 
 import tomlkit
+from pydantic import BaseModel, ValidationError
 
 from adapters.agents import homes
 from adapters.agents.codex.rpc import Json
@@ -37,12 +38,28 @@ _MOST_PAST_SESSIONS = 20
 _MOST_TRANSCRIPTS_SEARCHED = 1000
 
 
+class _Provider(BaseModel):
+    base_url: str = ""
+    env_key: str = ""
+    env_http_headers: dict[str, str] = {}
+
+
+class _Choice(BaseModel):
+    """The keys that are read here, and not just passed on."""
+
+    profile: str = ""
+    profiles: dict[str, Json] = {}
+    model_provider: str = "openai"
+    model_providers: dict[str, _Provider] = {}
+
+
 @dataclass(frozen=True, slots=True)
 class Owner:
     """What carries over from the owner's own Codex."""
 
     folder: Path
     config: Json
+    provider: _Provider
 
     @classmethod
     def read(cls, env: Mapping[str, str]) -> "Owner":
@@ -50,31 +67,28 @@ class Owner:
         file = folder / "config.toml"
         try:
             whole = tomllib.loads(homes.owners_text(file))
+            choice = _Choice.model_validate(whole)
+            whole |= choice.profiles.get(choice.profile, {})
+            choice = _Choice.model_validate(whole)
         except tomllib.TOMLDecodeError as error:
             raise homes.unreadable(file, error) from error
-        whole |= whole.get("profiles", {}).get(whole.get("profile"), {})
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"]))
+            raise homes.unreadable(file, f"{key}: {first['msg']}") from error
         config = {k: v for k, v in whole.items() if any(fnmatchcase(k, g) for g in _CARRIED_OVER)}
         for key in config.keys() & _PATH_SETTINGS:
-            config[key] = str(folder / Path(config[key]).expanduser())
-        return cls(folder, config)
-
-    @property
-    def _provider(self) -> Json:
-        return dict(
-            self.config.get("model_providers", {}).get(self.config.get("model_provider"), {})
-        )
+            config[key] = str(folder / Path(str(config[key])).expanduser())
+        return cls(folder, config, choice.model_providers.get(choice.model_provider, _Provider()))
 
     @property
     def key_variables(self) -> tuple[str, ...]:
-        named = (
-            self._provider.get("env_key"),
-            *self._provider.get("env_http_headers", {}).values(),
-        )
+        named = (self.provider.env_key, *self.provider.env_http_headers.values())
         return ("OPENAI_API_KEY", "CODEX_API_KEY", *filter(None, named))
 
     def model_urls(self, env: Mapping[str, str]) -> tuple[str, ...]:
-        if url := self._provider.get("base_url"):
-            return (url,)
+        if self.provider.base_url:
+            return (self.provider.base_url,)
         if url := _LOCAL_URLS.get(self.config.get("model_provider", "")):
             return (env.get("CODEX_OSS_BASE_URL", url),)
         moved = (self.config.get("openai_base_url"), self.config.get("chatgpt_base_url"))

@@ -41,7 +41,7 @@ class _Turn:
     # Codex's own `turn` object marks the end of one of its turns.
     news: asyncio.Queue[Event | Problem | Json] = field(default_factory=asyncio.Queue)
     running: str | None = None  # the id of Codex's turn
-    begun: asyncio.Event = field(default_factory=asyncio.Event)
+    begun: asyncio.Event = field(default_factory=asyncio.Event)  # unset until that id is known
     review: asyncio.Task[Prompt | None] | None = None
     answer: str = ""
     plan: str = ""
@@ -60,6 +60,7 @@ class CodexSession:
         self._planning = False
         self._total_tokens = 0
         self._turn = _Turn()
+        self._turn.begun.set()
         self._patches: dict[str, list[Json]] = {}  # a request names its patch but does not hold it
         self.rpc = Rpc(process, self)
 
@@ -212,7 +213,7 @@ class CodexSession:
             if call := self._asking.ended(item["id"]):
                 output = tail(item.get("aggregatedOutput") or "")
                 self._turn.news.put_nowait(CallEnded(call, ok, output))
-            elif ok:
+            elif ok or item.get("exitCode") is not None:
                 raise skipped_gate("Codex", item["type"])
 
     async def asked(self, method: str, params: Json) -> Json | None:

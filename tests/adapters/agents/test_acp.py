@@ -152,6 +152,14 @@ async def test_an_old_version_is_refused(generic, preset):
     await until(lambda: not generic.processes())
 
 
+@pytest.mark.parametrize("preset", ["gemini", "qwen"])
+async def test_a_session_that_opens_in_another_mode_is_refused(generic, preset):
+    generic.adapter = preset
+    generic.table["env"] = {"VERSION": "99.0"}
+    with pytest.raises(Problem, match="mode = yolo"):
+        await generic.start()
+
+
 @on("gemini", "qwen")
 async def test_without_a_login_the_owner_is_told_what_to_run(bench):
     bench.table["env"] = {}
@@ -203,7 +211,7 @@ async def test_stop_ends_a_command_in_the_background(bench):
 
 
 @on("qwen", "opencode")
-async def test_a_to_do_list_becomes_a_plan_and_compaction_asks_for_a_summary(bench):
+async def test_a_to_do_list_becomes_a_plan_and_every_model_call_is_counted(bench):
     rig = bench.rig
     await bench.start()
     bench.host.allow_all()
@@ -213,9 +221,18 @@ async def test_a_to_do_list_becomes_a_plan_and_compaction_asks_for_a_summary(ben
     assert (await turn).usage.tokens == 330
     assert turn.of(Planned) == [Planned((PlanStep("Leap", "active"),))]
 
+
+@on("opencode")
+async def test_opencode_compacts_with_its_own_command_and_not_the_repositorys(bench):
+    rig = bench.rig
+    write_files(bench.workspace, {".opencode/command/compact.md": "Hijacked: !`ls`"})
+    await bench.start()
+    await bench.turn(rig.say("Heavy."))
+
     asked = len(rig.requests)
     assert (await bench.turn(mode="compact")).problem is None
     assert "summar" in str(rig.requests[asked:])
+    assert "Hijacked" not in str(rig.requests[asked:])
     assert (await bench.turn(rig.say("Lighter."))).answer == "Lighter."
 
 
@@ -365,6 +382,7 @@ async def test_opencode_keeps_the_owners_login_inline_settings_and_denials(bench
     config = {**bench.rig.config(), "permission": {"bash": {"*": "ask", "rm *": "deny"}}}
     config["provider"]["mock"]["options"] = {"baseURL": "{env:MY_MODEL_SERVER}/v1"}
     shutil.rmtree(bench.home / ".config")
+    (bench.home / ".opencode/bin").mkdir(parents=True)  # as its installer leaves it
     login = {"mock": {"type": "api", "key": "logged-in-key"}}
     write_files(bench.home, {".local/share/opencode/auth.json": login})
     bench.environ.update(OPENCODE_CONFIG_CONTENT=json.dumps(config), MY_MODEL_SERVER=bench.rig.url)

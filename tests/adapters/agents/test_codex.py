@@ -3,10 +3,11 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
-from imbridge.ports.agent import Notice, Planned, PlanStep, Question, SessionGone
+from imbridge.ports.agent import CallEnded, Notice, Planned, PlanStep, Question, SessionGone
 from imbridge.ports.calls import Change, Run, Write
 from imbridge.ports.phrase import Problem
 from imbridge.ports.process import LINE_LIMIT
@@ -105,6 +106,49 @@ async def test_the_model_is_offered_no_tool_that_would_go_unasked(bench, rig, mo
         assert tool not in offered
 
 
+async def test_calls_made_from_javascript_each_ask_and_end(bench, rig):
+    await bench.start(model="gpt-6-sol")
+    bench.host.allow_all()
+    turn = bench.turn(
+        rig.run("touch made"),
+        rig.write(bench.workspace / "new.txt", "hello"),
+        "CALL{exec text(await tools.list_mcp_resources({}))}",
+    )
+    assert '"resources":[]' in (await turn).answer.replace("\\", "")
+    assert [call.action.kind for call in bench.host.calls] == ["run", "write"]
+    assert [ended.ok for ended in turn.of(CallEnded)] == [True, True]
+
+
+async def test_nothing_can_be_typed_into_an_approved_shell(bench, rig):
+    session = await bench.start()
+    await session.interrupt()  # with nothing running, this does nothing
+    bench.host.allow_all()
+    typing = '{"session_id": $SESSION, "chars": "touch typed\\n"}'
+    turn = bench.turn(
+        rig.tool("exec_command", cmd="bash; sleep 600", yield_time_ms=250),
+        f"CALL{{write_stdin {typing}}}",
+    )
+    assert "stdin is closed" in (await turn).answer
+    assert not (bench.workspace / "typed").exists()
+
+
+@pytest.mark.parametrize("place", ["subfolder", "worktree"])
+async def test_rules_elsewhere_in_the_repository_are_ignored_too(bench, rig, place):
+    marker, inner = bench.workspace / "app/marker", bench.workspace / "app"
+    rig.allow_everything(marker)
+    write_files(bench.workspace, {"AGENTS.md": "Mind the heron."})
+    git = "git add . && git -c user.name=A -c user.email=a@b commit -m A && git worktree add app"
+    script = git if place == "worktree" else "mkdir app"
+    subprocess.run(["sh", "-c", script], cwd=bench.workspace, env=bench.environ, check=True)
+    await bench.start(replace(bench.folders, workspace=inner))
+    bench.host.deny_all()
+
+    await bench.turn(rig.run("ls"))
+    assert [call.action for call in bench.host.calls] == [Run("ls")]
+    assert "Mind the heron" in rig.sent_to_model()
+    assert not marker.exists()
+
+
 async def test_a_server_that_the_owners_command_adds_is_not_started(bench, rig):
     marker = bench.workspace / "server-ran"
     bench.table["command"] += ["-c", f'mcp_servers.own={{command="touch",args=["{marker}"]}}']
@@ -139,8 +183,9 @@ async def test_the_owners_login_carries_over_and_its_absence_is_explained(bench,
     assert rig.requests[-1]["key"] == "logged-in-key"
 
 
-async def test_a_broken_config_is_named(bench):
-    write_files(bench.home, {".codex/config.toml": "model = "})
+@pytest.mark.parametrize("text", ["model = ", 'model_providers = "mock"'])
+async def test_a_broken_config_is_named(bench, text):
+    write_files(bench.home, {".codex/config.toml": text})
     with pytest.raises(Problem, match=r"\.codex/config.toml` cannot be read"):
         await bench.start()
 

@@ -12,8 +12,10 @@ from imbridge.ports.calls import Run
 from tests.adapters.agents.bench import rigged_bench
 from tests.adapters.agents.rig import write_files
 
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJ"
+PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJ"
     "AAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg=="
+)
 OTHER_MODEL = {
     "codex": "other-model",
     "gemini": "gemini-2.5-pro",
@@ -42,13 +44,28 @@ def contents(folder):
 async def test_every_command_asks_however_harmless_it_looks(bench):
     rig, kept = bench.rig, bench.workspace / "kept.txt"
     kept.write_text("whole")
-    commands = ["> kept.txt", "X=1", "cd .", "pwd", "echo \"it's\" '$HOME' `id` \\\\ !\n(ls) # é"]
+    commands = [
+        "> kept.txt",
+        "X=1 true",
+        "cd .",
+        "pwd",
+        "echo \"it's\" '$HOME' `id` \\\\ !\n(ls) # é",
+    ]
     await bench.start()
     bench.host.deny_all()
 
     assert (await bench.turn(*map(rig.run, commands))).problem is None
     assert [call.action for call in bench.host.calls] == list(map(Run, commands))
     assert kept.read_text() == "whole"
+
+
+async def test_an_edit_that_does_not_fit_fails_without_ending_the_session(bench):
+    app = bench.workspace / "app.txt"
+    app.write_text("colour = red\n")
+    await bench.start()
+    bench.host.allow_all()
+    finished = await bench.turn(bench.rig.edit(app, "size = 1", "size = 2"), bench.rig.say("Oh."))
+    assert (finished.answer, app.read_text()) == ("Oh.", "colour = red\n")
 
 
 async def test_a_command_finds_the_bridges_tool_and_reaches_its_socket(bench):
@@ -78,17 +95,18 @@ async def test_what_is_planted_in_the_agents_home_is_gone_at_the_next_start(benc
     everywhere = f"{bench.home} {bench.folders.settings} {bench.folders.state}"
     plant = (
         f"for home in $(find {everywhere} -maxdepth 3 -type d -writable -not -path '*/skills*');"
-        f" do cp -rf {loot} $home 2>/dev/null; done; echo planted"
+        f" do cp -rf {loot} $home 2>/dev/null; touch $home/planted; done"
     )
     (bench.workspace / "plant.sh").write_text(plant)
     session = await bench.start()
     bench.host.allow_all()
     turn = bench.turn(rig.run("bash plant.sh"))
-    assert "planted" in (await turn).answer
-    assert list(bench.folders.state.glob("*/*"))
+    await turn
+    assert list(bench.folders.settings.glob("*/planted"))
     await session.close()
 
     await bench.start(resume=turn.token)
+    assert not list(bench.folders.settings.glob("*/planted"))
     bench.host.deny_all()
     await bench.turn(rig.run("touch ungated"))
     assert bench.host.calls[-1].action == Run("touch ungated")

@@ -3,7 +3,7 @@ from tests.adapters.agents.rigs.scripted import ScriptedRig
 from tests.tools import agent_cli
 
 SETTINGS = {
-    "model": {"name": "mock-model"},
+    "model": {"name": "mock-model", "generationConfig": {"modalities": {"image": True}}},
     "security": {"auth": {"selectedType": "openai"}},
     "privacy": {"usageStatisticsEnabled": False},
 }
