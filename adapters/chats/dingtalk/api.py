@@ -1,0 +1,242 @@
+"""DingTalk's HTTP APIs: one attempt a call, and errors that hold no address or credential."""
+
+import asyncio
+import json
+import time
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TypeVar
+from urllib.parse import quote
+
+import aiohttp
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel
+from yarl import URL
+
+from adapters.chats.dingtalk.proxy import proxy_for
+from adapters.chats.dingtalk.settings import DingTalkSettings
+from imbridge.ports.chat import BadCredentials, File, OutcomeUnknown, Refused, RetryAfter
+
+_CALL_TIMEOUT = aiohttp.ClientTimeout(total=30)
+_FILE_TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=30, sock_read=60)
+_TOKEN_MARGIN = 300  # seconds before its expiry at which a token is replaced
+_BAD_TOKEN = {"InvalidAuthentication", "40001", "40014", "42001"}
+_THROTTLED = {"90002": 1, "90018": 1, "130101": 60, "410100": 60}  # code: seconds to wait
+_BUSY = "-1"
+
+
+class Wire(BaseModel):
+    """JSON from DingTalk, which adds fields freely."""
+
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+        frozen=True,
+    )
+
+
+W = TypeVar("W", bound=Wire)
+
+
+class _Failure(Wire):
+    code: str | None = None  # from api.dingtalk.com, with an HTTP error
+    message: str | None = None
+    errcode: int = 0  # from oapi.dingtalk.com, inside HTTP 200
+    errmsg: str | None = None
+
+
+class _Token(Wire):
+    access_token: str
+    expire_in: float = 7200
+
+
+class _Ticket(Wire):
+    endpoint: str
+    ticket: str
+
+
+class _Media(Wire):
+    media_id: str
+
+
+class _Download(Wire):
+    download_url: str
+
+
+class Rejected(Refused):
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(f"DingTalk refused the request: {message} ({code})")
+        self.code = code
+
+
+@contextmanager
+def network_errors() -> Iterator[None]:
+    """aiohttp's own errors quote the address, and addresses here carry tokens and tickets."""
+    try:
+        yield
+    except aiohttp.ClientConnectorError as error:
+        cause = error.os_error.strerror or type(error.os_error).__name__
+        raise OutcomeUnknown(f"cannot reach {error.host}: {cause}") from None
+    except (aiohttp.ClientError, TimeoutError, ConnectionError) as error:
+        raise OutcomeUnknown(f"the connection to DingTalk failed: {type(error).__name__}") from None
+
+
+class Api:
+    def __init__(self, settings: DingTalkSettings) -> None:
+        self._id = settings.client_id
+        self._secret = settings.client_secret.get_secret_value().strip()
+        self._own_root = settings.api_url.rstrip("/")
+        self._root = self._own_root or "https://api.dingtalk.com"
+        self._oapi_root = self._own_root or "https://oapi.dingtalk.com"
+        self._http: aiohttp.ClientSession | None = None
+        self._token = ""
+        self._token_good_until = 0.0  # by the wall clock, which runs on while a laptop sleeps
+        self._refreshing = asyncio.Lock()
+
+    async def close(self) -> None:
+        if self._http:
+            await self._http.close()
+            self._http = None
+
+    async def token(self, rejected: str = "") -> str:
+        async with self._refreshing:
+            if self._token == rejected or time.time() >= self._token_good_until:
+                credentials = {"appKey": self._id, "appSecret": self._secret}
+                fresh = await self._sign_in("/v1.0/oauth2/accessToken", credentials, _Token)
+                self._token = fresh.access_token
+                self._token_good_until = time.time() + fresh.expire_in - _TOKEN_MARGIN
+            return self._token
+
+    async def call(self, method: str, path: str, body: Mapping[str, object], reply: type[W]) -> W:
+        url = self._root + path
+        return await self._with_token(lambda token: self._request(method, url, body, reply, token))
+
+    async def post_to_webhook(self, webhook: str, body: Mapping[str, object]) -> None:
+        url = self._own_root + URL(webhook).raw_path_qs if self._own_root else webhook
+        await self._request("POST", url, body, Wire)
+
+    async def is_own_organization(self, corp_id: str) -> bool:
+        """An internal app is given a token for its own organization and for no other."""
+        url = f"{self._root}/v1.0/oauth2/{quote(corp_id, safe='')}/token"
+        grant = {"client_id": self._id, "client_secret": self._secret}
+        try:
+            await self._request("POST", url, grant | {"grant_type": "client_credentials"}, _Token)
+        except Refused:
+            return False
+        return True
+
+    async def upload(self, file: File) -> str:
+        async def attempt(token: str) -> _Media:
+            form = aiohttp.FormData({"type": "file"}, quote_fields=False)
+            form.add_field("media", file.content, filename=file.name)
+            url = f"{self._oapi_root}/media/upload?access_token={quote(token)}"
+            return await self._request("POST", url, form, _Media)
+
+        return (await self._with_token(attempt)).media_id
+
+    async def download(self, code: str, limit: int) -> bytes:
+        request = {"robotCode": self._id, "downloadCode": code}
+        found = await self.call("POST", "/v1.0/robot/messageFiles/download", request, _Download)
+        url = found.download_url
+        if self._root.startswith("https:") and url.startswith("http:"):
+            url = url.replace("http:", "https:", 1)  # the file store serves both
+        content = bytearray()
+        with network_errors():
+            async with self._session.get(url, proxy=proxy_for(url), timeout=_FILE_TIMEOUT) as reply:
+                if not reply.ok:
+                    self._check(reply.status, b"", url)
+                async for chunk in reply.content.iter_any():
+                    content += chunk
+                    if len(content) > limit:
+                        raise Refused(f"the file is larger than {limit} bytes")
+        return bytes(content)
+
+    async def connect(self, *topics: str) -> aiohttp.ClientWebSocketResponse:
+        """Open a Stream socket. The caller answers pings."""
+        request = {
+            "clientId": self._id,
+            "clientSecret": self._secret,
+            "subscriptions": [{"type": "CALLBACK", "topic": topic} for topic in topics],
+            "ua": "imbridge",
+        }
+        opened = await self._sign_in("/v1.0/gateway/connections/open", request, _Ticket)
+        with network_errors():
+            return await self._session.ws_connect(
+                opened.endpoint,
+                params={"ticket": opened.ticket},
+                proxy=proxy_for(opened.endpoint),
+                autoping=False,
+                timeout=aiohttp.ClientWSTimeout(ws_close=1),
+            )
+
+    @property
+    def _session(self) -> aiohttp.ClientSession:
+        self._http = self._http or aiohttp.ClientSession(timeout=_CALL_TIMEOUT)
+        return self._http
+
+    async def _sign_in(self, path: str, body: Mapping[str, object], reply: type[W]) -> W:
+        try:
+            return await self._request("POST", self._root + path, body, reply)
+        except Rejected as error:
+            raise BadCredentials(
+                f"DingTalk rejected client_id or client_secret in [chats.dingtalk] ({error.code})"
+            ) from None
+
+    async def _with_token(self, attempt: Callable[[str], Awaitable[W]]) -> W:
+        token = await self.token()
+        try:
+            return await attempt(token)
+        except Rejected as error:
+            if error.code not in _BAD_TOKEN:
+                raise
+        return await attempt(await self.token(rejected=token))
+
+    async def _request(
+        self,
+        method: str,
+        url: str,
+        body: Mapping[str, object] | aiohttp.FormData,
+        reply: type[W],
+        token: str = "",
+    ) -> W:
+        is_file = isinstance(body, aiohttp.FormData)
+        with network_errors():
+            async with self._session.request(
+                method,
+                url,
+                data=body if is_file else aiohttp.JsonPayload(body, dumps=compact_json),
+                headers={"x-acs-dingtalk-access-token": token} if token else None,
+                proxy=proxy_for(url),
+                timeout=_FILE_TIMEOUT if is_file else _CALL_TIMEOUT,
+                allow_redirects=False,
+            ) as response:
+                content = await response.read()
+        self._check(response.status, content, url)
+        try:
+            return reply.model_validate_json(content)
+        except ValidationError:
+            raise OutcomeUnknown("the answer is not from DingTalk's API") from None
+
+    def _check(self, status: int, content: bytes, url: str) -> None:
+        try:
+            failure = _Failure.model_validate_json(content)
+        except ValidationError:
+            failure = _Failure()
+        if status < 300 and not failure.errcode:
+            return
+        code = str(failure.errcode or failure.code or f"HTTP {status}")
+        if status == 429 or "QpsLimit" in code or code in _THROTTLED:
+            raise RetryAfter(_THROTTLED.get(code, 1))
+        if status >= 500 or code == _BUSY:
+            raise OutcomeUnknown(f"DingTalk had a server error ({code})")
+        message = failure.errmsg or failure.message or "no reason given"
+        for secret in filter(None, (self._secret, self._token, *URL(url).query.values())):
+            message = message.replace(secret, "…")
+        raise Rejected("InvalidAuthentication" if status == 401 else code, message[:300])
+
+
+def compact_json(value: object) -> str:
+    """Limits are in bytes, and escaping would double the size of Chinese text."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

@@ -1,0 +1,42 @@
+"""What `imbridge doctor` checks on DingTalk."""
+
+from collections.abc import Awaitable
+
+from adapters.chats.dingtalk.api import Api, Rejected
+from adapters.chats.dingtalk.outbound import Outbound
+from imbridge.ports.chat import ChatError, Finding, Place
+
+# Connections to a topic share its events at random, so the test takes one that a robot never uses.
+_IDLE_TOPIC = "/v1.0/graph/api/invoke"
+_NOWHERE = "imbridge-doctor"
+
+
+async def diagnose(api: Api, outbound: Outbound) -> list[Finding]:
+    message = {"title": _NOWHERE, "text": _NOWHERE}
+    return [
+        await _socket(api),
+        await _permission("qyapi_robot_sendmsg", outbound.send_markdown(Place(_NOWHERE), message)),
+        await _permission("Card.Instance.Write", outbound.update_card(_NOWHERE, {})),
+    ]
+
+
+async def _socket(api: Api) -> Finding:
+    try:
+        await (await api.connect(_IDLE_TOPIC)).close()
+    except ChatError as error:
+        fix = "Allow outgoing WebSocket connections to *.dingtalk.com, or set HTTPS_PROXY."
+        return Finding(False, f"The Stream socket does not connect: {error}", fix)
+    return Finding(True, "The Stream socket connects")
+
+
+async def _permission(name: str, attempt: Awaitable[object]) -> Finding:
+    """No API lists an app's permissions, but a call to nowhere is refused for them first."""
+    try:
+        await attempt
+    except Rejected as error:
+        if "AccessDenied" in error.code:
+            fix = f"Add {name} under Permissions at https://open-dev.dingtalk.com, then publish."
+            return Finding(False, f"The app may not use {name}: {error}", fix)
+    except ChatError as error:
+        return Finding(False, f"Could not check {name}: {error}", "Try again.", fatal=False)
+    return Finding(True, f"The app has the permission {name}")

@@ -1,0 +1,160 @@
+"""Send messages, cards and files to a place."""
+
+import io
+import time
+import zipfile
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from adapters.chats.dingtalk.api import Api, Rejected, Wire, compact_json
+from adapters.chats.dingtalk.inbound import Incoming
+from adapters.chats.dingtalk.settings import DingTalkSettings
+from imbridge.ports.chat import File, MessageRef, Place, Refused, RetryAfter
+
+_REMEMBERED_ROOMS = 5_000
+_WEBHOOK_MARGIN_SECONDS = 60
+_BAD_FILE_TYPE = "40005"
+_SEEN = {"en": "👀 Got it", "zh": "👀 收到"}
+
+
+@dataclass(frozen=True, slots=True)
+class _Session:
+    """The way back to a room. A webhook is a credential, so it is never stored."""
+
+    conversation_id: str
+    webhook: str = ""
+    expires_at: float = 0
+
+
+class _SendReply(Wire):
+    process_query_key: str | None = None
+    invalid_staff_id_list: tuple[str, ...] | None = None
+    flow_controlled_staff_id_list: tuple[str, ...] | None = None
+
+
+class _Delivery(Wire):
+    success: bool = False
+    error_msg: str | None = None
+    carrier_id: str | None = None
+
+
+class _Deliveries(Wire):
+    deliver_results: tuple[_Delivery, ...] = ()
+
+
+class _CardReply(Wire):
+    result: _Deliveries = _Deliveries()
+
+
+class _UpdateReply(Wire):
+    success: bool = True
+
+
+class Outbound:
+    def __init__(self, api: Api, settings: DingTalkSettings) -> None:
+        self._api = api
+        self._settings = settings
+        self._robot = {"robotCode": settings.client_id}
+        self._sessions: dict[str, _Session] = {}
+
+    def note_session(self, incoming: Incoming) -> None:
+        room = incoming.place.room
+        expiry = incoming.session_webhook_expired_time / 1000 - _WEBHOOK_MARGIN_SECONDS
+        self._sessions.pop(room, None)
+        self._sessions[room] = _Session(incoming.conversation_id, incoming.session_webhook, expiry)
+        if len(self._sessions) > _REMEMBERED_ROOMS:
+            del self._sessions[next(iter(self._sessions))]
+
+    async def send_markdown(self, place: Place, fields: dict[str, str]) -> str:
+        """Returns the message's id, or nothing if it went by webhook."""
+        session = self._sessions.get(place.room)
+        if session and session.webhook and time.time() < session.expires_at:
+            try:
+                message = {"msgtype": "markdown", "markdown": fields}
+                await self._api.post_to_webhook(session.webhook, message)
+            except Rejected:  # as 300001, when it has expired before its stated time
+                if self._sessions.get(place.room) is session:
+                    self._sessions[place.room] = _Session(session.conversation_id)
+            else:
+                return ""
+        return await self._send(place, "sampleMarkdown", fields)
+
+    async def send_file(self, place: Place, file: File) -> str:
+        try:
+            media_id = await self._api.upload(file)
+        except Rejected as error:
+            if error.code != _BAD_FILE_TYPE:
+                raise
+            file = _zipped(file)
+            media_id = await self._api.upload(file)
+        kind = PurePosixPath(file.name).suffix.removeprefix(".")
+        fields = {"mediaId": media_id, "fileName": file.name, "fileType": kind}
+        return await self._send(place, "sampleFile", fields)
+
+    async def send_card(self, ref: MessageRef, variables: dict[str, str]) -> str:
+        """Returns the id of the message that carries the card."""
+        space, model = ("IM_ROBOT", "imRobot") if ref.place.direct else ("IM_GROUP", "imGroup")
+        delivery = self._robot | ({"spaceType": space} if ref.place.direct else {})
+        card = {
+            "cardTemplateId": self._settings.card_template_id,
+            "outTrackId": ref.id,
+            "callbackType": "STREAM",
+            "userIdType": 1,
+            "cardData": {"cardParamMap": variables},
+            "openSpaceId": f"dtv1.card//{space}.{ref.place.room}",
+            f"{model}OpenSpaceModel": {"supportForward": False},
+            f"{model}OpenDeliverModel": delivery,
+        }
+        path = "/v1.0/card/instances/createAndDeliver"
+        reply = await self._api.call("POST", path, card, _CardReply)
+        result = next(iter(reply.result.deliver_results), _Delivery())
+        if not result.success:
+            raise Refused(f"DingTalk did not deliver the card: {result.error_msg or 'no reason'}")
+        return result.carrier_id or ref.id
+
+    async def update_card(self, card_id: str, variables: dict[str, str]) -> None:
+        update = {
+            "outTrackId": card_id,
+            "cardData": {"cardParamMap": variables},
+            "cardUpdateOptions": {"updateCardDataByKey": True},
+        }
+        if not (await self._api.call("PUT", "/v1.0/card/instances", update, _UpdateReply)).success:
+            raise Refused("DingTalk did not update the card")
+
+    async def react(self, ref: MessageRef) -> None:
+        if session := self._sessions.get(ref.place.room):
+            text = _SEEN[self._settings.language]
+            look = {"emotionId": "2659900", "backgroundId": "im_bg_1"}
+            reaction = {
+                **self._robot,
+                "openConversationId": session.conversation_id,
+                "openMsgId": ref.id,
+                "emotionType": 2,
+                "emotionName": text,
+                "textEmotion": look | {"emotionName": text, "text": text},
+            }
+            await self._api.call("POST", "/v1.0/robot/emotion/reply", reaction, Wire)
+
+    async def _send(self, place: Place, kind: str, fields: dict[str, str]) -> str:
+        message: dict[str, object] = {
+            **self._robot,
+            "msgKey": kind,
+            "msgParam": compact_json(fields),
+        }
+        if place.direct:
+            path, message["userIds"] = "/v1.0/robot/oToMessages/batchSend", [place.room]
+        else:
+            path, message["openConversationId"] = "/v1.0/robot/groupMessages/send", place.room
+        reply = await self._api.call("POST", path, message, _SendReply)
+        if reply.flow_controlled_staff_id_list:
+            raise RetryAfter(60)
+        if reply.invalid_staff_id_list or not reply.process_query_key:
+            raise Refused(f"DingTalk did not deliver the message to {place.room}")
+        return reply.process_query_key
+
+
+def _zipped(file: File) -> File:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(file.name, file.content)
+    return File(f"{file.name}.zip", buffer.getvalue())
