@@ -9,6 +9,7 @@ from approvals_cards.card import Button, Card, CardTooLarge
 CARD_LINE_BREAK = "<br>"
 _REQUEST_BYTES = 8_000
 _STATUS_BYTES = 4_000  # kept apart, so that a card that could be posted can also be closed
+_TITLE_BYTES = 36  # a template may cut its title to one line of a phone
 _COLOURS = {"approve": "blue", "grant": "gray", "deny": "red", "choice": "blue"}
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\t": "&#9;", "\r": "&#13;"}
@@ -24,12 +25,13 @@ def render(card: Card) -> dict[str, str]:
     """`Card.typed` is left out: it has to be readable even if the template does not render."""
     facts = CARD_LINE_BREAK.join(_text(f"{fact.label}: {fact.value}") for fact in card.facts)
     body = verbatim(card.body, card.syntax, CARD_LINE_BREAK) if card.body else ""
-    request = [body, facts, *map(_text, card.notes)]
+    title = card.title if _size(card.title) <= _TITLE_BYTES and card.title.isprintable() else ""
+    request = ["" if title else _text(card.title), body, facts, *map(_text, card.notes)]
     status = _text(card.status)
     labels = [button.label for button in card.buttons]
-    if _size(card.title, *request, *labels) > _REQUEST_BYTES or _size(status) > _STATUS_BYTES:
+    if _size(title, *request, *labels) > _REQUEST_BYTES or _size(status) > _STATUS_BYTES:
         raise CardTooLarge(f"a DingTalk card holds {_REQUEST_BYTES} bytes")
-    return variables(card.title, "\n\n".join(filter(None, [*request, status])), card.buttons)
+    return variables(title, "\n\n".join(filter(None, [*request, status])), card.buttons)
 
 
 def variables(title: str, markdown: str, buttons: Sequence[Button] = ()) -> dict[str, str]:

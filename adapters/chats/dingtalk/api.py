@@ -1,50 +1,34 @@
 """DingTalk's HTTP APIs: one attempt a call, and errors that hold no address or credential."""
 
 import asyncio
-import json
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import PurePosixPath
 from typing import TypeVar
 from urllib.parse import quote
 
 import aiohttp
-from pydantic import BaseModel, ConfigDict, ValidationError
-from pydantic.alias_generators import to_camel
+from pydantic import ValidationError
 from yarl import URL
 
-from adapters.chats.dingtalk.proxy import proxy_for
 from adapters.chats.dingtalk.settings import DingTalkSettings
+from adapters.chats.dingtalk.wire import Wire, compact_json
+from adapters.chats.shared import web
 from imbridge.ports.chat import BadCredentials, File, OutcomeUnknown, Refused, RetryAfter
 
-_CALL_TIMEOUT = aiohttp.ClientTimeout(total=30)
-_FILE_TIMEOUT = aiohttp.ClientTimeout(total=600, sock_connect=30, sock_read=60)
 _TOKEN_MARGIN = 300  # seconds before its expiry at which a token is replaced
 _BAD_TOKEN = {"InvalidAuthentication", "40001", "40014", "42001"}
 _THROTTLED = {"90002": 1, "90018": 1, "130101": 60, "410100": 60}  # code: seconds to wait
 _BUSY = "-1"
 
-
-class Wire(BaseModel):
-    """JSON from DingTalk, which adds fields freely."""
-
-    model_config = ConfigDict(
-        alias_generator=to_camel,
-        validate_by_name=True,
-        coerce_numbers_to_str=True,
-        hide_input_in_errors=True,
-        frozen=True,
-    )
-
-
 W = TypeVar("W", bound=Wire)
 
 
 class _Failure(Wire):
-    code: str | None = None  # from api.dingtalk.com, with an HTTP error
-    message: str | None = None
+    code: str = ""  # from api.dingtalk.com, with an HTTP error
+    message: str = ""
     errcode: int = 0  # from oapi.dingtalk.com, inside HTTP 200
-    errmsg: str | None = None
+    errmsg: str = ""
 
 
 class _Token(Wire):
@@ -66,21 +50,11 @@ class _Download(Wire):
 
 
 class Rejected(Refused):
+    """By DingTalk itself, not by something on the way."""
+
     def __init__(self, code: str, message: str) -> None:
         super().__init__(f"DingTalk refused the request: {message} ({code})")
         self.code = code
-
-
-@contextmanager
-def network_errors() -> Iterator[None]:
-    """aiohttp's own errors quote the address, and addresses here carry tokens and tickets."""
-    try:
-        yield
-    except aiohttp.ClientConnectorError as error:
-        cause = error.os_error.strerror or type(error.os_error).__name__
-        raise OutcomeUnknown(f"cannot reach {error.host}: {cause}") from None
-    except (aiohttp.ClientError, TimeoutError, ConnectionError) as error:
-        raise OutcomeUnknown(f"the connection to DingTalk failed: {type(error).__name__}") from None
 
 
 class Api:
@@ -123,14 +97,15 @@ class Api:
         grant = {"client_id": self._id, "client_secret": self._secret}
         try:
             await self._request("POST", url, grant | {"grant_type": "client_credentials"}, _Token)
-        except Refused:
+        except Rejected:
             return False
         return True
 
     async def upload(self, file: File) -> str:
         async def attempt(token: str) -> _Media:
-            form = aiohttp.FormData({"type": "file"}, quote_fields=False)
-            form.add_field("media", file.content, filename=file.name)
+            form = aiohttp.FormData({"type": "file"})
+            # Only the extension counts here. The name travels with the message.
+            form.add_field("media", file.content, filename=f"file{PurePosixPath(file.name).suffix}")
             url = f"{self._oapi_root}/media/upload?access_token={quote(token)}"
             return await self._request("POST", url, form, _Media)
 
@@ -142,16 +117,10 @@ class Api:
         url = found.download_url
         if self._root.startswith("https:") and url.startswith("http:"):
             url = url.replace("http:", "https:", 1)  # the file store serves both
-        content = bytearray()
-        with network_errors():
-            async with self._session.get(url, proxy=proxy_for(url), timeout=_FILE_TIMEOUT) as reply:
-                if not reply.ok:
-                    self._check(reply.status, b"", url)
-                async for chunk in reply.content.iter_any():
-                    content += chunk
-                    if len(content) > limit:
-                        raise Refused(f"the file is larger than {limit} bytes")
-        return bytes(content)
+        with web.reaching("DingTalk's file store"):
+            async with self._session.get(url, timeout=web.TRANSFER) as response:
+                web.check_status("DingTalk's file store", response.status, response.headers)
+                return await web.read_at_most(response, limit)
 
     async def connect(self, *topics: str) -> aiohttp.ClientWebSocketResponse:
         """Open a Stream socket. The caller answers pings."""
@@ -162,26 +131,28 @@ class Api:
             "ua": "imbridge",
         }
         opened = await self._sign_in("/v1.0/gateway/connections/open", request, _Ticket)
-        with network_errors():
+        with web.reaching("DingTalk's socket"):
             return await self._session.ws_connect(
                 opened.endpoint,
                 params={"ticket": opened.ticket},
-                proxy=proxy_for(opened.endpoint),
                 autoping=False,
                 timeout=aiohttp.ClientWSTimeout(ws_close=1),
             )
 
     @property
     def _session(self) -> aiohttp.ClientSession:
-        self._http = self._http or aiohttp.ClientSession(timeout=_CALL_TIMEOUT)
+        self._http = self._http or web.new_session()
         return self._http
 
     async def _sign_in(self, path: str, body: Mapping[str, object], reply: type[W]) -> W:
         try:
             return await self._request("POST", self._root + path, body, reply)
         except Rejected as error:
+            if "AccessDenied" in error.code:  # as by the app's list of IP addresses
+                raise
             raise BadCredentials(
-                f"DingTalk rejected client_id or client_secret in [chats.dingtalk] ({error.code})"
+                f"DingTalk rejected chats.dingtalk.client_id or client_secret ({error.code}): "
+                "copy them again from the app's Credentials page (凭证与基础信息)"
             ) from None
 
     async def _with_token(self, attempt: Callable[[str], Awaitable[W]]) -> W:
@@ -202,41 +173,36 @@ class Api:
         token: str = "",
     ) -> W:
         is_file = isinstance(body, aiohttp.FormData)
-        with network_errors():
+        with web.reaching("DingTalk"):
             async with self._session.request(
                 method,
                 url,
                 data=body if is_file else aiohttp.JsonPayload(body, dumps=compact_json),
                 headers={"x-acs-dingtalk-access-token": token} if token else None,
-                proxy=proxy_for(url),
-                timeout=_FILE_TIMEOUT if is_file else _CALL_TIMEOUT,
+                timeout=web.TRANSFER if is_file else self._session.timeout,
                 allow_redirects=False,
             ) as response:
                 content = await response.read()
-        self._check(response.status, content, url)
+        self._check_failure(response, content)
+        web.check_status("DingTalk", response.status, response.headers)
         try:
             return reply.model_validate_json(content)
         except ValidationError:
             raise OutcomeUnknown("the answer is not from DingTalk's API") from None
 
-    def _check(self, status: int, content: bytes, url: str) -> None:
+    def _check_failure(self, response: aiohttp.ClientResponse, content: bytes) -> None:
         try:
             failure = _Failure.model_validate_json(content)
         except ValidationError:
-            failure = _Failure()
-        if status < 300 and not failure.errcode:
             return
-        code = str(failure.errcode or failure.code or f"HTTP {status}")
-        if status == 429 or "QpsLimit" in code or code in _THROTTLED:
+        code = str(failure.errcode or ("" if response.ok else failure.code))
+        if not code or response.status == 429:
+            return
+        if "QpsLimit" in code or code in _THROTTLED:
             raise RetryAfter(_THROTTLED.get(code, 1))
-        if status >= 500 or code == _BUSY:
+        if response.status >= 500 or code == _BUSY:
             raise OutcomeUnknown(f"DingTalk had a server error ({code})")
         message = failure.errmsg or failure.message or "no reason given"
-        for secret in filter(None, (self._secret, self._token, *URL(url).query.values())):
+        for secret in filter(None, (self._secret, self._token, *response.url.query.values())):
             message = message.replace(secret, "…")
-        raise Rejected("InvalidAuthentication" if status == 401 else code, message[:300])
-
-
-def compact_json(value: object) -> str:
-    """Limits are in bytes, and escaping would double the size of Chinese text."""
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+        raise Rejected(code, message[:300])

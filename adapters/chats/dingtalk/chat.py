@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import secrets
 import time
 from collections.abc import Sequence
 from functools import partial
@@ -9,7 +10,6 @@ from functools import partial
 from dingtalk_stream import Card_Callback_Router_Topic, ChatbotMessage
 from pydantic import ValidationError
 
-from adapters.chats.dingtalk import stream
 from adapters.chats.dingtalk.api import Api
 from adapters.chats.dingtalk.diagnose import diagnose
 from adapters.chats.dingtalk.inbound import QUOTA_USED_UP, CardClick, Incoming
@@ -17,11 +17,12 @@ from adapters.chats.dingtalk.outbound import Outbound
 from adapters.chats.dingtalk.render import Outgoing, render
 from adapters.chats.dingtalk.sent import Sent, SentLog
 from adapters.chats.dingtalk.settings import DingTalkSettings
+from adapters.chats.dingtalk.stream import Stream
+from adapters.chats.shared.errands import best_effort
 from approvals_cards import Card
 from imbridge.ports.chat import (
     Abilities,
     Attachment,
-    ChatError,
     Click,
     Draft,
     File,
@@ -36,7 +37,7 @@ from imbridge.ports.chat import (
 )
 from imbridge.ports.text import Document
 
-log = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 _ORGANIZATION = "corp_id"
 
@@ -46,7 +47,9 @@ class DingTalkChat:
         self._settings = settings
         self._api = Api(settings)
         self._outbound = Outbound(self._api, settings)
+        self._stream = Stream(self._api)
         self._sent = SentLog()
+        self._run_id = secrets.token_hex(8)
         self._names: dict[str, str] = {}  # a click does not carry one
         self.abilities = Abilities(
             progress_interval=settings.progress_seconds or None,
@@ -70,7 +73,7 @@ class DingTalkChat:
             ChatbotMessage.TOPIC: partial(self._on_message, listener),
             Card_Callback_Router_Topic: partial(self._on_click, listener),
         }
-        await stream.receive(self._api, handlers, listener.alive)
+        await self._stream.run(handlers, listener.alive)
 
     def render(self, body: Document | Draft | Card) -> Sequence[Part]:
         return render(body)
@@ -80,7 +83,9 @@ class DingTalkChat:
     ) -> MessageRef:
         """A robot cannot quote, so `reply_to` has no effect."""
         outgoing = Outgoing.model_validate_json(part.payload)
-        ref = MessageRef(place, hashlib.sha256(f"{place.room} {key}".encode()).hexdigest()[:32])
+        # A retry names the same card. DingTalk keeps ids for good, so another run never does.
+        digest = hashlib.sha256(f"{self._run_id} {place.room} {key}".encode())
+        ref = MessageRef(place, digest.hexdigest()[:32])
         if outgoing.is_card:
             quoted_as = await self._outbound.send_card(ref, outgoing.fields)
         else:
@@ -104,10 +109,8 @@ class DingTalkChat:
         return await self._api.download(attachment.handle, limit)
 
     async def mark_seen(self, ref: MessageRef) -> None:
-        try:
+        async with best_effort("react on DingTalk"):
             await self._outbound.react(ref)
-        except ChatError as error:
-            log.debug("DingTalk took no reaction: %s", error)
 
     async def history(self, place: Place, limit: int, before: str | None) -> Sequence[Quote]:
         return ()
@@ -122,12 +125,12 @@ class DingTalkChat:
         try:
             incoming = Incoming.model_validate(data)
         except ValidationError as error:
-            log.warning("DingTalk sent a message that could not be read: %s", error)
+            _log.warning("DingTalk sent a message that could not be read: %s", error)
             return
         if incoming.from_a_bot:
             return
         if incoming.error_code == QUOTA_USED_UP:
-            log.error("DingTalk withholds messages: the organization's API quota is used up")
+            _log.error("DingTalk withholds messages: the organization's API quota is used up")
         if incoming.chatbot_corp_id not in ("", listener.recall(_ORGANIZATION)):
             listener.remember(_ORGANIZATION, incoming.chatbot_corp_id)
         if not incoming.sender.doubt:
@@ -139,7 +142,7 @@ class DingTalkChat:
         try:
             click = CardClick.model_validate(data)
         except ValidationError as error:
-            log.warning("DingTalk sent a click that could not be read: %s", error)
+            _log.warning("DingTalk sent a click that could not be read: %s", error)
             return
         is_colleague = await self._is_own_organization(listener, click.corp_id)
         sender = click.sender(is_colleague=is_colleague, name=self._names.get(click.user_id, ""))
@@ -149,7 +152,4 @@ class DingTalkChat:
         """Every message names the bot's organization. Before the first, DingTalk is asked."""
         if known := listener.recall(_ORGANIZATION):
             return corp_id == known
-        if not corp_id or not await self._api.is_own_organization(corp_id):
-            return False
-        listener.remember(_ORGANIZATION, corp_id)
-        return True
+        return bool(corp_id) and await self._api.is_own_organization(corp_id)

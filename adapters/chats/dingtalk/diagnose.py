@@ -25,8 +25,8 @@ async def _socket(api: Api) -> Finding:
         await (await api.connect(_IDLE_TOPIC)).close()
     except ChatError as error:
         fix = "Allow outgoing WebSocket connections to *.dingtalk.com, or set HTTPS_PROXY."
-        return Finding(False, f"The Stream socket does not connect: {error}", fix)
-    return Finding(True, "The Stream socket connects")
+        return Finding(False, str(error), fix)
+    return Finding(True, "the socket connects")
 
 
 async def _permission(name: str, attempt: Awaitable[object]) -> Finding:
@@ -34,9 +34,11 @@ async def _permission(name: str, attempt: Awaitable[object]) -> Finding:
     try:
         await attempt
     except Rejected as error:
-        if "AccessDenied" in error.code:
+        if "PermissionDenied" in error.code:
             fix = f"Add {name} under Permissions at https://open-dev.dingtalk.com, then publish."
-            return Finding(False, f"The app may not use {name}: {error}", fix)
+            return Finding(False, f"the app lacks the permission {name}", fix)
+        if "AccessDenied" in error.code:
+            return Finding(False, str(error), "Check the app's security settings (安全设置).")
     except ChatError as error:
-        return Finding(False, f"Could not check {name}: {error}", "Try again.", fatal=False)
-    return Finding(True, f"The app has the permission {name}")
+        return Finding(False, f"could not check {name}: {error}", "Try again.", fatal=False)
+    return Finding(True, f"the app has the permission {name}")

@@ -4,16 +4,16 @@ import mimetypes
 import re
 from collections.abc import Iterator
 
-from pydantic import Json
+from pydantic import Field, Json, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
-from adapters.chats.dingtalk.api import Wire
+from adapters.chats.dingtalk.wire import Wire, compact_json
 from imbridge.ports.chat import Attachment, Message, MessageRef, Person, Place, Quote
 from imbridge.ports.phrase import phrase
 
 QUOTA_USED_UP = "20001"
-_READABLE = {"text", "richText", "markdown", "picture", "file", "chatRecord"}
+_WRITTEN = {"text", "richText", "markdown", "chatRecord"}
 _KINDS_THAT_BOTS_SEND = {"markdown", "actionCard", "interactiveCard"}
-_MENTION = re.compile(r"@[^\n]{1,64}")
+_MENTION = re.compile(r"^\s*@\S+ ?")
 _OUTSIDER = phrase("This account belongs to another organization.")
 _UNNAMED = phrase(
     "DingTalk sent no staff id: the account is outside the organization, or the bot is not "
@@ -82,12 +82,21 @@ class Incoming(Wire):
     sender_staff_id: str | None = None
     sender_corp_id: str | None = None
     at_users: tuple[Wire, ...] = ()
-    session_webhook: str = ""
+    session_webhook: str = Field("", repr=False)
     session_webhook_expired_time: float = 0  # milliseconds
     original_process_query_key: str | None = None  # of the quoted message, if the bot sent it
     error_code: str | None = None
     text: _Text = _Text()
     content: Content = Content()
+
+    @field_validator("content", mode="wrap")
+    @classmethod
+    def _or_nothing(cls, value: object, read: ValidatorFunctionWrapHandler) -> object:
+        """Kinds that DingTalk does not describe put anything here, and are still to be named."""
+        try:
+            return read(value)
+        except ValidationError:
+            return read({})
 
     @property
     def from_a_bot(self) -> bool:
@@ -112,6 +121,7 @@ class Incoming(Wire):
 
     def message(self, replies_to: str | None) -> Message:
         attachments = list(self.content.attachments(self.msgtype))
+        is_readable = self.msgtype in _WRITTEN or attachments or self.content.recognition
         if (replied := self.text.replied_msg) and isinstance(replied.content, Content):
             attachments += replied.content.attachments(replied.msg_type)
         return Message(
@@ -123,7 +133,7 @@ class Incoming(Wire):
             replies_to=replies_to,
             quotes=tuple(self._quotes()),
             attachments=tuple(attachments),
-            unsupported=self._unsupported(),
+            unsupported=self._failure() or (None if is_readable else self.msgtype),
         )
 
     def _words(self) -> str:
@@ -133,9 +143,9 @@ class Incoming(Wire):
         if not self.content.rich_text:
             return self.text.content or self.content.words
         pieces = [piece.text or "" for piece in self.content.rich_text]
-        mentions = [piece for piece in pieces if _MENTION.fullmatch(piece.strip())]
-        if mentions and len(self.at_users) == 1:
-            pieces.remove(mentions[0])
+        mentions = [at for at, piece in enumerate(pieces) if _MENTION.match(piece)]
+        if mentions and len(self.at_users) == 1:  # among several, the bot's cannot be told
+            pieces[mentions[0]] = _MENTION.sub("", pieces[mentions[0]])
         return "".join(pieces)
 
     def _quotes(self) -> Iterator[Quote]:
@@ -144,18 +154,18 @@ class Incoming(Wire):
             author = self.sender if is_own else Person(replied.sender_id, replied.sender_nick)
             yield Quote(author, replied.words, replied.sender_id == self.chatbot_user_id)
         if forwarded := self.content.chat_record or self.content.summary:
-            yield Quote(Person(""), str(forwarded))
+            text = forwarded if isinstance(forwarded, str) else compact_json(forwarded)
+            yield Quote(Person(""), text)
 
-    def _unsupported(self) -> str | None:
-        if self.error_code:
-            cause = " (the monthly API quota is used up)" * (self.error_code == QUOTA_USED_UP)
-            return f"DingTalk error {self.error_code}{cause}"
-        return None if self.msgtype in _READABLE or self.content.recognition else self.msgtype
+    def _failure(self) -> str | None:
+        if self.error_code == QUOTA_USED_UP:
+            return f"DingTalk error {self.error_code} (the monthly API quota is used up)"
+        return self.error_code and f"DingTalk error {self.error_code}"
 
 
 class _Pressed(Wire):
     action_ids: tuple[str, ...] = ()
-    params: dict[str, object] = {}  # noqa: RUF012 - pydantic copies defaults
+    params: dict[str, object] = Field(default_factory=dict)
 
 
 class _ClickContent(Wire):

@@ -6,9 +6,10 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from adapters.chats.dingtalk.api import Api, Rejected, Wire, compact_json
+from adapters.chats.dingtalk.api import Api, Rejected
 from adapters.chats.dingtalk.inbound import Incoming
 from adapters.chats.dingtalk.settings import DingTalkSettings
+from adapters.chats.dingtalk.wire import Wire, compact_json
 from imbridge.ports.chat import File, MessageRef, Place, Refused, RetryAfter
 
 _REMEMBERED_ROOMS = 5_000
@@ -27,15 +28,15 @@ class _Session:
 
 
 class _SendReply(Wire):
-    process_query_key: str | None = None
-    invalid_staff_id_list: tuple[str, ...] | None = None
-    flow_controlled_staff_id_list: tuple[str, ...] | None = None
+    process_query_key: str = ""
+    invalid_staff_id_list: tuple[str, ...] = ()
+    flow_controlled_staff_id_list: tuple[str, ...] = ()
 
 
 class _Delivery(Wire):
     success: bool = False
-    error_msg: str | None = None
-    carrier_id: str | None = None
+    error_msg: str = "no reason given"
+    carrier_id: str = ""
 
 
 class _Deliveries(Wire):
@@ -72,7 +73,7 @@ class Outbound:
             try:
                 message = {"msgtype": "markdown", "markdown": fields}
                 await self._api.post_to_webhook(session.webhook, message)
-            except Rejected:  # as 300001, when it has expired before its stated time
+            except Refused:  # as with 300001, when it has expired before its stated time
                 if self._sessions.get(place.room) is session:
                     self._sessions[place.room] = _Session(session.conversation_id)
             else:
@@ -109,7 +110,7 @@ class Outbound:
         reply = await self._api.call("POST", path, card, _CardReply)
         result = next(iter(reply.result.deliver_results), _Delivery())
         if not result.success:
-            raise Refused(f"DingTalk did not deliver the card: {result.error_msg or 'no reason'}")
+            raise Refused(f"DingTalk did not deliver the card: {result.error_msg}")
         return result.carrier_id or ref.id
 
     async def update_card(self, card_id: str, variables: dict[str, str]) -> None:

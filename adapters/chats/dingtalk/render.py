@@ -17,6 +17,7 @@ _MESSAGE_BYTES = 12_000  # as JSON; `msgParam` holds 15,000 with the title
 _MESSAGE_CHARACTERS = 4_000
 _TITLE_CHARACTERS = 40
 _FIRST_TO_LAST_WORD = re.compile(r"[^\W_](?:.*[^\W_])?")
+_ACTS_IN_THE_APP = re.compile(r"dtmd:|dingtalk:|applink\.dingtalk\.com", re.IGNORECASE)
 _NOT_FOR_A_TITLE = re.compile(r"[\s<>\[\]@]+|dtmd:|dingtalk:", re.IGNORECASE)
 
 
@@ -84,7 +85,7 @@ def _spans(spans: tuple[Span, ...], line_break: str) -> str:
         text = _styled(span, line_break)
         if text.startswith(("*", "~", "`")) and markdown.endswith(("*", "~", "`")):
             text = cards.escape(span.text, line_break)  # touching markers would run together
-        if span.link and "\n" not in span.text and "dtmd:" not in unquote(span.link).lower():
+        if span.link and "\n" not in span.text and not _ACTS_IN_THE_APP.search(unquote(span.link)):
             if markdown.endswith("!"):  # which would make the link an image
                 markdown = markdown[:-1] + "\\!"
             text = f"[{text}]({quote(span.link, safe=':/?#@$&+,;=%', errors='replace')})"

@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeFloat, SecretStr, field_validator
 from imbridge.ports.settings import ChatSettings, Choice, Id, Language
 
 SHARED_TEMPLATE = "1366a1eb-bc54-4859-ac88-517c56a9acb1.schema"
+_LEAST_PROGRESS_SECONDS = 30
 _STAFF_ID = re.compile(r"(?![@$])[!-~]+")
 
 
@@ -20,8 +21,18 @@ class DingTalkSettings(ChatSettings):
     client_id: Id = Field(description="The app's Client ID (AppKey), which starts with ding")
     client_secret: SecretStr = Field(min_length=1, description="The app's Client Secret")
     card_template_id: Id = SHARED_TEMPLATE
-    progress_seconds: NonNegativeFloat = 60  # each update spends monthly quota; 0: no progress
+    progress_seconds: NonNegativeFloat = 60
     language: Choice[Language] = Field(default_factory=_owners_language)
+
+    @field_validator("progress_seconds")
+    @classmethod
+    def _sparse(cls, seconds: float) -> float:
+        if 0 < seconds < _LEAST_PROGRESS_SECONDS:
+            raise ValueError(
+                f"use {_LEAST_PROGRESS_SECONDS} or more, or 0 for no progress: "
+                "each update spends the organization's monthly API quota"
+            )
+        return seconds
 
     @field_validator("senders", "approvers", "approvals_user")
     @classmethod

@@ -5,91 +5,130 @@ import json
 import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NoReturn
 
 from aiohttp import ClientWebSocketResponse, WSMsgType
 from dingtalk_stream.frames import AckMessage, CallbackMessage, Headers, SystemMessage
 
-from adapters.chats.dingtalk.api import Api, network_errors
+from adapters.chats.dingtalk.api import Api
+from adapters.chats.shared import web
 from imbridge.ports.chat import OutcomeUnknown
 
-log = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 PING_SECONDS = 10.0  # of quiet before a ping
-SILENCE_SECONDS = 35.0  # of quiet before the connection counts as dead
+SILENCE_SECONDS = 35.0  # generous, since what is sent during a reconnection is lost
+HOLD_SECONDS = 600.0  # for an event that could not be handled; none may block the chat for good
 _CLOCK_JUMP_SECONDS = 10
-_RECONNECT_SECONDS = 1  # between connections, if DingTalk keeps asking for new ones
+_DRAIN_SECONDS = 0.3
 
 Handlers = Mapping[str, Callable[[str, object], Awaitable[None]]]
+"""By topic. Each takes a frame's id and data."""
 
 
-async def receive(api: Api, handlers: Handlers, alive: Callable[[], None]) -> None:
-    """Pass each frame's id and data to its topic's handler, and only then acknowledge it."""
-    while True:
-        earliest_next = time.monotonic() + _RECONNECT_SECONDS
-        async with await api.connect(*handlers) as socket:
+@dataclass(frozen=True, slots=True)
+class _Frame:
+    is_system: bool
+    topic: str
+    id: str
+    data: dict[str, object]
+    received_at: float
+
+
+class Stream:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._unhandled: _Frame | None = None  # DingTalk does not promise to send it again
+
+    async def run(self, handlers: Handlers, alive: Callable[[], None]) -> NoReturn:
+        """Pass each event to its topic's handler, and only then acknowledge it."""
+        if (held := self._unhandled) and time.monotonic() - held.received_at < HOLD_SECONDS:
+            await self._handle(held, handlers)
+        connection = _Connection(await self._api.connect(*handlers), alive)
+        try:
             alive()
-            await _Connection(socket, handlers, alive).run()
-        await asyncio.sleep(earliest_next - time.monotonic())
+            while True:
+                frame = await connection.receive()
+                if frame.is_system and frame.topic == SystemMessage.TOPIC_DISCONNECT:
+                    # The next one is opened first, so that no event finds nobody there.
+                    socket = await self._api.connect(*handlers)
+                    retiring, connection = connection, _Connection(socket, alive)
+                    await self._drain(retiring, handlers)
+                else:
+                    await self._handle(frame, handlers)
+                    await connection.acknowledge(frame)
+        finally:
+            await connection.socket.close()
+
+    async def _handle(self, frame: _Frame, handlers: Handlers) -> None:
+        if handle := handlers.get(frame.topic):
+            self._unhandled = frame
+            await handle(frame.id, frame.data)
+            self._unhandled = None
+
+    async def _drain(self, connection: "_Connection", handlers: Handlers) -> None:
+        async with connection.socket:
+            while True:
+                try:
+                    frame = await asyncio.wait_for(connection.receive(), _DRAIN_SECONDS)
+                except (TimeoutError, OutcomeUnknown):
+                    return
+                await self._handle(frame, handlers)
+                await connection.acknowledge(frame)
 
 
 class _Connection:
-    def __init__(
-        self, socket: ClientWebSocketResponse, handlers: Handlers, alive: Callable[[], None]
-    ) -> None:
-        self._socket = socket
-        self._handlers = handlers
+    def __init__(self, socket: ClientWebSocketResponse, alive: Callable[[], None]) -> None:
+        self.socket = socket
         self._alive = alive
-        self._clock_offset = time.time() - time.monotonic()
 
-    async def run(self) -> None:
-        """Returns when DingTalk asks for a new connection."""
+    async def receive(self) -> _Frame:
         while True:
-            text = await self._next_text()
+            with web.reaching("DingTalk's socket"):
+                text = await self._next_text()
             try:
                 envelope = json.loads(text)
                 is_system = envelope["type"] == SystemMessage.TYPE
-                frame = CallbackMessage.from_dict(envelope)  # type: ignore[no-untyped-call]
+                message = CallbackMessage.from_dict(envelope)  # type: ignore[no-untyped-call]
             except (ValueError, TypeError, KeyError, AttributeError):
-                log.warning("DingTalk sent a frame that could not be read")
+                _log.warning("DingTalk sent a frame that could not be read")
                 continue
-            if is_system and frame.headers.topic == SystemMessage.TOPIC_DISCONNECT:
-                return
-            if handle := self._handlers.get(frame.headers.topic):
-                await handle(frame.headers.message_id, frame.data)
-            # A ping is answered with its own data.
-            await self._acknowledge(frame.headers, frame.data if is_system else {"response": {}})
+            topic, frame_id = message.headers.topic, message.headers.message_id
+            return _Frame(is_system, topic, frame_id, message.data, time.monotonic())
 
-    async def _acknowledge(self, headers: Headers, data: dict[str, object]) -> None:
+    async def acknowledge(self, frame: _Frame) -> None:
         ack = AckMessage()  # type: ignore[no-untyped-call]
-        ack.headers.message_id = headers.message_id
+        ack.headers.message_id = frame.id
         ack.headers.content_type = Headers.CONTENT_TYPE_APPLICATION_JSON
-        ack.message, ack.data = "OK", data
-        with network_errors():
-            await self._socket.send_json(ack.to_dict())  # type: ignore[no-untyped-call]
+        ack.message = "OK"
+        ack.data = frame.data if frame.is_system else {"response": {}}  # a ping wants its own back
+        with suppress(ConnectionError):  # the next read reports a broken socket
+            await self.socket.send_json(ack.to_dict())  # type: ignore[no-untyped-call]
 
     async def _next_text(self) -> str:
-        heard_at = time.monotonic()
-        with network_errors():
-            while True:
-                try:
-                    message = await self._socket.receive(timeout=PING_SECONDS)
-                except TimeoutError:
-                    await self._probe(quiet=time.monotonic() - heard_at)
-                    continue
-                if message.type is WSMsgType.PING:
-                    await self._socket.pong(message.data)
-                elif message.type not in (WSMsgType.TEXT, WSMsgType.PONG):
-                    raise OutcomeUnknown("the connection to DingTalk was cut")
-                heard_at = time.monotonic()
-                self._alive()
-                if message.type is WSMsgType.TEXT:
-                    return str(message.data)
+        heard = time.monotonic(), time.time()
+        while True:
+            try:
+                message = await self.socket.receive(timeout=PING_SECONDS)
+            except TimeoutError:
+                _check_silence(time.monotonic() - heard[0], time.time() - heard[1])
+                await self.socket.ping()
+                continue
+            if message.type not in (WSMsgType.TEXT, WSMsgType.PING, WSMsgType.PONG):
+                raise OutcomeUnknown("DingTalk's socket was cut")
+            heard = time.monotonic(), time.time()
+            self._alive()
+            if message.type is WSMsgType.TEXT:
+                return str(message.data)
+            if message.type is WSMsgType.PING:
+                await self.socket.pong(message.data)
 
-    async def _probe(self, quiet: float) -> None:
-        """The monotonic clock stands still during sleep, after which a socket only looks open."""
-        before, self._clock_offset = self._clock_offset, time.time() - time.monotonic()
-        if abs(self._clock_offset - before) > _CLOCK_JUMP_SECONDS:
-            raise OutcomeUnknown("the clock jumped, as it does when the machine has slept")
-        if quiet > SILENCE_SECONDS:
-            raise OutcomeUnknown(f"DingTalk has been silent for {quiet:.0f} s")
-        await self._socket.ping()
+
+def _check_silence(seconds_awake: float, seconds_by_the_clock: float) -> None:
+    """The monotonic clock stands still during sleep, after which a socket only looks open."""
+    if seconds_by_the_clock - seconds_awake > _CLOCK_JUMP_SECONDS:
+        raise OutcomeUnknown("the clock jumped, as it does when the machine has slept")
+    if seconds_awake > SILENCE_SECONDS:
+        raise OutcomeUnknown("DingTalk's socket went quiet")
