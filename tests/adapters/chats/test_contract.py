@@ -10,7 +10,6 @@ from dataclasses import replace
 
 import pytest
 from pydantic import SecretStr
-from tests.fakes.platforms import PLATFORMS, fake_chat
 
 from approvals_cards import Button, Card, CardTooLarge, Fact
 from imbridge.markdown import parse
@@ -24,6 +23,7 @@ from imbridge.ports.chat import (
     Refused,
     RetryAfter,
 )
+from tests.fakes.platforms import PLATFORMS, fake_chat
 
 PINGS = "@all @everyone @alice_smith @room <!channel> <!here> <@U01ABC> @ops:example.org"
 

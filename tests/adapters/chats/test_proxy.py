@@ -1,4 +1,4 @@
-"""HTTPS_PROXY and NO_PROXY hold for Slack's and Telegram's calls, sockets and files alike."""
+"""HTTPS_PROXY and NO_PROXY hold for a chat's calls, sockets and files alike."""
 
 import asyncio
 import base64
@@ -11,13 +11,14 @@ import pytest
 import trustme
 
 from imbridge.ports.chat import File, OutcomeUnknown, Refused
+from tests.fakes.dingtalk import FakeDingTalk
 from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
 
 LOGIN = b"Proxy-Authorization: Basic " + base64.b64encode(b"me:hunter2")
 
 
-@pytest.fixture(params=[FakeTelegram, FakeSlack])
+@pytest.fixture(params=[FakeTelegram, FakeSlack, FakeDingTalk])
 async def fake(request, monkeypatch):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)

@@ -5,10 +5,10 @@ import random
 import re
 
 import pytest
-from tests.fakes.platforms import PLATFORMS, fake_chat
 
 from imbridge.markdown import parse
 from imbridge.ports.chat import Draft
+from tests.fakes.platforms import PLATFORMS, fake_chat
 
 MARKUP = "* ** *** _ __ ~~ ` `` ``` \\ | # > [ ] ( ) ! < & &amp; &#64; <b> </b> <br>"
 SCRIPTS = "中文 。 ， “引” 🎉 👩\u200d💻 é \x00 \x1b[31m \u202e \u2028 \ud83d \t \n \r\n"
