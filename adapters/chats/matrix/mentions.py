@@ -1,0 +1,56 @@
+"""Find the bot's name in a message, in each of the ways that clients write it."""
+
+import html
+import re
+from urllib.parse import unquote
+
+from adapters.chats.matrix.wire import Content
+
+_LINK = re.compile(r"""<a\s[^<>]{0,200}?href=["']([^"'<>]*)["'][^<>]{0,200}>([^<]*)</a>""")
+_USER_LINK = re.compile(r"(?:https://matrix\.to/#/@|matrix:u/)([^?]+)")
+_REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n?")
+
+
+def typed(content: Content) -> str:
+    """The body, less the copy of an earlier message with which older clients begin a reply."""
+    if content.relation and content.relation.in_reply_to:
+        return _REPLY_FALLBACK.sub("", content.body)
+    return content.body
+
+
+def lists(content: Content, user_id: str) -> bool:
+    return content.mentions is not None and user_id in content.mentions.user_ids
+
+
+def without_mention(content: Content, user_id: str, display_name: str) -> tuple[str, bool]:
+    """The text less the bot's name, and whether the text itself calls on the bot."""
+    text = typed(content)
+    pills = _pills(content, user_id)
+    # A client that lists whom it mentions leaves out the pills of what it merely forwards.
+    meant = content.mentions is None or lists(content, user_id)
+    if pills and not meant:
+        return text.strip(), False
+
+    whole_id = rf"{re.escape(user_id)}(?![\w-]|[.:]\w)"
+    linked = rf"\[[^\[\]]*\]\(https://matrix\.to/#/{re.escape(user_id)}\)"
+    labels = [rf"(?<!\w){re.escape(label)}(?![a-z0-9_])" for label in pills]
+    anywhere = "|".join([linked, whole_id, *labels])
+    names = "|".join(re.escape(n) for n in (user_id[1:].partition(":")[0], display_name) if n)
+    by_hand = rf"(?i:@(?:{names})(?![\w.-]|:\S)|(?:{names})(?=[:,]\s|[：，]))"
+    if opening := re.match(rf"\s*(?:{anywhere}|{by_hand})[,:，：]?", text):
+        return text[opening.end() :].strip(), True
+    if not meant:
+        return text.strip(), False
+    # Only once: the name may also be a word in the request.
+    text, found = re.subn(rf"(?:{anywhere}) ?", "", text, count=1)
+    return text.strip(), bool(found or pills)
+
+
+def _pills(content: Content, user_id: str) -> list[str]:
+    """The labels of the links to that user. The plain body has them in the links' place."""
+    own_words = (content.formatted_body or "").rpartition("</mx-reply>")[2]
+    return [
+        html.unescape(label)
+        for address, label in _LINK.findall(own_words)
+        if label and (user := _USER_LINK.match(unquote(address))) and f"@{user[1]}" == user_id
+    ]

@@ -1,0 +1,115 @@
+"""The parts of a homeserver's answers that we read.
+
+A server passes on whatever content a client wrote, so one unreadable event never spoils a batch.
+"""
+
+from pydantic import AliasPath, BaseModel, ConfigDict, Field, OnErrorOmit
+
+from approvals_cards.matrix import BUTTONS
+
+
+class Wire(BaseModel):
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+
+class Relation(Wire):
+    rel_type: str | None = None
+    event_id: str | None = None
+    key: str = ""  # of a reaction
+    in_reply_to: str | None = Field(None, validation_alias=AliasPath("m.in_reply_to", "event_id"))
+    is_falling_back: bool = False  # the reply is only for clients that show no threads
+
+
+class Mentions(Wire):
+    user_ids: tuple[str, ...] = ()
+
+
+class Content(Wire):
+    msgtype: str | None = None
+    body: str = ""
+    formatted_body: str | None = None
+    mentions: Mentions | None = Field(None, validation_alias="m.mentions")
+    relation: Relation | None = Field(None, validation_alias="m.relates_to")
+    new_content: "Content | None" = Field(None, validation_alias="m.new_content")
+    buttons: dict[str, str] = Field({}, validation_alias=BUTTONS)
+    # Of a file.
+    url: str | None = None
+    filename: str | None = None
+    media_type: str | None = Field(None, validation_alias=AliasPath("info", "mimetype"))
+    size: int | None = Field(None, validation_alias=AliasPath("info", "size"))
+    # Of a room's state.
+    membership: str | None = None
+    displayname: str | None = None
+    name: str | None = None
+    alias: str | None = None
+
+
+class Event(Wire):
+    type: str = ""
+    sender: str
+    event_id: str = ""  # an invitation's events have none
+    origin_server_ts: int = 0
+    state_key: str | None = None
+    content: Content = Field(default_factory=Content)
+    earlier_membership: str | None = Field(
+        None, validation_alias=AliasPath("unsigned", "prev_content", "membership")
+    )
+    last_edit: "Event | None" = Field(
+        None, validation_alias=AliasPath("unsigned", "m.relations", "m.replace")
+    )
+
+    @property
+    def relation(self) -> Relation:
+        return self.content.relation or Relation()
+
+    @property
+    def shown(self) -> Content:
+        """The content as its author last edited it."""
+        edit = self.last_edit
+        if edit and edit.sender == self.sender and edit.content.new_content:
+            return edit.content.new_content
+        return self.content
+
+    def makes(self, user_id: str, membership: str) -> bool:
+        """Whether it gives that user this membership, rather than just a new name."""
+        return (
+            (self.type, self.state_key) == ("m.room.member", user_id)
+            and self.content.membership == membership
+            and self.earlier_membership != membership
+        )
+
+
+Events = tuple[OnErrorOmit[Event], ...]
+
+
+class Timeline(Wire):
+    events: Events = ()
+    limited: bool = False  # there is a gap before these
+    prev_batch: str | None = None
+
+
+class Joined(Wire):
+    timeline: Timeline = Field(default_factory=Timeline)
+
+
+class Invited(Wire):
+    events: Events = Field((), validation_alias=AliasPath("invite_state", "events"))
+
+
+class Sync(Wire):
+    next_batch: str
+    joined: dict[str, Joined] = Field({}, validation_alias=AliasPath("rooms", "join"))
+    invited: dict[str, Invited] = Field({}, validation_alias=AliasPath("rooms", "invite"))
+    left: dict[str, object] = Field({}, validation_alias=AliasPath("rooms", "leave"))
+
+
+class Page(Wire):
+    chunk: Events
+    end: str | None = None  # of a room's messages
+    next_batch: str | None = None  # of an event's relations
+
+
+class Failure(Wire):
+    errcode: str
+    error: str = ""
+    retry_after_ms: float | None = None

@@ -1,0 +1,89 @@
+"""A card as a Matrix message. Matrix has no buttons, so each one becomes a reaction."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from html import escape
+
+from approvals_cards.card import Button, Card, CardTooLarge
+from approvals_cards.invisible import make_visible
+
+Content = dict[str, object]
+
+BUTTONS = "imbridge.buttons"
+"""The field of a card's event that maps reactions to tokens, so that no restart loses them."""
+
+_LARGEST_CONTENT = 30_000  # bytes; an event holds 65,536, and an edit has its text twice
+_ROOM_FOR_DECISION = 2_000  # an open card leaves this free, to say later who decided what
+_REACTIONS = {"approve": "✅", "grant": "🔁", "deny": "❌"}
+_AS_EMOJI = "\ufe0f"  # clients add or drop it as they like
+_NUMBERS = (*(f"{digit}{_AS_EMOJI}\u20e3" for digit in range(1, 10)), "🔟")
+_EVERYONE = re.compile("@(?=room)", re.IGNORECASE)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def render(card: Card) -> Content:
+    reactions = _reactions(card.buttons)
+    command = make_visible(card.body)
+    details = "\n".join([*(f"{fact.label}: {fact.value}" for fact in card.facts), *card.notes])
+    legend = "\n".join(f"{key} {button.label}" for key, button in reactions.items())
+    sections = (
+        (card.title, f"<p><strong>{text_html(card.title)}</strong></p>"),
+        (command, code_html(command, card.syntax)),
+        (details, f"<p>{text_html(details)}</p>"),
+        (card.status, f"<p><strong>{text_html(card.status)}</strong></p>"),
+        (legend, f"<p>{text_html(legend)}</p>"),
+        (card.typed, f"<p><em>{text_html(card.typed)}</em></p>"),
+    )
+    content = message(
+        "\n\n".join(plain for plain, _ in sections if plain),
+        "".join(html for plain, html in sections if plain),
+    )
+    content[BUTTONS] = {key: button.token for key, button in reactions.items()}
+    if not fits(content, spare=_ROOM_FOR_DECISION if card.buttons else 0):
+        raise CardTooLarge("the card is larger than a Matrix message")
+    return content
+
+
+def token_for(buttons: Mapping[str, str], reaction: str) -> str | None:
+    tokens = {key.replace(_AS_EMOJI, ""): token for key, token in buttons.items()}
+    return tokens.get(reaction.replace(_AS_EMOJI, ""))
+
+
+def message(plain: str, html: str, kind: str = "m.text") -> Content:
+    return {
+        "msgtype": kind,
+        "body": defused(plain),
+        "format": "org.matrix.custom.html",
+        "formatted_body": _SURROGATE.sub("\ufffd", html),
+        "m.mentions": {},  # without it, every name in the body would ping its owner
+    }
+
+
+def fits(content: Content, spare: int = 0) -> bool:
+    """Whether a homeserver takes it, as a new message or as an edit."""
+    return len(json.dumps(content, ensure_ascii=False).encode()) <= _LARGEST_CONTENT - spare
+
+
+def defused(text: str) -> str:
+    """Servers and clients from before `m.mentions` ping everyone for `@room`."""
+    return _EVERYONE.sub("@\u2060", _SURROGATE.sub("\ufffd", text))
+
+
+def text_html(text: str) -> str:
+    return escape(defused(text), quote=False).replace("\n", "<br>")
+
+
+def code_html(text: str, syntax: str) -> str:
+    language = f' class="language-{escape(syntax)}"' if syntax else ""
+    return f"<pre><code{language}>{escape(text, quote=False)}</code></pre>"
+
+
+def _reactions(buttons: Sequence[Button]) -> dict[str, Button]:
+    """Choices are numbered, and so is a second button of any other role."""
+    numbers = iter(_NUMBERS)
+    reactions: dict[str, Button] = {}
+    for button in buttons:
+        key = _REACTIONS.get(button.role)
+        reactions[key if key and key not in reactions else next(numbers)] = button
+    return reactions
