@@ -12,6 +12,7 @@ class Delivery:
     insertions: int
     deletions: int
     withheld: tuple[str, ...] = ()  # untracked secret files, which are never committed
+    repositories: tuple[str, ...] = ()  # made by the agent inside the copy, and not committed
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 _CONFIG_LINE = re.compile(r'\s*(?:\[(?P<section>[\w.-]+)|(?P<key>\w+)\s*=\s*"?(?P<value>[^"]*))')
+_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +40,10 @@ class Repository:
     def around(cls, folder: Path) -> "Repository | None":
         folder = folder.resolve()
         return next(filter(None, map(cls.at, (folder, *folder.parents))), None)
+
+    def unfinished_operation(self) -> str | None:
+        marks = _OPERATIONS.items()
+        return next((name for mark, name in marks if (self.git_dir / mark).exists()), None)
 
     def local_remotes(self) -> list[Path]:
         urls = (*self._values("remote", "url"), *self._values("remote", "pushurl"))

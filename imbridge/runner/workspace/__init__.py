@@ -1,5 +1,6 @@
 """Where a task works: in a copy of the owner's repository, or in the project's folder itself."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -10,8 +11,10 @@ from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.repository import Repository
 from imbridge.runner.workspace.base import Workspace
 from imbridge.runner.workspace.in_place import InPlace
+from imbridge.runner.workspace.record import Record
+from imbridge.runner.workspace.worktree import Worktree
 
-__all__ = ["Workspace", "check_project_folder", "open_workspace", "resolved_mode"]
+__all__ = ["Workspace", "check_project_folder", "find_task", "open_workspace", "resolved_mode"]
 
 
 def check_project_folder(path: Path, account_home: Path) -> None:
@@ -36,8 +39,28 @@ def resolved_mode(project: Project) -> Literal["worktree", "in-place"]:
 
 
 def open_workspace(project: Project, home: Home, task_id: str) -> Workspace:
-    folder = home.tasks / task_id
+    """A task that has had a copy keeps it, whatever the settings say now."""
     home.create()
-    for name in ("state", "settings"):
-        (folder / name).mkdir(parents=True, exist_ok=True)
-    return InPlace(Folders(project.path.resolve(), folder / "state", folder / "settings"))
+    folder = home.tasks.resolve() / task_id
+    copy, state, settings = folder / "workspace", folder / "state", folder / "settings"
+    for own in (state, settings):
+        own.mkdir(parents=True, exist_ok=True)
+    if resolved_mode(project) == "in-place" and not Record.file(folder).exists():
+        return InPlace(Folders(project.path.resolve(), state, settings))
+    copy.mkdir(exist_ok=True)
+    return Worktree(project.path.resolve(), folder, Folders(copy, state, settings))
+
+
+def find_task(home: Home, typed: str) -> Path:
+    """The folder of a task with a copy, by its id or its branch."""
+    name = typed.strip().removeprefix("imbridge/").removeprefix("#").casefold()
+    folders = {f.name.casefold(): f for f in home.tasks.glob("*") if Record.file(f).exists()}
+    if folder := folders.get(name) or folders.get(re.sub(r"-\d+$", "", name)):
+        return folder
+    raise Problem(
+        phrase(
+            "No task `{task}` has a copy here. `git branch --list 'imbridge/*'` shows the work "
+            "that tasks have delivered.",
+            task=typed,
+        )
+    )

@@ -1,0 +1,143 @@
+"""How a working tree differs from its last commit, and which of that may be committed."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from imbridge.policy.secret_files import is_secret_file
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.runner.workspace.git import Git, shown, terminated
+
+MOST_NEW_FILES = 10_000
+MOST_NEW_MB = 200
+LINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """What a tree or an index has at one path."""
+
+    mode: str
+    oid: str
+
+
+@dataclass(slots=True)
+class Changes:
+    head: str | None = None  # None before the first commit
+    known: dict[str, Entry] = field(default_factory=dict)  # staged or deleted: nothing to read
+    on_disk: list[str] = field(default_factory=list)  # to be read from the working tree
+    untracked: list[str] = field(default_factory=list)  # these are among `on_disk`
+    unmerged: list[str] = field(default_factory=list)  # likewise
+    secrets: list[str] = field(default_factory=list)  # in no commit, and to stay out
+    repositories: list[str] = field(default_factory=list)  # untracked ones
+
+    def __bool__(self) -> bool:
+        return bool(self.known or self.on_disk)
+
+    @classmethod
+    async def read(cls, git: Git) -> "Changes":
+        changes = cls()
+        for line in await git.fields(
+            *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
+            *("--untracked-files=all", "--ignore-submodules=dirty"),
+        ):
+            if line.startswith("# branch.oid ") and "(initial)" not in line:
+                changes.head = line.split()[-1]
+            elif line.startswith("1 "):
+                changes._note_tracked(line)
+            elif line.startswith("? "):
+                changes._note_untracked(line[2:])
+            elif line.startswith("u "):
+                changes.unmerged.append(line.split(" ", 10)[-1])
+        changes.on_disk += changes.untracked + changes.unmerged
+        return changes
+
+    def _note_tracked(self, line: str) -> None:
+        _, state, _, committed, mode, _, _, oid, path = line.split(" ", 8)
+        unstaged = state[1]
+        if unstaged == "D":
+            self.known[path] = Entry(ABSENT, oid)
+        elif committed == ABSENT and mode != SUBMODULE and is_secret_file(path):
+            self.secrets.append(path)
+        elif unstaged == ".":
+            self.known[path] = Entry(mode, oid)
+        else:
+            self.on_disk.append(path)
+
+    def _note_untracked(self, path: str) -> None:
+        if path.endswith("/"):
+            self.repositories.append(path[:-1])
+        else:
+            (self.secrets if is_secret_file(path) else self.untracked).append(path)
+
+    async def stage(self, git: Git) -> None:
+        await set_entries(git, self.known)
+        await read_files(git, self.on_disk)
+
+    async def tree(self, git: Git, index: Path, instead: Mapping[str, Entry] | None = None) -> str:
+        """The working tree as a tree object, built in a scratch index."""
+        git = git.with_env(GIT_INDEX_FILE=str(index))
+        await git.run("read-tree", self.head or "--empty")
+        await self.stage(git)
+        await set_entries(git, instead or {})
+        return await git.text("write-tree")
+
+
+async def set_entries(git: Git, entries: Mapping[str, Entry]) -> None:
+    if entries:
+        lines = (f"{entry.mode} {entry.oid}\t{path}" for path, entry in entries.items())
+        await git.run("update-index", "-z", "--index-info", stdin=terminated(lines))
+
+
+async def read_files(git: Git, paths: Collection[str]) -> None:
+    if paths:
+        options = ("--add", "--remove", "--replace", "-z", "--stdin")
+        await git.run("update-index", *options, stdin=terminated(paths))
+
+
+async def differences(git: Git, old: str, new: str) -> dict[str, tuple[Entry, Entry]]:
+    """The files that differ between two trees. A submodule answers for its own."""
+    fields = await git.fields("diff-tree", "-r", "-z", "--no-renames", old, new)
+    found = {}
+    for line, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, new_mode, old_oid, new_oid, _ = line[1:].split()
+        if SUBMODULE not in (old_mode, new_mode):
+            found[path] = (Entry(old_mode, old_oid), Entry(new_mode, new_oid))
+    return found
+
+
+def check_amount(root: Path, paths: Collection[str], most_files: int, most_mb: int) -> None:
+    if len(paths) > most_files:
+        raise Problem(
+            phrase(
+                "There are {count} untracked files, and the limit is {limit}. `{path}` has the "
+                "most. List what is not needed in `.gitignore`, and not in `.worktreeinclude`.",
+                count=len(paths),
+                limit=most_files,
+                path=_heaviest(Counter(path.partition("/")[0] for path in paths)),
+            )
+        )
+    sizes = Counter(dict(_sizes(root, paths)))
+    if sizes.total() > most_mb * 2**20:
+        raise Problem(
+            phrase(
+                "Untracked files take up {size} MB, and the limit is {limit} MB. `{path}` is the "
+                "largest. List what is not needed in `.gitignore`, and not in `.worktreeinclude`.",
+                size=-(-sizes.total() // 2**20),
+                limit=most_mb,
+                path=_heaviest(sizes),
+            )
+        )
+
+
+def _sizes(root: Path, paths: Iterable[str]) -> Iterable[tuple[str, int]]:
+    for path in paths:
+        with suppress(OSError):  # gone since it was listed
+            yield path, os.lstat(f"{root}/{path}").st_size
+
+
+def _heaviest(weights: Counter[str]) -> str:
+    return shown([weights.most_common(1)[0][0]])[0]

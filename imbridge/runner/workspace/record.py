@@ -1,0 +1,69 @@
+"""What the bridge knows about a task's copy. It lies beside the copy, out of the agent's reach."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from imbridge.config.saving import write_private
+from imbridge.ports.phrase import Problem, phrase
+
+
+@dataclass(slots=True)
+class Part:
+    """One repository in the copy."""
+
+    source: str  # the newest commit of the owner's directory
+    head: str  # the copy's last commit that needs no delivering
+    fingerprint: str = ""
+    inherited: list[str] = field(default_factory=list)  # where the owner's branches stood
+    branch: str | None = None
+    tip: str | None = None  # what was last delivered to `branch`
+    base: str | None = None  # from here to `tip` are the task's own changes
+
+
+@dataclass(slots=True)
+class Record:
+    project: str
+    ready: bool = False  # if not, nothing in the copy is anybody's work
+    parts: dict[str, Part] = field(default_factory=dict)  # by prefix, outer before inner
+
+    @property
+    def delivered(self) -> bool:
+        return any(part.tip for part in self.parts.values())
+
+    @staticmethod
+    def file(task_folder: Path) -> Path:
+        return task_folder / "workspace.json"
+
+    @classmethod
+    def load(cls, task_folder: Path) -> "Record | None":
+        file = cls.file(task_folder)
+        try:
+            stored = json.loads(file.read_bytes())
+            parts = {prefix: Part(**part) for prefix, part in stored["parts"].items()}
+            return cls(stored["project"], stored["ready"], parts)
+        except FileNotFoundError:
+            return None
+        except (ValueError, TypeError, KeyError) as error:
+            raise Problem(phrase("`{path}` is damaged.", path=file)) from error
+
+    def save(self, task_folder: Path) -> None:
+        write_private(self.file(task_folder), json.dumps(asdict(self)))
+
+
+@dataclass(frozen=True, slots=True)
+class Notes:
+    """A table in a file of its own: too long for the record, or written by another process."""
+
+    file: Path
+
+    def load(self) -> dict[str, str]:
+        try:
+            return dict(json.loads(self.file.read_bytes()))
+        except FileNotFoundError:
+            return {}
+        except (ValueError, TypeError) as error:
+            raise Problem(phrase("`{path}` is damaged.", path=self.file)) from error
+
+    def save(self, table: dict[str, str]) -> None:
+        write_private(self.file, json.dumps(table))
