@@ -12,13 +12,14 @@ import trustme
 
 from imbridge.ports.chat import File, OutcomeUnknown, Refused
 from tests.fakes.dingtalk import FakeDingTalk
+from tests.fakes.matrix import SynapseChat
 from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
 
 LOGIN = b"Proxy-Authorization: Basic " + base64.b64encode(b"me:hunter2")
 
 
-@pytest.fixture(params=[FakeTelegram, FakeSlack, FakeDingTalk])
+@pytest.fixture(params=[FakeTelegram, FakeSlack, FakeDingTalk, SynapseChat])
 async def fake(request, monkeypatch):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
