@@ -3,6 +3,7 @@
 nio's own client would wait and retry where the core must decide, and read files of any size.
 """
 
+import json
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -175,8 +176,9 @@ class Api:
         async with self._exchange(method, path, body, **options) as response:
             raw = await response.read()
         try:
-            return TypeAdapter(answer).validate_json(raw)
-        except ValidationError:
+            # pydantic's own parser would fail a whole sync for one deeply nested event.
+            return TypeAdapter(answer).validate_python(json.loads(raw))
+        except (ValueError, RecursionError):
             raise _Unreadable(_NO_HOMESERVER) from None
 
     @asynccontextmanager

@@ -24,33 +24,35 @@ def lists(content: Content, user_id: str) -> bool:
 
 def without_mention(content: Content, user_id: str, display_name: str) -> tuple[str, bool]:
     """The text less the bot's name, and whether the text itself calls on the bot."""
-    text = typed(content)
-    pills = _pills(content, user_id)
+    text = typed(content).strip()
+    pills = _pills(content)
     # A client that lists whom it mentions leaves out the pills of what it merely forwards.
     meant = content.mentions is None or lists(content, user_id)
-    if pills and not meant:
-        return text.strip(), False
+    ours = [label for user, label in pills if user == user_id and meant]
 
     whole_id = rf"{re.escape(user_id)}(?![\w-]|[.:]\w)"
     linked = rf"\[[^\[\]]*\]\(https://matrix\.to/#/{re.escape(user_id)}\)"
-    labels = [rf"(?<!\w){re.escape(label)}(?![a-z0-9_])" for label in pills]
+    labels = [rf"(?<![a-z0-9_]){re.escape(label)}(?![a-z0-9_])" for label in ours]
     anywhere = "|".join([linked, whole_id, *labels])
     names = "|".join(re.escape(n) for n in (user_id[1:].partition(":")[0], display_name) if n)
     by_hand = rf"(?i:@(?:{names})(?![\w.-]|:\S)|(?:{names})(?=[:,]\s|[：，]))"
-    if opening := re.match(rf"\s*(?:{anywhere}|{by_hand})[,:，：]?", text):
+    # Someone else may have the bot's display name.
+    if not any(text.startswith(label) for _, label in pills if label not in ours) and (
+        opening := re.match(rf"(?:{anywhere}|{by_hand})[,:，：]?", text)
+    ):
         return text[opening.end() :].strip(), True
     if not meant:
-        return text.strip(), False
+        return text, False
     # Only once: the name may also be a word in the request.
     text, found = re.subn(rf"(?:{anywhere}) ?", "", text, count=1)
-    return text.strip(), bool(found or pills)
+    return text.strip(), bool(found or ours)
 
 
-def _pills(content: Content, user_id: str) -> list[str]:
-    """The labels of the links to that user. The plain body has them in the links' place."""
+def _pills(content: Content) -> list[tuple[str, str]]:
+    """The id and label of each link to a user. The plain body has the label in the link's place."""
     own_words = (content.formatted_body or "").rpartition("</mx-reply>")[2]
     return [
-        html.unescape(label)
+        (f"@{user[1]}", html.unescape(label))
         for address, label in _LINK.findall(own_words)
-        if label and (user := _USER_LINK.match(unquote(address))) and f"@{user[1]}" == user_id
+        if label and (user := _USER_LINK.match(unquote(address)))
     ]

@@ -29,21 +29,21 @@ class Reactions:
         self._wanted[card] = keys
         if busy:
             return
-        pause: float | None = 0  # if this call is cancelled, the background takes over
-        try:
-            pause = await self._try(card)
-        finally:
-            if pause is not None:
-                self._errands.start(partial(self._keep_trying, card, pause))
+        tried = asyncio.Event()
+        self._errands.start(partial(self._keep_trying, card, tried))
+        await tried.wait()
 
-    async def _keep_trying(self, card: MessageRef, first_pause: float) -> None:
-        pause: float | None = first_pause
-        for _ in range(_MOST_TRIES):
-            await asyncio.sleep(pause or 0)
-            if (pause := await self._try(card)) is None:
-                return
-        _log.warning("gave up on the reactions of card %s", card.id)
-        del self._wanted[card]
+    async def _keep_trying(self, card: MessageRef, tried: asyncio.Event) -> None:
+        try:
+            for _ in range(_MOST_TRIES):
+                if (pause := await self._try(card)) is None:
+                    return
+                tried.set()
+                await asyncio.sleep(pause)
+            _log.warning("gave up on the reactions of card %s", card.id)
+        finally:
+            del self._wanted[card]
+            tried.set()
 
     async def _try(self, card: MessageRef) -> float | None:
         """Returns the seconds until the next try, if one is needed."""
@@ -54,10 +54,7 @@ class Reactions:
             _log.warning("could not change the reactions of card %s: %s", card.id, refusal)
         except ChatError as error:
             return error.seconds if isinstance(error, RetryAfter) else _PAUSE_SECONDS
-        if self._wanted[card] != keys:
-            return 0
-        del self._wanted[card]
-        return None
+        return None if self._wanted[card] == keys else 0
 
     async def _match(self, card: MessageRef, keys: Sequence[str]) -> None:
         room = card.place.room

@@ -55,7 +55,9 @@ class Rooms:
             for room in await self.joined():
                 if room.direct and user_id in room.members and not room.encrypted:
                     return room.id
-            return await self._api.create_direct_room(user_id)
+            room_id = await self._api.create_direct_room(user_id)
+            self.changed(room_id)  # a sync may have shown it half made
+            return room_id
 
     async def _fetch(self, room_id: str) -> Room:
         name = alias = None
