@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.workspace.changes import ABSENT, Entry, differences, read_files, set_entries
-from imbridge.runner.workspace.files import is_direct
+from imbridge.runner.workspace.files import is_direct, stamps
 from imbridge.runner.workspace.git import OwnerGit, listed, shown
 from imbridge.runner.workspace.record import Notes, Record
 from imbridge.runner.workspace.survey import check_at_rest, owner_git
@@ -21,6 +21,7 @@ from imbridge.runner.workspace.survey import check_at_rest, owner_git
 class _Plan:
     entries: dict[str, Entry] = field(default_factory=dict)
     conflicts: list[str] = field(default_factory=list)
+    seen: dict[str, str] = field(default_factory=dict)  # stamps of the owner's files, before
 
 
 async def apply_task(task_folder: Path) -> tuple[str, ...]:
@@ -29,41 +30,55 @@ async def apply_task(task_folder: Path) -> tuple[str, ...]:
     if not record or not record.delivered:
         raise Problem(phrase("This task has not delivered any changes."))
     project, notes = Path(record.project), Notes(task_folder / "applied.json")
-    applied, paths, conflicts = notes.load(), list[str](), list[str]()
-    with TemporaryDirectory(dir=task_folder) as name:
-        scratch = Path(name)
+    applied, plans = notes.load(), dict[str, _Plan]()
+    with TemporaryDirectory(dir=task_folder) as scratch:
         for prefix, part in record.parts.items():
-            if not (part.base and part.tip):
-                continue
-            git = owner_git(project / prefix).with_env(GIT_INDEX_FILE=str(scratch / "index"))
-            check_at_rest(git.repository)
-            key = f"{part.base} {prefix}"
-            plan = await _choose_plan(git, scratch, part.base, applied.get(key), part.tip)
-            applied[key] = part.tip
-            conflicts += (prefix + path for path in plan.conflicts)
-            paths += (prefix + path for path in plan.entries)
-            # Filters run now, before the task's changes could have replaced one.
-            await git.run("read-tree", "--empty")
-            await set_entries(git, plan.entries)
-            await git.run("checkout-index", "--all", f"--prefix={scratch}/new/{prefix}")
-        if conflicts:
-            raise Problem(
-                phrase(
-                    "Nothing was applied, because these files have changed in the project's "
-                    "folder too: {files}. `sync` in the task's chat has the agent merge them.",
-                    files=listed(conflicts),
-                )
-            )
-        _swap_in(project, scratch / "new", paths, task_folder)
+            if part.base and part.tip:
+                key = f"{part.base} {prefix}"  # after a sync, the changes have another base
+                git = owner_git(project / prefix).with_env(GIT_INDEX_FILE=f"{scratch}/index")
+                await _check_possible(git, part.tip, part.branch)
+                plan = await _choose_plan(git, Path(scratch), part.base, applied.get(key), part.tip)
+                plans[prefix], applied[key] = plan, part.tip
+                # Filters run now, before the task's changes could have replaced one.
+                await git.run("read-tree", "--empty")
+                await set_entries(git, plan.entries)
+                await git.run("checkout-index", "--all", f"--prefix={scratch}/new/{prefix}")
+        _check_conflicts(project, plans)
+        paths = [prefix + path for prefix, plan in plans.items() for path in plan.entries]
+        _swap_in(project, Path(scratch, "new"), paths, task_folder)
     notes.save(applied)
     return shown(paths)
+
+
+async def _check_possible(git: OwnerGit, tip: str, branch: str | None) -> None:
+    check_at_rest(git.repository)
+    if not await git.has(tip):
+        raise Problem(
+            phrase("The branch `{branch}` was deleted, and its commits are gone.", branch=branch)
+        )
+
+
+def _check_conflicts(project: Path, plans: Mapping[str, _Plan]) -> None:
+    conflicts: list[str] = []
+    for prefix, plan in plans.items():
+        now = stamps(project / prefix, plan.entries)
+        just_saved = (path for path in plan.entries if now.get(path) != plan.seen.get(path))
+        conflicts += (prefix + path for path in (*plan.conflicts, *just_saved))
+    if conflicts:
+        raise Problem(
+            phrase(
+                "Nothing was applied, because these files have changed in the project's folder "
+                "too: {files}. `sync` in the task's chat has the agent merge them.",
+                files=listed(conflicts),
+            )
+        )
 
 
 async def _choose_plan(
     git: OwnerGit, scratch: Path, base: str, applied: str | None, tip: str
 ) -> _Plan:
     """Go on from what was applied before, unless the owner has taken some of that out again."""
-    if applied and await git.find("cat-file", "-e", applied) is not None:
+    if applied and await git.has(applied):
         missing = await _plan(git, scratch, base, applied)
         if not missing.entries:
             return await _plan(git, scratch, applied, tip)
@@ -72,6 +87,7 @@ async def _choose_plan(
 
 async def _plan(git: OwnerGit, scratch: Path, base: str, tip: str) -> _Plan:
     root, wanted, plan = git.repository.root, await differences(git, base, tip), _Plan()
+    plan.seen = stamps(root, wanted)
     present = {path for path in wanted if _is_file(root, path)}
     await git.run("read-tree", base)
     gone = {path: Entry(ABSENT, old.oid) for path, (old, _) in wanted.items()}

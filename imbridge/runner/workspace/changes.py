@@ -11,8 +11,6 @@ from imbridge.policy.secret_files import is_secret_file
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.workspace.git import Git, shown, terminated
 
-MOST_NEW_FILES = 10_000
-MOST_NEW_MB = 200
 LINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
 
 
@@ -27,6 +25,7 @@ class Entry:
 @dataclass(slots=True)
 class Changes:
     head: str | None = None  # None before the first commit
+    branch: str = ""
     known: dict[str, Entry] = field(default_factory=dict)  # staged or deleted: nothing to read
     on_disk: list[str] = field(default_factory=list)  # to be read from the working tree
     untracked: list[str] = field(default_factory=list)  # these are among `on_disk`
@@ -46,6 +45,8 @@ class Changes:
         ):
             if line.startswith("# branch.oid ") and "(initial)" not in line:
                 changes.head = line.split()[-1]
+            elif line.startswith("# branch.head "):
+                changes.branch = line.removeprefix("# branch.head ")
             elif line.startswith("1 "):
                 changes._note_tracked(line)
             elif line.startswith("? "):
@@ -109,7 +110,9 @@ async def differences(git: Git, old: str, new: str) -> dict[str, tuple[Entry, En
     return found
 
 
-def check_amount(root: Path, paths: Collection[str], most_files: int, most_mb: int) -> None:
+def check_amount(
+    root: Path, paths: Collection[str], most_files: int = 10_000, most_mb: int = 200
+) -> None:
     if len(paths) > most_files:
         raise Problem(
             phrase(

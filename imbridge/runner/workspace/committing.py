@@ -1,15 +1,22 @@
 """Turn what an agent left in a copy into commits, there."""
 
+import asyncio
 import os
 import re
+import time
+from contextlib import suppress
+from dataclasses import replace
 
 from imbridge.policy.secret_files import is_secret_file
 from imbridge.ports.phrase import Problem, phrase
-from imbridge.runner.workspace.changes import MOST_NEW_FILES, MOST_NEW_MB, Changes, check_amount
+from imbridge.runner.workspace.changes import Changes, check_amount
+from imbridge.runner.workspace.files import discard
 from imbridge.runner.workspace.git import CopyGit, failure, listed, terminated
 from imbridge.runner.workspace.record import Part
 
 _SUBJECT_LENGTH = 72
+_LOCK = ".git/index.lock"
+_STALE_SECONDS = 10
 
 
 async def commit_work(git: CopyGit, part: Part, summary: str) -> Changes:
@@ -44,7 +51,8 @@ async def _commit(git: CopyGit, changes: Changes, summary: str) -> Changes:
         raise Problem(phrase("A rebase is unfinished."))
     if conflicts := await unresolved(git, changes):
         raise Problem(phrase("Conflicts are unresolved in {files}.", files=listed(conflicts)))
-    check_amount(git.root, changes.untracked, MOST_NEW_FILES, MOST_NEW_MB)
+    check_amount(git.root, changes.untracked)
+    await _clear_stale_lock(git)
     await changes.stage(git)
     if changes.secrets:
         unstage = ("update-index", "--force-remove", "-z", "--stdin")
@@ -56,7 +64,16 @@ async def _commit(git: CopyGit, changes: Changes, summary: str) -> Changes:
         if outcome.status:
             raise Problem(failure("commit", outcome))
     head = await git.text("rev-parse", "--verify", "HEAD")
-    return Changes(commit_id(head), secrets=changes.secrets, repositories=changes.repositories)
+    return replace(changes, head=commit_id(head), known={}, on_disk=[], untracked=[], unmerged=[])
+
+
+async def _clear_stale_lock(git: CopyGit) -> None:
+    """Git leaves its lock behind when a turn or the bridge is stopped at the wrong moment."""
+    with suppress(FileNotFoundError):
+        stale_at = min((git.root / _LOCK).lstat().st_mtime, time.time()) + _STALE_SECONDS
+        while _has(git, "index.lock") and time.time() < stale_at:
+            await asyncio.sleep(0.05)
+        discard(git.root, _LOCK)
 
 
 def commit_id(answer: str | None) -> str:

@@ -1,11 +1,15 @@
 """File operations that git does not do for a copy."""
 
+import errno
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
+
+_IN_THE_WAY_OR_GONE = (errno.EEXIST, errno.ENOTDIR, errno.ELOOP, errno.ENOENT)
 
 
 def stamps(root: Path, paths: Iterable[str]) -> dict[str, str]:
@@ -35,25 +39,62 @@ def is_direct(root: Path, path: str) -> bool:
     return os.path.realpath(folder) == str(folder)
 
 
-def carry(project: Path, copy: Path, paths: Iterable[str]) -> None:
-    """Copy files that are in no commit, into a copy that no agent has worked in."""
+def drop_outdated(copy: Path, carried: Mapping[str, str], wanted: Mapping[str, str]) -> list[str]:
+    """Delete carried files that the owner has changed or deleted, unless the agent did too."""
+    outdated = (path for path, stamp in carried.items() if wanted.get(path) != stamp)
+    untouched = [path for path, stamp in stamps(copy, outdated).items() if carried[path] == stamp]
+    for path in untouched:
+        discard(copy, path)
+    return untouched
+
+
+def carry(project: Path, copy: Path, paths: Iterable[str]) -> list[str]:
+    """Copy files that are in no commit, and name those. Whatever is in their place stays."""
+    done = []
     for path in paths:
-        source, target = project / path, copy / path
-        if not is_direct(copy, path) or os.path.lexists(target):
-            continue
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with suppress(FileNotFoundError):  # the owner is at work
-            if relative := inward_link(source, project):
-                target.symlink_to(relative)
-                shutil.copystat(source, target, follow_symlinks=False)
-            else:
-                shutil.copy2(source, target, follow_symlinks=False)
+        source = project / path
+        try:
+            with _folder_of(copy, path, create=True) as folder:
+                _copy_file(source, folder, project)
+        except OSError as error:
+            if error.errno not in _IN_THE_WAY_OR_GONE:
+                raise
+        else:
+            done.append(path)
+    return done
 
 
-def drop_outdated(copy: Path, carried: Mapping[str, str], wanted: Mapping[str, str]) -> None:
-    for path, stamp in carried.items():
-        if wanted.get(path) != stamp and is_direct(copy, path):
-            (copy / path).unlink(missing_ok=True)
+def discard(copy: Path, path: str) -> None:
+    with suppress(FileNotFoundError, NotADirectoryError), _folder_of(copy, path) as folder:
+        os.unlink(Path(path).name, dir_fd=folder)
+
+
+def _copy_file(source: Path, folder: int, project: Path) -> None:
+    info, name = source.lstat(), source.name
+    if stat.S_ISLNK(info.st_mode):
+        os.symlink(inward_link(source, project) or source.readlink(), name, dir_fd=folder)
+    else:
+        with (
+            source.open("rb") as original,
+            open(name, "xb", opener=partial(os.open, mode=0o600, dir_fd=folder)) as target,
+        ):
+            shutil.copyfileobj(original, target)
+            os.fchmod(target.fileno(), stat.S_IMODE(info.st_mode))
+    os.utime(name, ns=(info.st_atime_ns, info.st_mtime_ns), dir_fd=folder, follow_symlinks=False)
+
+
+@contextmanager
+def _folder_of(copy: Path, path: str, *, create: bool = False) -> Iterator[int]:
+    """Opened step by step, so that no link of the agent's leads out of the copy."""
+    flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+    with ExitStack() as opened:
+        opened.callback(os.close, folder := os.open(copy, flags))
+        for name in path.split("/")[:-1]:
+            if create:
+                with suppress(FileExistsError):
+                    os.mkdir(name, dir_fd=folder)
+            opened.callback(os.close, folder := os.open(name, flags, dir_fd=folder))
+        yield folder
 
 
 def empty(folder: Path) -> None:

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from imbridge.runner.workspace.copy import Copy
-from imbridge.runner.workspace.files import carry, drop_outdated, empty
+from imbridge.runner.workspace.files import empty
 from imbridge.runner.workspace.git_dir import write_git_dir
 from imbridge.runner.workspace.record import Part
 from imbridge.runner.workspace.survey import Survey, survey
@@ -24,10 +24,11 @@ async def fill(copy: Copy) -> None:
     surveys = await survey(copy.project)
     if record.parts:
         await asyncio.to_thread(empty, copy.root)
+        copy.carried.file.unlink(missing_ok=True)
     parts = await _restored(copy, surveys) if record.delivered else {}
     record.parts = await _parts(surveys, parts)
     copy.save()
-    await _check_out(copy, surveys, {}, {})
+    await _check_out(copy, surveys, {})
 
 
 async def update(copy: Copy) -> None:
@@ -45,7 +46,7 @@ async def update(copy: Copy) -> None:
         await asyncio.to_thread(empty, copy.root / prefix)
         (copy.root / prefix).rmdir()
     await copy.unpin(dropped)
-    await _check_out(copy, surveys, before, copy.carried.load())
+    await _check_out(copy, surveys, before)
 
 
 async def _restored(copy: Copy, surveys: list[Survey]) -> dict[str, Part]:
@@ -54,7 +55,7 @@ async def _restored(copy: Copy, surveys: list[Survey]) -> dict[str, Part]:
     for source in surveys:
         if part := copy.record.parts.get(source.prefix):
             head = part.tip or part.source
-            if await source.git.find("cat-file", "-e", head) is not None:
+            if await source.git.has(head):
                 parts[source.prefix] = replace(part, source=part.base or part.source, head=head)
     return parts
 
@@ -72,25 +73,18 @@ async def _parts(surveys: list[Survey], restored: dict[str, Part]) -> dict[str, 
     return dict(reversed(parts.items()))
 
 
-async def _check_out(
-    copy: Copy, surveys: list[Survey], before: dict[str, Part], carried: dict[str, str]
-) -> None:
-    wanted = {path: stamp for source in surveys for path, stamp in source.carried.items()}
-    await asyncio.to_thread(drop_outdated, copy.root, carried, wanted)
-    for source in surveys:
-        part, old = copy.record.parts[source.prefix], before.get(source.prefix)
-        git = copy.git(source.prefix).with_env(**_IN_PARALLEL)
-        if not old or old.source != part.source:
-            await copy.pin(source.prefix, part.source)
-        if old and old.head != part.head:
-            await git.run("update-index", "-q", "--ignore-submodules", "--refresh")
-            await git.run("read-tree", "-m", "-u", old.head, part.head)  # overwrites no edit
-        write_git_dir(git.root / ".git", source, copy.branch, part.head)
-        if not old:
-            await git.run("read-tree", "--reset", "-u", part.head)
-    fresh = [path for path, stamp in wanted.items() if carried.get(path) != stamp]
-    await asyncio.to_thread(carry, copy.project, copy.root, fresh)
-    if wanted or copy.carried.file.exists():
-        copy.carried.save(wanted)
+async def _check_out(copy: Copy, surveys: list[Survey], before: dict[str, Part]) -> None:
+    async with copy.carrying(surveys):
+        for source in surveys:
+            part, old = copy.record.parts[source.prefix], before.get(source.prefix)
+            git = copy.git(source.prefix).with_env(**_IN_PARALLEL)
+            if not old or old.source != part.source:
+                await copy.pin(source.prefix, part.source)
+            if old and old.head != part.head:
+                await git.run("update-index", "-q", "--ignore-submodules", "--refresh")
+                await git.run("read-tree", "-m", "-u", old.head, part.head)  # overwrites no edit
+            write_git_dir(git.root / ".git", source, copy.branch, part.head)
+            if not old:
+                await git.run("read-tree", "--reset", "-u", part.head)
     copy.record.ready = True
     copy.save()

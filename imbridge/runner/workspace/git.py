@@ -78,6 +78,9 @@ class Git(ABC):
         outcome = await self.attempt(*arguments)
         return None if outcome.status else os.fsdecode(outcome.output).strip()
 
+    async def has(self, commit: str) -> bool:
+        return not (await self.attempt("cat-file", "-e", commit)).status
+
 
 @dataclass(frozen=True)
 class OwnerGit(Git):

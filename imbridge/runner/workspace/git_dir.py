@@ -9,6 +9,8 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from imbridge.runner.repository import Repository
+from imbridge.runner.workspace.files import empty
 from imbridge.runner.workspace.survey import BRIDGE_EMAIL, BRIDGE_NAME, Survey
 
 # A conditional include may have set these for the project's place, which is not the copy's.
@@ -41,7 +43,7 @@ def write_git_dir(git_dir: Path, source: Survey, branch: str, start: str) -> Non
     for name, content in files.items():
         (git_dir / name).parent.mkdir(parents=True, exist_ok=True)
         (git_dir / name).write_bytes(os.fsencode(content))
-    _copy_hooks(owners.common_dir / "hooks", git_dir / "hooks")
+    _copy_hooks(owners, git_dir / "hooks")
 
 
 def _read(file: Path) -> str:
@@ -91,12 +93,13 @@ def _quoted(text: str) -> str:
     return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", r"\n") + '"'
 
 
-def _copy_hooks(owners: Path, copy: Path) -> None:
-    for hook in copy.iterdir():
-        if hook.is_symlink() or hook.is_file():
-            hook.unlink()
-    if owners.is_dir():
-        samples = shutil.ignore_patterns("*.sample")
-        shutil.copytree(
-            owners, copy, ignore=samples, ignore_dangling_symlinks=True, dirs_exist_ok=True
-        )
+def _copy_hooks(owners: Repository, copy: Path) -> None:
+    empty(copy)
+    hooks = owners.common_dir / "hooks"
+    if hooks.is_dir():
+        same_depth = owners.common_dir == owners.root / ".git"  # relative links still hold
+        shutil.copytree(hooks, copy, same_depth, ignore=_unused_hooks, dirs_exist_ok=True)
+
+
+def _unused_hooks(folder: str, names: list[str]) -> list[str]:
+    return [name for name in names if name.endswith(".sample") or not Path(folder, name).exists()]

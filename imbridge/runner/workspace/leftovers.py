@@ -24,10 +24,10 @@ async def has_loose_files(
 ) -> bool:
     """`carried` and `nested` are relative to this repository."""
     changes = await Changes.read(git)
-    if changes or changes.secrets or changes.head != part.head:
+    if changes or changes.head != part.head:
         return True
     others = await git.fields("ls-files", "-z", "--others", *(f"-x{name}" for name in _CACHES))
-    found = stamps(git.root, (path for path in others if path not in nested))
+    found = stamps(git.root, (path for path in (*others, *changes.secrets) if path not in nested))
     return any(carried.get(path) != stamp for path, stamp in found.items())
 
 

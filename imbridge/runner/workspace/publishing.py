@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from imbridge.runner.workspace.changes import differences
+from imbridge.runner.workspace.changes import Changes, differences
 from imbridge.runner.workspace.committing import commit_id
 from imbridge.runner.workspace.git import CopyGit, OwnerGit, terminated
 from imbridge.runner.workspace.record import Part
@@ -21,21 +21,22 @@ class FileStat:
 
 
 async def publish(
-    copy: CopyGit, owner: OwnerGit, part: Part, head: str, name: str
+    copy: CopyGit, owner: OwnerGit, part: Part, state: Changes, name: str
 ) -> list[FileStat]:
     """Update `part`, and return what the task has changed since its last delivery."""
-    if await _merely_visited(owner, part, head):
+    head = commit_id(state.head)
+    if (not part.tip or state.branch != name) and await _is_owners(owner, head):
+        # The agent has only checked out something to look at.
         part.head = head
         return []
-    has_tip = part.tip and await owner.find("cat-file", "-e", part.tip) is not None
-    wanted = [head, f"^{part.source}", *([f"^{part.tip}"] if has_tip else [])]
+    previous = part.tip if part.tip and await owner.has(part.tip) else None
+    wanted = [head, f"^{part.source}", *([f"^{previous}"] if previous else [])]
     pack = await copy.run(
         "pack-objects", "--revs", "--stdout", "-q", stdin=terminated(wanted, "\n")
     )
     await owner.run("unpack-objects", "--strict", "-q", stdin=pack)
 
     base = commit_id(await owner.find("merge-base", part.source, head))
-    previous = part.tip if has_tip else None
     stats = await _stats(owner, previous if previous and base == part.base else base, head)
     if previous and base != part.base:  # leave out what a sync brought, and what was told before
         news = await differences(owner, previous, head)
@@ -47,10 +48,7 @@ async def publish(
     return stats
 
 
-async def _merely_visited(owner: OwnerGit, part: Part, head: str) -> bool:
-    """Whether the agent has only checked out something that the owner has anyway."""
-    if head == part.source:
-        return not part.tip or await owner.find("merge-base", part.tip, head) == part.tip
+async def _is_owners(owner: OwnerGit, head: str) -> bool:
     holders = await owner.find("for-each-ref", "--format=%(refname)", "--contains", head) or ""
     return any(not ref.startswith("refs/heads/imbridge/") for ref in holders.split("\n") if ref)
 

@@ -12,20 +12,12 @@ from tempfile import TemporaryDirectory
 from imbridge.policy.secret_files import is_secret_file
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.repository import Repository
-from imbridge.runner.workspace.changes import (
-    LINK,
-    MOST_NEW_FILES,
-    MOST_NEW_MB,
-    SUBMODULE,
-    Changes,
-    Entry,
-    check_amount,
-)
+from imbridge.runner.workspace.changes import LINK, SUBMODULE, Changes, Entry, check_amount
 from imbridge.runner.workspace.files import inward_link, stamps
 from imbridge.runner.workspace.git import OwnerGit
 
-MOST_CARRIED_FILES = 200_000
-MOST_CARRIED_MB = 2048
+_MOST_CARRIED_FILES = 200_000
+_MOST_CARRIED_MB = 2048
 BRIDGE_NAME, BRIDGE_EMAIL = "imbridge", "imbridge@localhost"
 
 _MESSAGE = "Uncommitted work in the project's folder\n\nThe task did not make these changes."
@@ -130,14 +122,14 @@ async def survey(project: Path, prefix: str = "") -> list[Survey]:
                 path=root,
             )
         )
-    check_amount(root, changes.untracked, MOST_NEW_FILES, MOST_NEW_MB)
+    check_amount(root, changes.untracked)
     special = [tuple(map(os.fsdecode, match)) for match in _SPECIAL.findall(b"\0" + index)]
     changes.on_disk += _overlooked(root, special)
     submodules = tuple(path for _, mode, path in special if mode == SUBMODULE)
     candidates = (*(path for _, mode, path in special if mode == LINK), *changes.on_disk)
     links = {path: to for path in candidates if (to := inward_link(root / path, project))}
     uncommitted = sorted({*changes.secrets, *included}.difference(changes.untracked))
-    await asyncio.to_thread(check_amount, root, uncommitted, MOST_CARRIED_FILES, MOST_CARRIED_MB)
+    await asyncio.to_thread(check_amount, root, uncommitted, _MOST_CARRIED_FILES, _MOST_CARRIED_MB)
     carried = await asyncio.to_thread(stamps, project, [prefix + path for path in uncommitted])
 
     found = [Survey(prefix, git, changes, links, submodules, carried, refs, tuple(config))]

@@ -12,15 +12,17 @@ from imbridge.ports.process import Launcher
 from imbridge.ports.work import Delivery, Synced
 from imbridge.runner.workspace import leftovers
 from imbridge.runner.workspace.applying import apply_task
-from imbridge.runner.workspace.changes import MOST_NEW_FILES, MOST_NEW_MB, Changes, check_amount
+from imbridge.runner.workspace.changes import Changes, check_amount
 from imbridge.runner.workspace.committing import commit_id, commit_work
 from imbridge.runner.workspace.copy import Copy
-from imbridge.runner.workspace.files import empty
+from imbridge.runner.workspace.files import discard, empty
 from imbridge.runner.workspace.filling import fill, update
 from imbridge.runner.workspace.git import shown
 from imbridge.runner.workspace.publishing import FileStat, publish
 from imbridge.runner.workspace.record import Record
 from imbridge.runner.workspace.syncing import sync
+
+_SCRATCH_INDEX = ".git/imbridge-index"
 
 
 class Worktree:
@@ -44,16 +46,8 @@ class Worktree:
 
     async def deliver(self, launcher: Launcher, summary: str) -> Delivery | None:
         async with self._open(launcher) as copy:
-            try:
+            with copy.saying_where():
                 return await _deliver(copy, summary) if copy.record.ready else None
-            except Problem as problem:
-                raise Problem(
-                    phrase(
-                        "The work is not on a branch yet. It is kept in `{path}`. {reason}",
-                        path=copy.root,
-                        reason=problem.reason,
-                    )
-                ) from problem
 
     async def diff(self, launcher: Launcher) -> bytes:
         async with self._open(launcher) as copy:
@@ -105,7 +99,7 @@ async def _deliver(copy: Copy, summary: str) -> Delivery | None:
         repositories += _under(prefix, state.repositories)
         if state.head != part.head:
             tip = part.tip
-            own = await publish(git, copy.owner(prefix), part, commit_id(state.head), copy.branch)
+            own = await publish(git, copy.owner(prefix), part, state, copy.branch)
             copy.save()
             stats += (replace(stat, path=prefix + stat.path) for stat in own)
             branch = part.branch if part.tip != tip else branch
@@ -124,8 +118,9 @@ async def _deliver(copy: Copy, summary: str) -> Delivery | None:
 async def _patch(copy: Copy, prefix: str) -> bytes:
     git, part = copy.git(prefix), copy.record.parts[prefix]
     changes = await Changes.read(git)
-    check_amount(git.root, changes.untracked, MOST_NEW_FILES, MOST_NEW_MB)
-    tree = await changes.tree(git, git.root / ".git/imbridge-index")
+    check_amount(git.root, changes.untracked)
+    discard(copy.root, f"{prefix}{_SCRATCH_INDEX}.lock")  # left if the last one was stopped
+    tree = await changes.tree(git, git.root / _SCRATCH_INDEX)
     merging = ["MERGE_HEAD"] if (git.root / ".git/MERGE_HEAD").exists() else []
     base = commit_id(await git.find("merge-base", part.source, "HEAD", *merging))
     return await git.run(
