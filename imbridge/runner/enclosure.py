@@ -3,7 +3,8 @@
 import asyncio
 import os
 import shutil
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
@@ -13,9 +14,12 @@ from imbridge.paths import Home
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Command, Process, Program
-from imbridge.runner.environment import passed_on, without
+from imbridge.runner.environment import kept_back, passed_on, without
 from imbridge.runner.process import ProcessTree
+from imbridge.runner.sandbox.egress import Egress
+from imbridge.runner.sandbox.explain import Explainer
 from imbridge.runner.sandbox.guards import Guards
+from imbridge.runner.sandbox.hosts import Hosts
 from imbridge.runner.sandbox.layout import Layout
 from imbridge.runner.sandbox.probe import (
     ISOLATION,
@@ -23,6 +27,7 @@ from imbridge.runner.sandbox.probe import (
     require_sandbox,
     sandbox_problem,
 )
+from imbridge.runner.sandbox.view import View
 from imbridge.runner.scripts import script
 
 __all__ = ["Enclosure", "require_sandbox", "sandbox_problem"]
@@ -57,7 +62,12 @@ class Enclosure:
         self._wrapper = project.sandbox_command if self._sandboxed else ()
         self._bwrap = find_bubblewrap() if self._sandboxed and not self._wrapper else None
         self._guards = Guards()
+        self._egress = None
+        if project.allow_hosts is not None:
+            self._egress = Egress(Hosts(project.allow_hosts, admit_host), folders.settings)
         self._running: set[ProcessTree] = set()
+        self._latest_view: View | None = None
+        self._latest_env = self.environment()
 
     @property
     def sandboxed(self) -> bool:
@@ -68,24 +78,21 @@ class Enclosure:
 
     async def spawn(self, program: Program) -> Process:
         command = self._locate(program)
-        try:
+        with self._starting(program):
             if self._bwrap:
-                options, command = await self._enclose(program, command, terminal=False)
+                options, command = await self._enclose(program, command)
                 tree = await ProcessTree.start_bubblewrap(self._bwrap, options, command, self._tidy)
             else:
                 tree = await ProcessTree.start(self._supervised(command), self._tidy)
-        except (OSError, ValueError) as error:
-            raise Problem(
-                phrase("`{program}` could not start: {error}", program=program.argv[0], error=error)
-            ) from error
-        self._running.add(tree)
+        self._running = {tree, *(other for other in self._running if not other.exited)}
         return tree
 
     async def wrap(self, program: Program, *, terminal: bool = False) -> Command:
-        """This very process must start the command, because the command watches its parent."""
+        """This very process must start the command, and stay: it is its parent and its proxy."""
         command = self._locate(program)
         if self._bwrap:
-            options, command = await self._enclose(program, command, terminal=terminal)
+            with self._starting(program):
+                options, command = await self._enclose(program, command)
             bwrap = (
                 (*_DEAF_TO_KEYBOARD, self._bwrap) if terminal else (self._bwrap, "--new-session")
             )
@@ -94,16 +101,33 @@ class Enclosure:
 
     def explain(self, output: str, command: str) -> Phrase | None:
         """What the sandbox had to do with a command's failure, and which setting changes that."""
-        return None
+        names = kept_back(without(self._withheld, self._layout.environ), self._latest_env)
+        explainer = Explainer(self._layout, names, self._latest_view, self._egress)
+        return explainer.explain(output, command)
 
     async def close(self) -> None:
         """End all that `spawn` started. Repeating this is harmless."""
         await asyncio.gather(*(tree.stop() for tree in self._running))
         self._guards.release()
+        if self._egress:
+            await self._egress.close()
 
-    def _tidy(self) -> None:
-        self._running = {tree for tree in self._running if not tree.exited}
-        self._guards.restore()
+    @contextmanager
+    def _starting(self, program: Program) -> Iterator[None]:
+        self._guards.hold()
+        try:
+            yield
+        except BaseException as error:
+            self._guards.let_go()
+            if isinstance(error, OSError | ValueError):
+                name = program.argv[0]
+                raise Problem(
+                    phrase("`{program}` could not start: {error}", program=name, error=error)
+                ) from error
+            raise
+
+    async def _tidy(self, pid: int) -> None:
+        self._guards.let_go()
 
     def _environment(self, program: Program) -> dict[str, str]:
         environ = self._layout.environ
@@ -120,7 +144,7 @@ class Enclosure:
         return without(self._withheld, env)
 
     def _locate(self, program: Program) -> Command:
-        env = self._environment(program)
+        env = self._latest_env = self._environment(program)
         name = program.argv[0]
         wanted = str(self._workspace / name) if "/" in name else name
         folders = (folder for folder in os.get_exec_path(env) if folder.startswith("/"))
@@ -135,14 +159,13 @@ class Enclosure:
             wrapper[0] = str(Path(shutil.which(wrapper[0]) or wrapper[0]).absolute())
         return replace(command, argv=script("reaper", str(os.getpid()), *wrapper, *command.argv))
 
-    async def _enclose(
-        self, program: Program, command: Command, *, terminal: bool
-    ) -> tuple[list[str], Command]:
+    async def _enclose(self, program: Program, command: Command) -> tuple[list[str], Command]:
         """Bubblewrap's options, and the command to run inside."""
         view = self._layout.view(replace(program, argv=command.argv), command.env, self._guards)
+        self._latest_view = view
         options = [*ISOLATION, *view.options(), "--chdir", str(self._workspace)]
-        if self._project.allow_hosts is not None:
+        command = replace(command, argv=script("entry", *command.argv))
+        if self._egress:
             options.append("--unshare-net")
-        if terminal:
-            command = replace(command, argv=script("entry", "", "", *command.argv))
+            command = await self._egress.route(command, program.model_urls)
         return options, command

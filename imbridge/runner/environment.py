@@ -21,6 +21,7 @@ _ALLOWED = frozenset(
         *("GOROOT", "GOPATH", "CARGO_HOME", "RUSTUP_HOME"),
     }
 )
+_SET_BY_SHELLS = frozenset({"PWD", "OLDPWD", "SHLVL", "HOSTNAME"})
 
 
 def passed_on(environ: Mapping[str, str], globs: Iterable[str]) -> dict[str, str]:
@@ -30,6 +31,10 @@ def passed_on(environ: Mapping[str, str], globs: Iterable[str]) -> dict[str, str
         for name, value in environ.items()
         if name in _ALLOWED or any(fnmatchcase(name, pattern) for pattern in patterns)
     }
+
+
+def kept_back(environ: Mapping[str, str], given: Mapping[str, str]) -> set[str]:
+    return environ.keys() - given.keys() - _SET_BY_SHELLS
 
 
 def without(secrets: Collection[str], variables: Mapping[str, str]) -> dict[str, str]:

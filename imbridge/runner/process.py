@@ -1,16 +1,21 @@
 """A running program whose descendants end with it."""
 
 import asyncio
-import fcntl
 import os
+import re
 import signal
-import sys
+import tempfile
 from asyncio.subprocess import SubprocessStreamProtocol
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import cast
 
+import psutil
+
 from imbridge.ports.process import LINE_LIMIT, Command
+
+AtExit = Callable[[int], Awaitable[None]]  # takes the id of the process that has ended
 
 _STDERR = 2
 _TAIL_BYTES = 8192
@@ -19,12 +24,11 @@ _LAST_WORDS_SECONDS = 2
 
 
 class _Pipes(SubprocessStreamProtocol):
-    def __init__(self, at_exit: Callable[[], None]) -> None:
+    def __init__(self) -> None:
         super().__init__(LINE_LIMIT, asyncio.get_running_loop())
         self.tail = b""
         self.exited = asyncio.Event()
         self.stderr_closed = asyncio.Event()
-        self._at_exit = at_exit
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
         if fd == _STDERR:
@@ -40,60 +44,49 @@ class _Pipes(SubprocessStreamProtocol):
     def process_exited(self) -> None:
         super().process_exited()
         self.exited.set()
-        self._at_exit()
 
 
 class ProcessTree:
     """Implements `Process`, for a command that is either the reaper or bubblewrap."""
 
-    def __init__(self, transport: asyncio.SubprocessTransport, pipes: _Pipes) -> None:
+    def __init__(
+        self, transport: asyncio.SubprocessTransport, pipes: _Pipes, at_exit: AtExit
+    ) -> None:
         self._transport = transport
         self._pipes = pipes
+        self._ending = asyncio.create_task(self._end(at_exit))
 
     @classmethod
     async def start(
-        cls, command: Command, at_exit: Callable[[], None], pass_fds: Sequence[int] = ()
+        cls, command: Command, at_exit: AtExit, pass_fds: Sequence[int] = ()
     ) -> "ProcessTree":
         transport, pipes = await asyncio.get_running_loop().subprocess_exec(
-            lambda: _Pipes(at_exit),
+            _Pipes,
             *command.argv,
             env=command.env,
             cwd=command.cwd,
             pass_fds=pass_fds,
             start_new_session=True,  # away from the owner's terminal
         )
-        return cls(transport, pipes)
+        return cls(transport, pipes, at_exit)
 
     @classmethod
     async def start_bubblewrap(
-        cls, bwrap: str, options: Sequence[str], command: Command, at_exit: Callable[[], None]
+        cls, bwrap: str, options: Sequence[str], command: Command, at_exit: AtExit
     ) -> "ProcessTree":
-        """Start it on a lifeline: a pipe whose closing makes the kernel kill its process group.
+        with ExitStack() as on_failure:
+            info = on_failure.enter_context(tempfile.TemporaryFile())
 
-        `--die-with-parent` alone misses a parent that dies while the sandbox is being built.
-        Bubblewrap can run nothing until it has its options, and gets them once the line is tied.
-        """
-        with ExitStack() as handed_over, ExitStack() as on_failure:
-            lifeline, held_end = os.pipe()
-            held = os.fdopen(held_end, "wb")
-            options_in, options_out = os.pipe()
-            on_failure.callback(held.close)
-            handed_over.callback(os.close, lifeline)
-            sender = handed_over.enter_context(os.fdopen(options_out, "wb"))
+            async def empty_sandbox(group: int) -> None:
+                # `--die-with-parent` misses a sandbox that is still being built.
+                with suppress(ProcessLookupError):
+                    os.killpg(group, signal.SIGKILL)
+                with info:
+                    await _first_process_ended(os.pread(info.fileno(), 4096, 0))
+                await at_exit(group)
 
-            def let_go() -> None:
-                held.close()
-                at_exit()
-
-            argv = (bwrap, "--sync-fd", str(lifeline), "--args", str(options_in), "--")
-            try:
-                whole = Command((*argv, *command.argv), command.env, command.cwd)
-                tree = await cls.start(whole, let_go, (lifeline, options_in))
-            finally:
-                os.close(options_in)
-            with suppress(ProcessLookupError, BrokenPipeError), sender:  # `wait` reports its end
-                _kill_group_on_close(lifeline, tree._transport.get_pid())
-                sender.write(b"".join(os.fsencode(option) + b"\0" for option in options))
+            argv = (bwrap, "--info-fd", str(info.fileno()), *options, "--", *command.argv)
+            tree = await cls.start(replace(command, argv=argv), empty_sandbox, [info.fileno()])
             on_failure.pop_all()
         return tree
 
@@ -111,10 +104,10 @@ class ProcessTree:
 
     @property
     def exited(self) -> bool:
-        return self._pipes.exited.is_set()
+        return self._ending.done()
 
     async def wait(self) -> int:
-        await self._pipes.exited.wait()
+        await asyncio.shield(self._ending)
         with suppress(TimeoutError):
             async with asyncio.timeout(_LAST_WORDS_SECONDS):
                 await self._pipes.stderr_closed.wait()
@@ -130,6 +123,10 @@ class ProcessTree:
             await self.wait()
         self._transport.close()
 
+    async def _end(self, at_exit: AtExit) -> None:
+        await self._pipes.exited.wait()
+        await at_exit(self._transport.get_pid())
+
     def _signal(self, number: int) -> None:
         # Not `send_signal`, which may reap the process before asyncio learns its status.
         if self._transport.get_returncode() is None:
@@ -137,8 +134,11 @@ class ProcessTree:
                 os.kill(self._transport.get_pid(), number)
 
 
-def _kill_group_on_close(pipe: int, group: int) -> None:
-    if sys.platform == "linux":
-        fcntl.fcntl(pipe, fcntl.F_SETOWN, -group)
-        fcntl.fcntl(pipe, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(pipe, fcntl.F_SETFL, os.O_ASYNC)
+async def _first_process_ended(info: bytes) -> None:
+    """Bubblewrap exits a moment before the sandbox's first process, which is the last to die."""
+    if found := re.search(rb'"child-pid": (\d+)', info):
+        with suppress(psutil.Error, TimeoutError):
+            first = psutil.Process(int(found[1]))
+            async with asyncio.timeout(_LAST_WORDS_SECONDS):
+                while first.status() != psutil.STATUS_ZOMBIE:
+                    await asyncio.sleep(0.001)

@@ -1,15 +1,18 @@
 """Files in writable folders that the owner's own tools would later execute."""
 
 import fcntl
+import logging
 import os
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+log = logging.getLogger(__name__)
+
 SETTINGS_FOLDERS = (".claude", ".codex", ".gemini", ".qwen")
 OTHER_SETTINGS = (".mcp.json", ".opencode", "opencode.json", "opencode.jsonc")
-_GIT_CODE = ("hooks", "config", "config.worktree", "commondir")
+_GIT_CODE = ("hooks", "config", "config.worktree", "commondir")  # the last redirects the others
 
 
 def git_directories(git_dir: Path) -> Iterator[Path]:
@@ -32,6 +35,18 @@ class Guards:
     def __init__(self) -> None:
         self._placeholders: dict[Path, int] = {}
         self._watched: dict[Path, str | None] = {}  # a link's target, or None for "missing"
+        self._programs = 0
+
+    def hold(self) -> None:
+        self._programs += 1
+
+    def let_go(self) -> None:
+        """A program has ended. Once none is left, what changes is the owner's doing."""
+        self._programs -= 1
+        if self._programs:
+            self._restore()
+        else:
+            self.release()
 
     def reserve(self, folder: Path) -> None:
         """Hold a missing folder's place with an empty one, which git does not show.
@@ -48,27 +63,29 @@ class Guards:
                 self._placeholders[folder] = handle
                 fcntl.flock(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
 
-    def watch(self, git_dir: Path) -> None:
-        """Note what `restore` has to put back: `commondir` would redirect hooks and config."""
-        for path in git_code([git_dir]):
+    def watch(self, paths: Iterable[Path]) -> None:
+        """Note the links among them, and those that are missing, to be put back as they are."""
+        for path in paths:
             if path.is_symlink():
                 self._watched.setdefault(path, str(path.readlink()))
-            elif path.name == "commondir" and not path.exists():
+            elif not path.exists():
                 self._watched.setdefault(path, None)
 
-    def restore(self) -> None:
+    def _restore(self) -> None:
         for path, target in self._watched.items():
             with suppress(OSError):
                 now = str(path.readlink()) if path.is_symlink() else path.exists() or None
                 if now == target or os.path.realpath(path.parent) != str(path.parent):
                     continue
                 if now:
-                    path.rename(path.with_name(f"{path.name}.refused-{os.urandom(4).hex()}"))
+                    aside = path.with_name(f"{path.name}.refused-{os.urandom(4).hex()}")
+                    path.rename(aside)
+                    log.warning("%s appeared while a sandbox ran, and is now %s", path, aside.name)
                 if target:
                     path.symlink_to(target)
 
     def release(self) -> None:
-        self.restore()
+        self._restore()
         self._watched.clear()
         while self._placeholders:
             folder, handle = self._placeholders.popitem()

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,6 +67,10 @@ class Layout:
                     path=folders.workspace,
                 )
             )
+        for cache in project.sandbox_write:
+            if not cache.suffix and view.access(cache) in (Access.READ, Access.PRIVATE):
+                with suppress(OSError):  # a tool cannot make its cache in a read-only folder
+                    cache.mkdir(parents=True)
         view.grant(project.sandbox_write, Access.WRITE)
         view.grant(program.writable, Access.WRITE, inside_bridge=True)
         repository = Repository.around(project.path)
@@ -93,12 +98,12 @@ class Layout:
             if name.startswith(".config/"):
                 yield config / name.removeprefix(".config/")
         yield from _SYSTEM_SOCKETS
-        for path in _named_paths(self.environ, (*_SOCKET_VARIABLES, *_MOVED_STORES)):
+        for path in named_paths(self.environ, (*_SOCKET_VARIABLES, *_MOVED_STORES)):
             if path not in _PRIVATE and not self.account.is_relative_to(path):
                 yield path
 
     def _handed_in(self, env: Mapping[str, str]) -> list[Path]:
-        sockets = list(_named_paths(env, ("SSH_AUTH_SOCK",)))
+        sockets = list(named_paths(env, ("SSH_AUTH_SOCK",)))
         ssh = self.account / ".ssh"
         uses_ssh = sockets or any(path.is_relative_to(ssh) for path in self.project.sandbox_read)
         return [*self.project.sandbox_read, *sockets, *([ssh / "known_hosts"] if uses_ssh else [])]
@@ -116,9 +121,11 @@ class Layout:
             if view.access(top) is Access.WRITE:
                 git_dirs = list(git_directories(top))
                 for git_dir in git_dirs:
-                    guards.watch(git_dir)
                     if (git_dir / "objects").is_dir():
                         guards.reserve(git_dir / "hooks")
+                guards.watch(
+                    p for p in git_code(git_dirs) if p.is_symlink() or p.name == "commondir"
+                )
                 view.guard(git_code(git_dirs))
 
     def _guard_settings(self, view: View, guards: Guards, program: Program) -> None:
@@ -130,11 +137,13 @@ class Layout:
             if view.access(folder.parent) is Access.WRITE and not folder.parent.is_symlink():
                 guards.reserve(folder)
         in_project = [self.project.path / name for name in (*SETTINGS_FOLDERS, *OTHER_SETTINGS)]
+        if view.access(self.project.path) is Access.WRITE:
+            guards.watch(self.project.path.resolve() / path.name for path in in_project)
         in_account = [p for p in settings if view.access(p.parent) is Access.WRITE]
         view.guard((*in_project, *in_account, *folders))
 
 
-def _named_paths(env: Mapping[str, str], names: Sequence[str]) -> Iterator[Path]:
+def named_paths(env: Mapping[str, str], names: Sequence[str]) -> Iterator[Path]:
     for name in names:
         for value in env.get(name, "").removeprefix("unix://").split(os.pathsep):
             if value.startswith("/"):
@@ -146,7 +155,7 @@ def _tools(program: Program, env: Mapping[str, str], view: View) -> Iterator[Pat
     yield from map(Path, {sys.prefix, sys.base_prefix, sys.executable})
     yield scripts.FOLDER
     yield from _installation(Path(program.argv[0]))
-    for folder in _named_paths(env, ("PATH",)):
+    for folder in named_paths(env, ("PATH",)):
         if view.access(folder) is Access.PRIVATE and os.path.isdir(folder):  # noqa: PTH112
             yield folder
             for entry in folder.iterdir():

@@ -8,10 +8,13 @@ import sys
 
 from imbridge.config.model import Project
 from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.runner.sandbox.hosts import listed
 
 ISOLATION = (
     *("--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"),
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+    # Root needs no capability to set `core_pattern`, which names a program for the kernel to run.
+    *("--ro-bind", "/proc/sys", "/proc/sys"),
 )
 _PROBE_SECONDS = 30
 
@@ -54,6 +57,7 @@ def require_sandbox(project: Project) -> None:
                 "Remove it, and limit the network in the program that `sandbox_command` names."
             )
         )
+    listed(project.allow_hosts or ())
 
 
 @functools.cache

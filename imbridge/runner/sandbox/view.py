@@ -6,6 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 _MOST_LINKS = 40
+_MOST_NEIGHBOURS = 500  # each takes a mount
 # Package managers that would abort on an unreadable file carry on with an empty one.
 _EMPTY_NOT_UNREADABLE = (".npmrc",)
 
@@ -33,8 +34,13 @@ class View:
     def access(self, path: Path | str) -> Access:
         return self._rules[self._ruling(os.path.realpath(path))]
 
-    def hidden_paths(self) -> list[str]:
-        return [path for path, access in self._rules.items() if access in _HIDDEN]
+    def hides(self, path: Path) -> bool:
+        """Whether it exists, and nothing of it is shown."""
+        real = os.path.realpath(path)
+        if self._rules.get(real) is Access.PRIVATE or self.access(real) not in _COVERED:
+            return False
+        shown = (rule for rule, access in self._rules.items() if access not in _COVERED)
+        return os.path.exists(real) and not any(real in _ancestors(rule) for rule in shown)  # noqa: PTH110
 
     def cover(self, paths: Iterable[Path], access: Access) -> None:
         for path in paths:
@@ -67,21 +73,42 @@ class View:
     def options(self) -> list[str]:
         options: list[str] = []
         sealed: list[str] = []
-        for path, access in sorted(self._mounts().items()):
+        mounts = self._mounts()
+        links = {
+            link: target
+            for link, target in self._links.items()
+            if link not in self._rules and self._above(link) in _COVERED
+        }
+        self._leave_out_bridge_files(mounts, links)
+        for path, access in sorted(mounts.items()):
             if access is Access.WRITE:
                 options += ("--dev-bind" if path.startswith("/dev/") else "--bind", path, path)
             elif access not in _COVERED:
-                options += ("--ro-bind", path, path)
+                options += ("--ro-bind-try" if access is Access.READ else "--ro-bind", path, path)
             elif os.path.isdir(path):  # noqa: PTH112
                 options += ("--tmpfs", path)
                 sealed += ("--remount-ro", path) if access in _HIDDEN else ()
             else:
                 empty = path.endswith(_EMPTY_NOT_UNREADABLE)
                 options += ("--dev-bind" if empty else "--ro-bind", os.devnull, path)
-        for link, target in self._links.items():
-            if link not in self._rules and self._above(link) in _COVERED:
-                options += ("--symlink", target, link)
+        for link, target in links.items():
+            options += ("--symlink", target, link)
         return options + sealed
+
+    def _leave_out_bridge_files(self, mounts: dict[str, Access], links: dict[str, str]) -> None:
+        """Rebuild a lone file's folder without it: a mount on it falls off when it is saved."""
+        for path, access in self._rules.items():
+            folder = Path(path).parent
+            lone = access is Access.BRIDGE and self._above(path) is Access.READ
+            if not (lone and folder.name and os.path.isfile(path) and os.access(folder, os.R_OK)):  # noqa: PTH113
+                continue
+            if len(entries := list(folder.iterdir())) <= _MOST_NEIGHBOURS:
+                mounts[str(folder)] = Access.BRIDGE
+                for entry in entries:
+                    if entry.is_symlink():
+                        links[str(entry)] = str(entry.readlink())
+                    else:
+                        mounts.setdefault(str(entry), Access.READ)
 
     def _mounts(self) -> dict[str, Access]:
         mounts: dict[str, Access] = {}

@@ -1,70 +1,43 @@
-"""The first program in a sandbox that needs setting up: `entry.py SOCKET PORTS COMMAND...`.
+"""Becomes the command in a sandbox: `entry.py COMMAND...`.
 
-A sandbox without a network reaches the bridge's proxy through the unix socket SOCKET. Each of the
-comma-separated loopback PORTS is relayed there, after a line that says which port was called.
+Abstract unix sockets, such as the X server's, come with the machine's network and have no path to
+hide. Landlock shuts out those made outside the sandbox, from Linux 6.12 on.
 """
 
+import ctypes
 import os
-import signal
-import socket
+import select
 import sys
-import threading
-from contextlib import suppress
+
+LANDLOCK_CREATE_RULESET = 444
+LANDLOCK_RESTRICT_SELF = 446
+SCOPE_ABSTRACT_UNIX_SOCKET = 1
+# SIGINT, SIGQUIT, SIGPIPE and SIGXFSZ. Importing `signal` would add half to the start-up time.
+IGNORED_SO_FAR = (2, 3, 13, 25)
 
 
-def pour(source: socket.socket, sink: socket.socket) -> None:
+def bridge_is_gone() -> bool:
+    """It reads standard error. Bubblewrap misses a parent that dies while it builds the sandbox."""
+    errors = select.poll()
+    errors.register(sys.stderr, 0)
+    return bool(errors.poll(0))
+
+
+def main(*argv: str) -> None:
+    if bridge_is_gone():
+        sys.exit(1)
+    libc = ctypes.CDLL(None)
+    rules = (ctypes.c_uint64 * 3)(0, 0, SCOPE_ABSTRACT_UNIX_SOCKET)  # files, network, scopes
+    size = ctypes.c_size_t(ctypes.sizeof(rules))
+    if (ruleset := libc.syscall(LANDLOCK_CREATE_RULESET, rules, size, 0)) >= 0:
+        libc.syscall(LANDLOCK_RESTRICT_SELF, ruleset, 0)
+    for number in IGNORED_SO_FAR:
+        libc.signal(number, None)
     try:
-        while data := source.recv(2**16):
-            sink.sendall(data)
-        sink.shutdown(socket.SHUT_WR)
-    except OSError:
-        for end in (source, sink):
-            with suppress(OSError):
-                end.shutdown(socket.SHUT_RDWR)
-
-
-def relay(client: socket.socket, address: str) -> None:
-    with suppress(OSError), client, socket.socket(socket.AF_UNIX) as proxy:
-        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        proxy.connect(address)
-        proxy.sendall(b"%d\n" % client.getsockname()[1])
-        answers = threading.Thread(target=pour, args=(proxy, client))
-        answers.start()
-        pour(client, proxy)
-        answers.join()
-
-
-def serve(listener: socket.socket, address: str) -> None:
-    while True:
-        with suppress(OSError):
-            threading.Thread(target=relay, args=(listener.accept()[0], address)).start()
-
-
-def start_relay(path: str, ports: list[int]) -> None:
-    listeners = [socket.create_server(("127.0.0.1", port)) for port in ports]
-    for port in ports:
-        with suppress(OSError):  # IPv6 may be switched off
-            listeners.append(socket.create_server(("::1", port), family=socket.AF_INET6))
-    if child := os.fork():
-        os.waitpid(child, 0)
-        return
-    if os.fork():  # twice, so that the command has no child that it knows nothing of
-        os._exit(0)
-    os.setsid()
-    os.closerange(0, 3)
-    folder, _, name = path.rpartition("/")
-    os.chdir(folder)  # the whole path may be too long for an address
-    for listener in listeners[1:]:
-        threading.Thread(target=serve, args=(listener, name)).start()
-    serve(listeners[0], name)
-
-
-def main(path: str, ports: str, *argv: str) -> None:
-    if path:
-        start_relay(path, [int(port) for port in ports.split(",")])
-    for ignored in (signal.SIGINT, signal.SIGQUIT, signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored, signal.SIG_DFL)
-    os.execv(argv[0], argv)
+        os.execv(argv[0], argv)
+    except OSError as error:
+        print(f"{argv[0]}: {error.strerror}", file=sys.stderr)
+        sys.exit(126)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,68 @@
+"""The first program in a sandbox that has no network: `relay.py SOCKET PORTS COMMAND...`.
+
+The bridge's proxy is on the unix socket SOCKET. Each of the comma-separated loopback PORTS is
+relayed there, after a line that says which port was called.
+"""
+
+import os
+import socket
+import sys
+import threading
+from contextlib import suppress
+
+
+def pour(source: socket.socket, sink: socket.socket) -> None:
+    try:
+        while data := source.recv(2**16):
+            sink.sendall(data)
+        sink.shutdown(socket.SHUT_WR)
+    except OSError:
+        for end in (source, sink):
+            with suppress(OSError):
+                end.shutdown(socket.SHUT_RDWR)
+
+
+def relay(client: socket.socket, address: str) -> None:
+    with suppress(OSError), client, socket.socket(socket.AF_UNIX) as proxy:
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        proxy.connect(address)
+        proxy.sendall(b"%d\n" % client.getsockname()[1])
+        answers = threading.Thread(target=pour, args=(proxy, client))
+        answers.start()
+        pour(client, proxy)
+        answers.join()
+
+
+def serve(listener: socket.socket, address: str) -> None:
+    while True:
+        with suppress(OSError):
+            threading.Thread(target=relay, args=(listener.accept()[0], address)).start()
+
+
+def start_relay(path: str, ports: list[int]) -> None:
+    # Loopback is all there is here, and a listed server may be on any of its addresses.
+    listeners = [socket.create_server(("", port)) for port in ports]
+    for port in ports:
+        with suppress(OSError):  # IPv6 may be switched off
+            listeners.append(socket.create_server(("::1", port), family=socket.AF_INET6))
+    if child := os.fork():
+        os.waitpid(child, 0)
+        return
+    if os.fork():  # twice, so that the command has no child that it knows nothing of
+        os._exit(0)
+    os.setsid()
+    os.closerange(0, 3)
+    folder, _, name = path.rpartition("/")
+    os.chdir(folder)  # the whole path may be too long for an address
+    for listener in listeners[1:]:
+        threading.Thread(target=serve, args=(listener, name)).start()
+    serve(listeners[0], name)
+
+
+def main(path: str, ports: str, *argv: str) -> None:
+    start_relay(path, [int(port) for port in ports.split(",")])
+    os.execv(argv[0], argv)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
