@@ -48,6 +48,7 @@ class Waiting:
 class Host:
     def __init__(self):
         self.calls = []
+        self.new_hosts = []
         self.waiting = asyncio.Queue()
         self.rule = lambda call: None  # a Decision, or None to make the call wait
 
@@ -67,6 +68,10 @@ class Host:
         return await waiting.reply
 
     review_plan = ask
+
+    async def admit(self, host):
+        self.new_hosts.append(host)
+        return False
 
 
 class Turn:
@@ -142,6 +147,7 @@ class Bench:
             folders,
             self.bridge,
             agent_env=self.settings.env,
+            admit_host=self.host.admit,
             environ=self.environ,
         )
         self._enclosures.append(enclosure)

@@ -293,3 +293,13 @@ async def test_a_session_that_no_longer_exists_is_recognised(bench, rig):
     with pytest.raises(SessionGone):
         await bench.start(resume=turn.token)
     await until(lambda: not bench.processes())
+
+
+async def test_a_closed_network_has_the_model_in_reach_and_asks_only_for_commands(bench, rig):
+    bench.project["allow_hosts"] = []
+    await bench.start()
+    bench.host.allow_all()
+    finished = await bench.turn(rig.run("curl -sS new.test"), rig.say("Reached."))
+    assert (finished.answer, finished.problem) == ("Reached.", None)
+    assert "new.test:80 is not in allow_hosts" in rig.sent_to_model()
+    assert bench.host.new_hosts == ["new.test"]
