@@ -1,6 +1,7 @@
 """`imbridge policy`: what the gate would decide, and rules that would save cards."""
 
 import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -58,7 +59,7 @@ def check(
     if line is not None:
         click.echo(make_visible(": ".join(decide(line))))
         return
-    for number, raw in enumerate(click.get_binary_stream("stdin"), start=1):
+    for number, raw in enumerate(sys.stdin.buffer, start=1):
         if raw.removeprefix(b"\xef\xbb\xbf").strip():
             try:
                 action, reason = decide(_command_in(raw))
@@ -107,6 +108,7 @@ def suggest(home: Home) -> None:
         )
         return
     click.echo(f"# Copy the rules that you agree with into {home.config_file}.")
+    click.echo("# Each allows every command that starts with its words.")
     for one in found:
         rule = {"action": "allow", "command": one.prefix}
         cards = "1 card" if one.cards == 1 else f"{one.cards} cards"

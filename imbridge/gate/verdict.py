@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from imbridge.config.model import Level, Rule
 
 _UNASKED = {"read-only": Risk.READ, "standard": Risk.EDIT, "trusted": Risk.LOCAL}
+_MOST_ALIKE = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,4 +75,14 @@ def _rule_reason(rule: "Rule") -> Phrase:
 
 
 def _distinct(reasons: Iterable[Phrase]) -> tuple[Phrase, ...]:
-    return tuple(dict.fromkeys(reasons))
+    """`rm *` has a reason for each file, and a card room for a few."""
+    kinds: dict[str, list[Phrase]] = {}
+    for reason in dict.fromkeys(reasons):
+        kinds.setdefault(reason.template, []).append(reason)
+    shown: list[Phrase] = []
+    for alike in kinds.values():
+        if len(alike) > _MOST_ALIKE:
+            more = phrase("does the same for {count} more", count=len(alike) - _MOST_ALIKE + 1)
+            alike[_MOST_ALIKE - 1 :] = [more]
+        shown += alike
+    return tuple(shown)

@@ -10,7 +10,7 @@ from typing import TypedDict, Unpack
 
 from imbridge.policy import reasons
 from imbridge.policy.disk import Entry
-from imbridge.policy.places import Zone, is_disk, is_within, runs_by_itself
+from imbridge.policy.places import Zone, is_account_table, is_disk, is_within, runs_by_itself
 from imbridge.policy.secret_files import is_secret_file
 from imbridge.policy.survey import Survey
 from imbridge.ports.phrase import Phrase
@@ -23,7 +23,6 @@ _NO_INPUT = ("/dev/null", "/dev/stdin")
 _NO_OUTPUT = ("/dev/null", "/dev/stdout", "/dev/stderr")
 _SOCKET = re.compile(r"/dev/(?:tcp|udp)/([^/]+)/")
 _MOST_LISTED = 2000
-_MOST_NAMED_SECRETS = 3
 _LONGEST_PATH = 4096
 
 
@@ -63,9 +62,9 @@ class Access:
     def within(self, folder: str) -> "Access":
         return replace(self, cwd=self.resolve(folder))
 
-    def look(self, path: str) -> None:
+    def look(self, path: str, *, follows: bool = True) -> None:
         """Names, sizes and times, but no content."""
-        for real in self._locate(path):
+        for real in self._locate(path, follows=follows):
             self._reach(real, reasons.reads_outside)
 
     def read(self, path: str) -> None:
@@ -100,17 +99,17 @@ class Access:
                 root, lambda n, f: not n.endswith(".git/objects") and enters(n, f)
             )
         )
-        files = sorted(entry.name for entry in entries if not entry.is_folder)
+        self.open_all(root, sorted(entry.name for entry in entries if not entry.is_folder))
+        return entries
+
+    def open_all(self, root: str, files: list[str]) -> None:
+        places = self.survey.places
         listed = tuple(files) if len(files) <= _MOST_LISTED else None
         self.note(Risk.READ, reasons.ONLY_READS, path=places.name(root), below=listed)
         start = self._own_name(root)
-        secrets = [name for name in files if is_secret_file(f"{start}/{name}")]
-        for index, name in enumerate(secrets):
-            # Each is an effect that a rule may allow, but a card names only a few.
-            named = places.name(f"{root}/{secrets[min(index, _MOST_NAMED_SECRETS - 1)]}")
-            path = places.name(f"{root}/{name}")
-            self.note(Risk.RISKY, reasons.opens_secret(named), path=path, guarded=True)
-        return entries
+        for name in files:
+            if is_secret_file(f"{start}/{name}"):
+                self._guard(reasons.opens_secret, f"{root}/{name}")
 
     def write(self, path: str, *, appends: bool = False, folder: bool = False) -> None:
         if path in _NO_OUTPUT:
@@ -122,7 +121,11 @@ class Access:
                 if "/-" in f"/{name}" and not os.path.lexists(real):
                     self._guard(reasons.makes_flag_like, real)
                 if _has_other_names(real):
-                    self._guard(reasons.writes_outside, real)
+                    self._guard(reasons.edits_hard_link, real)
+                # Some programs replace a link instead of following it.
+                for link in self._locate(path, follows=False):
+                    if self.survey.places.zone(link) is not Zone.WORKSPACE:
+                        self._guard(reasons.writes_outside, link)
             if not appends:
                 self.survey.subjects.add(real)
             self.survey.disk.will_make(real, folder=folder)
@@ -138,7 +141,7 @@ class Access:
         if recursive and self.is_vital(path, follows=follows):
             self.note(Risk.FORBIDDEN, reasons.CATASTROPHIC)
         for real in self._locate(path, follows=follows):
-            inside = self._may_change(real, path, reasons.writes_outside)
+            inside = self._may_change(real, path, reasons.reaches_outside)
             name = survey.places.name(real)
             below: tuple[str, ...] | None = ()
             if recursive and survey.disk.is_folder(real) and not survey.disk.link_target(real):
@@ -167,6 +170,8 @@ class Access:
                 if not self._refuse_closed(real):
                     below = None if self.survey.disk.is_folder(real) else ()
                     self.note(Risk.READ, reasons.ONLY_READS, path=name, below=below)
+                    if self.survey.disk.has(real):
+                        self._guard_secret(real, word)
             elif self._reach(real, reasons.reaches_outside):
                 self._guard_secret(real, word)
                 if runs_by_itself(name) and not re.match(r"\.?venv|node_modules", name):
@@ -219,7 +224,7 @@ class Access:
         return True
 
     def _may_change(self, real: str, given: str, outside: Callable[[str], Phrase]) -> bool:
-        if is_disk(real):
+        if is_disk(real) or is_account_table(real):
             self.note(Risk.FORBIDDEN, reasons.CATASTROPHIC)
         if self._refuse_closed(real):
             return False
@@ -232,9 +237,9 @@ class Access:
         return True
 
     def _guard_secret(self, real: str, given: str) -> None:
-        if any(is_secret_file(self._own_name(path)) for path in (real, self._as_named(given))):
-            if not self.survey.disk.is_folder(real):
-                self._guard(reasons.opens_secret, real)
+        secret = any(is_secret_file(self._own_name(path)) for path in (real, self._as_named(given)))
+        if secret and not self.survey.disk.is_folder(real):
+            self._guard(reasons.opens_secret, real)
 
     def _guard(
         self, reason: Callable[[str], Phrase], real: str, below: tuple[str, ...] | None = ()

@@ -19,8 +19,8 @@ from imbridge.policy.limits import (
 from imbridge.policy.programs.dispatch import dispatch
 from imbridge.policy.programs.invocation import Invocation, Pipe
 from imbridge.policy.programs.wrappers import ASSIGNMENT, assign
-from imbridge.policy.shell.expansion import Expander
-from imbridge.policy.shell.syntax import Command, Pipeline, Script, parse
+from imbridge.policy.shell.expansion import Expander, Matched
+from imbridge.policy.shell.syntax import BEFORE_WORDS, Command, Pipeline, Script, parse
 from imbridge.policy.shell.tokens import VARIABLE, Redirect, Tokenizer, Word
 from imbridge.policy.survey import Survey
 from imbridge.ports.risk import UNRESOLVED, Risk
@@ -31,17 +31,28 @@ Outcome = tuple[Folders, Folders]
 """After success, and after failure."""
 
 _MOST_FOLDERS = 16
-_FORK_BOMB = re.compile(r"\(\)\s*\{\s*([\w:.]+)\s*\|\s*\1\s*&")
+_FORK_BOMB = re.compile(r"\{\s*+([\w:.]++)\s*+\|\s*+\1\s*+&")
+# Other names may mean something to the shell: to zsh, `path` is $PATH.
+_LOOP_VARIABLE = re.compile(r"[a-z]{1,3}|file(name)?|folder|name|item|pattern|term|word|module")
+_PLAIN_VALUE = re.compile(r"[\w./+@,:=-]+")  # the same with or without quotes
 
 
 class CommandLine:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
         self._doubts: list[str] = []
-        self._variables = {"HOME": survey.places.home}
+        home = survey.places.home
+        # Guesses that serve to find a denial. Only a loop's variable counts as known.
+        self._variables = {
+            "HOME": home,
+            "XDG_CONFIG_HOME": f"{home}/.config",
+            "XDG_STATE_HOME": f"{home}/.local/state",
+            "IMBRIDGE_HOME": f"{home}/.config/imbridge",
+        }
+        self._looping = ""
         self._expander = Expander(survey.disk, self._variables, self._doubts)
         self._posix = False
-        self._depth = self._commands = self._words = 0
+        self._depth = self._commands = self._words = self._handed_on = self._moves = 0
         self._from_home: list[str] = []
 
     def judge(self, source: str, cwd: str) -> None:
@@ -67,16 +78,21 @@ class CommandLine:
         script = parse(Tokenizer(source, self._doubts).all(), self._doubts)
         if posix and "$'" in source:
             self._doubts.append("$'")
-        outer, self._posix = self._posix, posix
+        outer = self._posix, self._looping
+        self._posix, self._looping = posix, ""
         self._script(script, frozenset({cwd}))
-        self._posix = outer
+        self._posix, self._looping = outer
 
     def launch(self, call: Invocation) -> None:
-        self._commands += 1
-        if self._commands > MOST_COMMANDS:
-            raise TooLarge
+        self._count(call)
         with self._nested():
             dispatch(call)
+
+    def _count(self, call: Invocation) -> None:
+        self._commands += 1
+        self._handed_on += len(call.argv)  # each wrapper has the words looked at again
+        if self._commands > MOST_COMMANDS or self._handed_on > 3 * MOST_WORDS:
+            raise TooLarge
 
     @contextmanager
     def _nested(self) -> Iterator[None]:
@@ -88,7 +104,7 @@ class CommandLine:
         finally:
             self._depth -= 1
 
-    def _script(self, script: Script, folders: Folders) -> None:
+    def _script(self, script: Script, folders: Folders) -> Folders:
         succeeded, failed = folders, Folders()
         with self._nested():
             for pipeline in script:
@@ -99,6 +115,7 @@ class CommandLine:
                 good, bad = self._pipeline(pipeline, start)
                 succeeded = good | succeeded if pipeline.after == "||" else good
                 failed = bad | failed if pipeline.after == "&&" else bad
+        return succeeded | failed
 
     def _pipeline(self, pipeline: Pipeline, folders: Folders) -> Outcome:
         succeeded = failed = Folders()
@@ -108,31 +125,72 @@ class CommandLine:
                 stdin, pipe = pipe, Pipe()
                 good, bad = self._command(command, folder, stdin, pipe)
             succeeded, failed = succeeded | good, failed | bad
-        if len(pipeline.commands) > 1:  # zsh runs the last in this shell, and bash in a copy
+        # zsh runs a pipeline's last command in this shell, and bash in a copy.
+        if len(pipeline.commands) > 1 or pipeline.commands[0].negated:
             succeeded = failed = succeeded | failed | folders
         return succeeded, failed
 
     def _command(self, command: Command, folder: str, stdin: Pipe, stdout: Pipe) -> Outcome:
         here = frozenset({folder})
         cwd = self._survey.disk.resolve(folder)
-        for word in (*command.words, *(redirect.target for redirect in command.redirects)):
+        for word in (*command.header, *command.words, *(r.target for r in command.redirects)):
+            self._doubts += [f"${n}" for n in word.variables if n not in ("?", self._looping)]
             for tokens in word.substitutions:
                 self._script(parse(tokens, self._doubts), here)
         call = Invocation(self._survey, cwd, shell=self, stdin=stdin, stdout=stdout)
         call = replace(call, argv=self._arguments(command.words, call))
         for redirect in command.redirects:
             self._redirect(redirect, replace(call, argv=()))
-        if command.subshell is not None:
-            self._script(command.subshell, here)
+        if command.opener:
+            here = self._block(command, here, call)
         if call.argv[:1] in (("cd",), ("pushd",)):
             return self._change_folder(call, folder, may_fail=bool(command.redirects))
-        if call.argv:
+        if call.argv and command.words[0].bare in BEFORE_WORDS and self._doubts:
+            call.screen(call.args)
+        elif call.argv:
             self.launch(call)
         if call.argv == ("cat",):
             stdout.text = stdin.text
         if any(redirect.target.text != "/dev/null" for redirect in command.redirects):
             stdout.files = None
         return here, here
+
+    def _block(self, command: Command, here: Folders, call: Invocation) -> Folders:
+        """Every branch counts as taken, which is exact only while the folder stays the same."""
+        before = self._moves
+        if command.header:
+            after = self._loop(command, here, call)
+        else:
+            after = self._script(command.body, here)
+        if command.opener == "(":
+            self._moves = before
+            return here
+        if self._moves > before:
+            self._doubts.append("cd")
+        return after | here
+
+    def _loop(self, command: Command, here: Folders, call: Invocation) -> Folders:
+        variable, *words = command.header
+        values = [value for word in words for value in self._expand(word, call)]
+        outer, self._looping = self._looping, variable.text
+        plain = values and all(map(_PLAIN_VALUE.fullmatch, values))
+        if outer or not plain or not _LOOP_VARIABLE.fullmatch(variable.bare):
+            self._doubts.append("for")
+        after = here
+        for count, value in enumerate(values or [UNRESOLVED]):
+            # A long loop asks, well before it would meet a limit and be refused.
+            spent = max(max(count, self._commands) / MOST_COMMANDS, self._words / MOST_WORDS)
+            too_long = count > 0 and (bool(outer) or spent > 0.5)
+            self._variables[variable.text] = UNRESOLVED if too_long else value
+            after |= self._script(command.body, here)
+            if too_long:
+                self._doubts.append("for")
+                break
+        # One round may change what another finds, and the order of a glob's names is unsure.
+        if self._survey.disk.changed and any(isinstance(value, Matched) for value in values):
+            self._doubts.append("for")
+        self._looping = outer
+        return after
 
     def _arguments(self, words: list[Word], call: Invocation) -> tuple[str, ...]:
         argv: list[str] = []
@@ -149,19 +207,20 @@ class CommandLine:
                 else:
                     assign(call, f"{assigns[1]}={value}")
                 continue
-            if "${?}" in word.text and "${?}" not in word.bare and argv[:1] != ["echo"]:
+            if "?" in word.variables and argv[:1] != ["echo"]:
                 self._doubts.append("$?")
-            expanded = self._expander.arguments(word, call.cwd, posix=self._posix)
-            if word.bare.startswith(("~", VARIABLE)):
-                self._from_home += expanded
-            self._look_at_matches(word, expanded, call)
-            argv += expanded
-            self._words += len(expanded)
-            if self._words > MOST_WORDS:
-                raise TooLarge
-        if argv[:1] == ["for"] and argv[3:]:
-            self._variables[argv[1]] = argv[3] if len(argv) == 4 else UNRESOLVED
+            argv += self._expand(word, call)
         return tuple(argv)
+
+    def _expand(self, word: Word, call: Invocation) -> list[str]:
+        expanded = self._expander.arguments(word, call.cwd, posix=self._posix)
+        if word.bare.startswith(("~", VARIABLE)):
+            self._from_home += expanded
+        self._look_at_matches(word, expanded, call)
+        self._words += len(expanded)
+        if self._words > MOST_WORDS:
+            raise TooLarge
+        return expanded
 
     def _look_at_matches(self, word: Word, expanded: list[str], call: Invocation) -> None:
         """A glob lists the folders that it passes, whatever the program does with the names."""
@@ -179,7 +238,8 @@ class CommandLine:
         if operator == ">&" and word.text in ("1", "2", "-"):
             return
         targets = self._expander.arguments(word, call.cwd)
-        if operator in ("<>", "<&", ">&") or re.search(r"[*?\[{]", word.bare):
+        unsure = "?" in word.variables or re.search(r"[*?\[{]", word.bare)
+        if unsure or operator in ("<>", "<&", ">&"):
             self._doubts.append(f"{operator}{word.text}")
         for target in targets:
             if operator in ("<", "<&"):
@@ -188,6 +248,8 @@ class CommandLine:
                 call.write(target, appends=operator.endswith(">>"))
 
     def _change_folder(self, call: Invocation, folder: str, *, may_fail: bool) -> Outcome:
+        self._count(call)
+        self._moves += 1
         target = call.args[-1] if call.args else self._variables["HOME"]
         plain = call.program == "cd" and len(call.args) < 2 and type(target) is str
         if not plain or target.startswith(("-", "+")):

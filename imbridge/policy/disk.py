@@ -1,16 +1,22 @@
 """The disk as a command will find it: what is there now, and what its own line puts there."""
 
+import functools
 import os
 import posixpath
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 _MOST_LINKS = 40
 _MOST_ENTRIES = 300_000
 _SECONDS = 10
+_GIT_ENVIRONMENT = {
+    "PATH": f"{os.defpath}:/usr/local/bin:/opt/homebrew/bin:/run/current-system/sw/bin",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_ALLOW_PROTOCOL": "none",
+}
 
 
 class TooManyFiles(Exception):
@@ -28,6 +34,7 @@ class Disk:
         self.changed = False  # the line has made, moved or removed something so far
         self._made: dict[str, dict[str, bool]] = {}  # folder -> name -> is it a folder?
         self._links: dict[str, str | None] = {}
+        self._git_files = functools.cache(_git_files)
         self._entries_left = _MOST_ENTRIES
         self._deadline = time.monotonic() + _SECONDS
 
@@ -125,22 +132,26 @@ class Disk:
         return entries
 
     def ignored(self, folder: str) -> frozenset[str]:
-        """What the .gitignore files leave out below `folder`, relative to it. None, if unsure."""
-        if self.changed:
-            return frozenset()
-        # A monitor is the only program that the configuration could make this command start.
-        command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--others", "--ignored"]
-        command += ["--directory", "--exclude-per-directory=.gitignore"]
-        try:
-            listing = subprocess.run(
-                command,
-                cwd=Path(folder),
-                env={"PATH": os.defpath, "GIT_OPTIONAL_LOCKS": "0"},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_SECONDS / 2,
-                check=True,
-            )
-        except (OSError, subprocess.SubprocessError):
-            return frozenset()
-        return frozenset(os.fsdecode(name).rstrip("/") for name in listing.stdout.split(b"\0"))
+        """What the .gitignore files leave out below `folder`, relative to it. Nothing if unsure."""
+        options = ["--others", "--ignored", "--directory", "--exclude-per-directory=.gitignore"]
+        return frozenset(() if self.changed else self._git_files(folder, *options) or ())
+
+    def tracked(self, folder: str, pathspecs: Sequence[str]) -> list[str] | None:
+        return self._git_files(folder, "--", *pathspecs)
+
+
+def _git_files(folder: str, *options: str) -> list[str] | None:
+    try:
+        listing = subprocess.run(
+            # The configuration could make this start only a monitor or a transport.
+            ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", *options],
+            cwd=Path(folder),
+            env=_GIT_ENVIRONMENT,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_SECONDS / 2,
+            check=True,
+        )
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return None
+    return [os.fsdecode(name).rstrip("/") for name in listing.stdout.split(b"\0") if name]

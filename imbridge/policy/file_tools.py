@@ -60,7 +60,7 @@ def write(change: Change, access: Access) -> None:
             access.write(path)
     for target in _spellings(change.move_to, access) if change.move_to else ():
         if access.exists(target) and access.resolve(target) != access.resolve(change.path):
-            access.delete(target)
+            access.alter(target, reasons.overwrites, recursive=False, follows=False)
         if access.is_folder(change.path):
             access.note(Risk.UNKNOWN, reasons.edits(change.path))
         access.write(target)

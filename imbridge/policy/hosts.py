@@ -9,7 +9,8 @@ _ADDRESS = re.compile(
     rf"(?:[a-z][a-z\d+]*://)?(?:[\w.%+:-]*@)?{_HOST}(?::\d*)?(?:[/?#].*)?", re.I | re.A | re.S
 )
 _REMOTE_PATH = re.compile(rf"(?:[\w.+-]+@)?{_HOST}:(?!//)[^@]*", re.I | re.A)
-_URL = re.compile(r"""\b(?:https?|ftps?|ssh|git|wss?|sftp|rsync)://[^\s'"<>)]+""", re.I)
+_SCHEMES = r"https?|ftps?|ssh|git|wss?|sftp|rsync|postgres(?:ql)?|mysql|rediss?|mongodb(?:\+srv)?"
+_URL = re.compile(rf"""\b(?:{_SCHEMES})://[^\s'"<>)]+""", re.I)
 _MOST_HOSTS = 50
 
 

@@ -1,6 +1,5 @@
 """What kind of place a resolved path is."""
 
-import fnmatch
 import os
 import posixpath
 import re
@@ -8,6 +7,7 @@ from enum import Enum, auto
 
 from imbridge.paths import CREDENTIAL_STORES
 from imbridge.policy.scope import Scope
+from imbridge.policy.secret_files import any_of
 
 
 class Zone(Enum):
@@ -31,116 +31,28 @@ _DISKS = re.compile(
     r"/dev/((sd|hd|vd|xvd)[a-z]+\d*|(nvme|mmcblk|md|dm-|r?disk)\d.*|(mapper|disk)/.+|k?mem|port)"
     r"|/proc/sysrq-trigger"
 )
+_ACCOUNT_TABLES = re.compile(r"/etc/(passwd|group|sudoers(\.d/.+)?)")
 _SYSTEM_FOLDERS = re.compile(
     r"/(bin|boot|dev|etc|home|lib\w*|opt|proc|root|sbin|srv|sys|usr|var|Users|System|Library"
-    r"|Applications|usr/(s?bin|lib\w*|local|share)|var/lib)?"
+    r"|Applications|usr/(s?bin|lib\w*|local|share)|var/lib|(home|Users)/[^/]+)?"
 )
 
 # Tools run these, or take commands from them, without anybody asking for that.
-_SELF_RUNNING = re.compile(
-    "|".join(
-        fnmatch.translate(glob)
-        for glob in [
-            ".git",
-            ".gitconfig",
-            ".gitattributes",
-            ".gitmodules",
-            ".githooks",
-            ".hg",
-            ".svn",
-            ".jj",
-            ".husky",
-            ".pre-commit-config.y*ml",
-            "lefthook*.y*ml",
-            ".lefthook*",
-            ".lintstagedrc*",
-            ".gitlab-ci.y*ml",
-            ".gitlab",
-            ".circleci",
-            ".buildkite",
-            ".travis.yml",
-            ".drone.yml",
-            ".woodpecker*",
-            ".ci",
-            "jenkinsfile",
-            "azure-pipelines.y*ml",
-            "bitbucket-pipelines.yml",
-            "cloudbuild.y*ml",
-            ".gitea",
-            ".forgejo",
-            ".appveyor.yml",
-            "appveyor.yml",
-            ".readthedocs.y*ml",
-            ".claude",
-            ".claude.json",
-            ".mcp.json",
-            ".codex",
-            ".agents",
-            ".gemini",
-            ".qwen",
-            ".opencode",
-            "opencode.json*",
-            ".cursor",
-            ".windsurf",
-            ".continue",
-            ".aider*",
-            ".imbridge",
-            ".vscode",
-            "*.code-workspace",
-            ".idea",
-            ".zed",
-            ".devcontainer",
-            ".devcontainer.json",
-            ".gitpod.yml",
-            ".exrc",
-            ".vimrc",
-            ".nvim.lua",
-            ".dir-locals.el",
-            ".gdbinit",
-            ".lldbinit",
-            ".pdbrc",
-            ".rprofile",
-            ".irbrc",
-            ".envrc",
-            ".direnv",
-            "mise.toml",
-            ".mise.toml",
-            ".mise",
-            "mise.local.toml",
-            ".tool-versions",
-            ".profile",
-            ".bashrc",
-            ".bash_*",
-            ".zshrc",
-            ".zshenv",
-            ".zprofile",
-            ".zlogin",
-            ".zlogout",
-            ".tmux.conf",
-            ".config",
-            ".local",
-            ".cargo",
-            ".mvn",
-            ".yarn",
-            ".yarnrc*",
-            ".pnpmfile.cjs",
-            ".pnp.*",
-            "bunfig.toml",
-            ".ripgreprc",
-            ".curlrc",
-            ".wgetrc",
-            ".jq",
-            "launchagents",
-            "sitecustomize.py",
-            "usercustomize.py",
-            "*.pth",
-            "site-packages",
-            ".venv",
-            "venv",
-            "node_modules",
-        ]
-    )
-)
+_SELF_RUNNING = any_of("""
+    .git .gitconfig .gitattributes .gitmodules .githooks .hg .svn .jj
+    .husky .pre-commit-config.y*ml lefthook*.y*ml .lefthook* .lintstagedrc*
+    .gitlab-ci.y*ml .gitlab .circleci .buildkite .travis.yml .drone.yml .woodpecker* .ci jenkinsfile
+    azure-pipelines.y*ml bitbucket-pipelines.yml cloudbuild.y*ml .gitea .forgejo .appveyor.yml
+    appveyor.yml .readthedocs.y*ml
+    .claude .claude.json .mcp.json .codex .agents .gemini .qwen .opencode opencode.json* .cursor
+    .windsurf .continue .aider* .imbridge
+    .vscode *.code-workspace .idea .zed .devcontainer .devcontainer.json .gitpod.yml .exrc .vimrc
+    .nvim.lua .nvimrc .dir-locals.el .gdbinit .lldbinit .pdbrc .rprofile .irbrc
+    .envrc .direnv mise.toml .mise.toml .mise mise.local.toml .tool-versions
+    .profile .bashrc .bash_* .zshrc .zshenv .zprofile .zlogin .zlogout .tmux.conf .config .local
+    .cargo .mvn .yarn .yarnrc* .pnpmfile.cjs .pnp.* bunfig.toml .ripgreprc .curlrc .wgetrc .jq
+    launchagents sitecustomize.py usercustomize.py *.pth site-packages .venv venv node_modules
+""")
 _GITHUB_RUNS = re.compile(r"(^|/)\.github(/(workflows|actions|hooks|scripts)(/|$)|/dependabot)")
 
 
@@ -156,6 +68,10 @@ def runs_by_itself(relative_path: str) -> bool:
 
 def is_disk(path: str) -> bool:
     return bool(_DISKS.fullmatch(path))
+
+
+def is_account_table(path: str) -> bool:
+    return bool(_ACCOUNT_TABLES.fullmatch(path))
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -189,7 +105,8 @@ class Places:
 
     def is_vital(self, path: str) -> bool:
         """Losing this folder takes the system or the account with it."""
-        return is_within(self.home, path) or bool(_SYSTEM_FOLDERS.fullmatch(path))
+        is_system = path != self.workspace and bool(_SYSTEM_FOLDERS.fullmatch(path))
+        return is_system or is_within(self.home, path)
 
     def name(self, path: str) -> str:
         """Relative to the workspace, if inside it."""

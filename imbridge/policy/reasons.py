@@ -1,6 +1,7 @@
 """Every reason that the policy gives. Each completes "This call …"."""
 
 from imbridge.ports.phrase import Phrase, phrase
+from imbridge.ports.risk import UNRESOLVED
 
 _LONGEST_VALUE = 80
 
@@ -9,10 +10,14 @@ RUNS_INLINE_CODE = phrase("runs code that is written into the command")
 CHANGES_REPOSITORY = phrase("makes a local change in git")
 DISCARDS_WORK = phrase("can discard work or rewrite history in git")
 USES_OTHER_REPOSITORY = phrase("uses another git repository, whose settings can run programs")
+PUSHES = phrase("pushes commits")
+PACKS = phrase("packs or unpacks files")
+APPLIES_PATCH = phrase("applies a patch, which can change any file")
+USES_CONTAINERS = phrase("controls containers, which can reach this whole machine")
 USES_NETWORK = phrase("uses the network")
 INSTALLS = phrase("installs or removes software")
 DEPLOYS = phrase("may deploy, publish or change a remote service")
-CHANGES_SYSTEM = phrase("acts on this machine's processes or settings")
+CHANGES_SYSTEM = phrase("sees or changes this machine's processes or settings")
 RUNS_AS_ANOTHER_USER = phrase("runs with another user's rights")
 SHOWS_ENVIRONMENT = phrase("shows environment variables, which can hold secrets")
 CATASTROPHIC = phrase("could destroy this machine's system or data")
@@ -25,6 +30,7 @@ UNCHECKED = phrase("could not be checked")
 def _short(value: str) -> str:
     """The card shows the whole call; a reason has to fit on a phone."""
     line = value.replace("\n", " ").encode(errors="replace").decode()
+    line = line.replace(UNRESOLVED, "…")
     half = _LONGEST_VALUE // 2
     return line if len(line) <= _LONGEST_VALUE else f"{line[:half]}…{line[-half:]}"
 
@@ -35,6 +41,18 @@ def edits(path: str) -> Phrase:
 
 def deletes(path: str) -> Phrase:
     return phrase("deletes `{path}`", path=_short(path))
+
+
+def overwrites(path: str) -> Phrase:
+    return phrase("overwrites `{path}`", path=_short(path))
+
+
+def deletes_below(path: str) -> Phrase:
+    return phrase("deletes whatever it finds in `{path}`", path=_short(path))
+
+
+def edits_hard_link(path: str) -> Phrase:
+    return phrase("edits `{path}`, which is a hard link to another file", path=_short(path))
 
 
 def reads_outside(path: str) -> Phrase:
@@ -85,6 +103,12 @@ def runs_unknown(command: str) -> Phrase:
     return phrase("runs `{command}`, whose effects are not known", command=_short(command))
 
 
+def runs_on_unseen(program: str) -> Phrase:
+    return phrase(
+        "runs `{program}` on files that are not known in advance", program=_short(program)
+    )
+
+
 def uses_unknown_tool(tool: str) -> Phrase:
     return phrase("uses the tool `{tool}`, whose effects are not known", tool=_short(tool))
 
@@ -109,5 +133,8 @@ def contacts(host: str) -> Phrase:
     return phrase("contacts `{host}`", host=_short(host))
 
 
-def pushes(remote: str) -> Phrase:
-    return phrase("pushes to {remote}", remote=_short(remote))
+def pushes(remote: str | None, *, forced: bool) -> Phrase:
+    place = _short(remote) if remote else phrase("the usual remote")
+    if forced:
+        return phrase("pushes to {remote}, and can overwrite or delete work there", remote=place)
+    return phrase("pushes to {remote}", remote=place)

@@ -43,8 +43,15 @@ def catches(rule: "Rule", assessment: Assessment) -> bool:
         pattern = _pattern(rule.path, assessment).casefold()
         if not any(_may_touch(effect, pattern, assessment.workspace) for effect in effects):
             return False
-    commands = {(e.argv, e.runs_code or e.risk is Risk.UNKNOWN) for e in effects if e.argv}
-    return not rule.command or any(_may_run(rule.command, *command) for command in commands)
+    commands = {(id(e.argv), _is_opaque(e)): e for e in effects if e.argv}
+    return not rule.command or any(
+        _may_run(rule.command, e.argv, _is_opaque(e)) for e in commands.values()
+    )
+
+
+def _is_opaque(effect: Effect) -> bool:
+    """Git runs hooks, but not a commit message."""
+    return effect.risk is Risk.UNKNOWN or (effect.runs_code and effect.argv[0] != "git")
 
 
 def _name_matches(name: str, pattern: str) -> bool:
@@ -117,9 +124,9 @@ def _has_arguments(program: str, wanted: Sequence[str], given: Sequence[str], op
     """Flags count wherever they stand, and operands in their order with anything between."""
     flags, operands = _flags_and_operands(given)
     wanted_flags, wanted_operands = _flags_and_operands(wanted)
-    if program == "git" and wanted_operands and not opaque:
-        if not operands or not _same_operand(wanted_operands[0], operands[0]):
-            return False
+    by_subcommand = program == "git" and wanted_operands and not opaque
+    if by_subcommand and not (operands and _same_operand(wanted_operands[0], operands[0])):
+        return False
     if program == "git" and "push" in operands:
         return _may_push(wanted_flags, wanted_operands, flags, operands)
     rest = iter(operands)

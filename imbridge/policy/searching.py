@@ -1,5 +1,6 @@
 """Which files a recursive search opens. Where that is unsure, a file counts as opened."""
 
+import functools
 import posixpath
 import re
 from collections.abc import Sequence
@@ -37,13 +38,18 @@ def like_ripgrep(
     wanted = [glob for glob in globs if not glob.startswith("!")]
     real = access.resolve(root)
     inside = not access.survey.places.name(real).startswith("/")
-    ignored = access.survey.disk.ignored(real) if skips_ignored and inside else frozenset()
-    exceptions = [g for folder in (real, *Path(real).parents) for g in _exceptions(access, folder)]
+    ignored = functools.cache(
+        lambda: access.survey.disk.ignored(real) if skips_ignored and inside else frozenset()
+    )
+    above = (Path(real), *Path(real).parents)
+    exceptions = [glob for folder in above for glob in _exceptions(access, folder)]
+    anchored = real == access.cwd and (root == "." or root == real)
 
     def enters(name: str, is_folder: bool) -> bool:
-        last = next((g for g in reversed(globs) if _decides(g, name, is_folder)), None)
+        near = [glob for glob in globs if not anchored or _may_be_below(name, glob)]
+        last = next((g for g in reversed(near) if _decides(g, name, is_folder)), None)
         if last is None:
-            skipped = name in ignored or (not hidden and posixpath.basename(name).startswith("."))
+            skipped = name in ignored() or (not hidden and posixpath.basename(name).startswith("."))
             skipped = skipped and not any(may_match(name, glob) for glob in exceptions)
             entered = not skipped and (is_folder or not wanted)
         else:
@@ -53,6 +59,12 @@ def like_ripgrep(
         return entered
 
     return enters
+
+
+def _may_be_below(name: str, glob: str) -> bool:
+    """A glob such as `src/**` starts at the working folder."""
+    folder = re.match(r"\w[\w.-]*/(?=.)", glob)
+    return not folder or name.casefold().startswith(folder[0].casefold())
 
 
 def _decides(glob: str, name: str, is_folder: bool) -> bool:

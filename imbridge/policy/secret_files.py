@@ -4,11 +4,11 @@ import fnmatch
 import re
 
 
-def _any_of(globs: str) -> re.Pattern[str]:
+def any_of(globs: str) -> re.Pattern[str]:
     return re.compile("|".join(map(fnmatch.translate, globs.split())))
 
 
-_SECRET = _any_of("""
+_SECRET = any_of("""
     .env .env.* .env-* .env_* .env~ *.env .envrc .envrc.* .dev.vars .flaskenv
     *.pem *.key *.p8 *.p12 *.pfx *.jks *.keystore *.ppk *.kdbx *.ovpn *.keytab
     id_rsa* id_dsa* id_ecdsa* id_ed25519* *_rsa *_ed25519
@@ -21,13 +21,13 @@ _SECRET = _any_of("""
     .secret .secrets *.secret *.secrets secret*.json secret*.y*ml secret*.toml secret*.ini
     secret*.txt secret*.properties
 """)
-_PUBLIC = _any_of("""
+_PUBLIC = any_of("""
     *.example *.sample *.template *.tmpl *.dist *.pub example.* sample.* template.*
     *.example.json *.example.y*ml *.example.toml *.example.env *.example.tfvars
     cacert.pem ca.pem cert.pem chain.pem fullchain.pem
 """)
 _SECRET_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".azure", ".kube", ".secrets"})
-_SOURCE = _any_of("*.py *.pyc *.js *.ts *.tsx *.go *.rs *.java *.rb *.md *.rst .git*")
+_SOURCE = any_of("*.py *.pyc *.js *.ts *.tsx *.go *.rs *.java *.rb *.md *.rst .git*")
 
 
 def is_secret_file(relative_path: str) -> bool:

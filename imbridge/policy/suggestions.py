@@ -50,6 +50,8 @@ def _is_narrow(prefix: str) -> bool:
     program, *args = shlex.split(prefix)
     kinds, named = kinds_of(program.rpartition("/")[2], args)
     targets = [word for word in args[named:] if not word.startswith("-") and not word.isdigit()]
+    if prefix in ("git branch", "git tag", "git switch"):  # with an option, these discard
+        return False
     return "=" not in program and ("targets" not in kinds or bool(targets))
 
 

@@ -24,9 +24,9 @@ class Survey:
         self.inputs: set[str] = set()  # files that it reads
 
     def fingerprint(self) -> str:
-        """A log that is only read or added to may grow while a card waits; a script may not."""
+        """A log that is read or added to may grow while a card waits; a script or an upload not."""
         files = set(self.subjects)
-        if any(effect.risk > Risk.READ and effect.runs_code for effect in self.effects):
+        if any(e.risk > Risk.READ and (e.runs_code or e.host) for e in self.effects):
             files |= self.inputs
         digest = hashlib.sha256(ascii(sorted(self.resolved)).encode())
         budget = _HASHED_BYTES

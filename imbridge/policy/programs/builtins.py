@@ -29,10 +29,11 @@ def printf(call: Invocation) -> None:
 
 
 def test(call: Invocation) -> None:
-    args = call.args[:-1] if call.program == "[" else call.args
+    closer = {"[": ("]",), "[[": ("]]",)}.get(call.program, ())
+    args = call.args[: len(call.args) - len(closer)]
+    if call.args[len(args) :] != closer or any(isinstance(word, Matched) for word in args):
+        raise Unclear(" ".join(args))
     match args[args[:1] == ("!",) :]:
-        case _ if any(isinstance(word, Matched) for word in args):
-            raise Unclear(" ".join(args))
         case (operator, path) if _FILE_TEST.fullmatch(operator):
             call.look(path)
         case ("-n" | "-z", _) | (_, "=" | "==" | "!=", _):
@@ -62,9 +63,7 @@ def bridge(call: Invocation) -> None:
 
 
 def chat(call: Invocation) -> None:
-    subcommand, *rest = parse("imbridge-chat", call.args).operands or ["thread"]
-    if subcommand == "send-file":
-        for path in rest:
+    """The bridge checks each act itself, and only a file's content can carry anything out."""
+    if any(word == "send-file" or isinstance(word, Matched) for word in call.args[:1]):
+        for path in call.args[1:]:
             call.read(path)
-    elif subcommand not in ("post", "thread", "ask", "subtask", "wake", "schedule"):
-        raise Unclear(subcommand)

@@ -27,13 +27,14 @@ Handler = Callable[[Invocation], None]
 _BY_NAMES: dict[str, Handler] = {
     "echo": builtins.echo,
     "printf": builtins.printf,
-    "test [": builtins.test,
+    "test [ [[": builtins.test,
     "set": builtins.set_options,
-    "exit": builtins.leave,
+    "exit break continue": builtins.leave,
     "date": builtins.date,
     "imbridge": builtins.bridge,
     "imbridge-chat": builtins.chat,
     "ls du tree": readers.listing,
+    "head tail sort uniq": readers.lines,
     "diff": readers.diff,
     "grep egrep fgrep": readers.grep,
     "rg": readers.ripgrep,
@@ -68,6 +69,7 @@ _HANDLERS = {name: handler for names, handler in _BY_NAMES.items() for name in n
 _WRAPPERS = (wrappers.env, wrappers.plain, wrappers.sudo, wrappers.xargs)
 _RUNTIMES = (interpreters.python, interpreters.runtime)
 _SYSTEM_FOLDERS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
+_ABOUT = (("--version",), ("--help",))
 _VARIANT = re.compile(r"(python|pip)[\d.]+|(mkfs)\.\w+")
 
 
@@ -82,6 +84,8 @@ def dispatch(call: Invocation) -> None:
             raise Unclear(call.argv[0])
         if _is_local(call, name, handler, known=bool(kind)):
             return
+        if call.args in _ABOUT and is_described(name) and handler not in _RUNTIMES:
+            return
         if handler:
             handler(call)
         elif is_described(name):
@@ -90,13 +94,18 @@ def dispatch(call: Invocation) -> None:
             kinds.judge_by_kind(call, name)
     except Unclear as unclear:
         _give_up(call, unclear.word)
-        if handler in _WRAPPERS or kind & {"wrappers", "launchers"}:
-            wrappers.guess_inner(call)
-        if handler in (network.curl, network.wget, network.ssh, git.git):
-            kinds.note_hosts(call, call.args)
-        if handler in (readers.grep, readers.ripgrep, writers.copy):
-            for folder in filter(call.is_folder, call.args):
-                call.below(call.resolve(folder))
+        _look_further(call, handler, kind)
+
+
+def _look_further(call: Invocation, handler: Handler | None, kind: set[str]) -> None:
+    """The call already asks, but it may yet be forbidden or meet a rule."""
+    if handler in _WRAPPERS or kind & {"wrappers", "launchers"}:
+        wrappers.guess_inner(call)
+    if handler in (network.curl, network.wget, network.ssh, git.git):
+        kinds.note_hosts(call, call.args)
+    if handler in (readers.grep, readers.ripgrep, writers.copy):
+        for folder in filter(call.is_folder, call.args):
+            call.below(call.resolve(folder))
 
 
 def _give_up(call: Invocation, word: str) -> None:

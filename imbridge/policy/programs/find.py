@@ -1,6 +1,7 @@
 """find, whose arguments are an expression."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import takewhile
@@ -12,54 +13,18 @@ from imbridge.policy.programs.invocation import Invocation, Unclear
 from imbridge.policy.shell.expansion import Matched
 from imbridge.ports.risk import UNRESOLVED, Risk
 
-_ARITY = {
-    **dict.fromkeys(
-        [
-            "(",
-            ")",
-            "!",
-            ",",
-            "-not",
-            "-a",
-            "-and",
-            "-o",
-            "-or",
-            "-print",
-            "-print0",
-            "-ls",
-            "-prune",
-            "-quit",
-        ],
-        0,
-    ),
-    **dict.fromkeys(
-        ["-empty", "-readable", "-writable", "-executable", "-true", "-false", "-depth", "-xdev"], 0
-    ),
-    **dict.fromkeys(
-        ["-name", "-iname", "-path", "-ipath", "-wholename", "-regex", "-iregex", "-regextype"], 1
-    ),
-    **dict.fromkeys(
-        [
-            "-type",
-            "-maxdepth",
-            "-mindepth",
-            "-size",
-            "-perm",
-            "-user",
-            "-group",
-            "-links",
-            "-lname",
-        ],
-        1,
-    ),
-    **dict.fromkeys(
-        ["-mtime", "-mmin", "-atime", "-amin", "-ctime", "-cmin", "-newermt", "-printf"], 1
-    ),
-    **dict.fromkeys(["-newer", "-samefile"], 1),
-    "-delete": 0,
-}
+_WITHOUT_VALUE = """
+    ( ) ! -not -a -and -o -or -print -print0 -ls -prune -quit -delete -empty -readable -writable
+    -executable -true -false -depth -xdev -mount -nouser -nogroup
+"""
+_WITH_VALUE = """
+    -name -iname -path -ipath -wholename -regex -iregex -regextype -type -maxdepth -mindepth -size
+    -perm -user -group -links -lname -mtime -mmin -atime -amin -ctime -cmin -newermt -printf -newer
+    -samefile
+"""
+_ARITY = dict.fromkeys(_WITHOUT_VALUE.split(), 0) | dict.fromkeys(_WITH_VALUE.split(), 1)
+_PRINTS = ("-print", "-print0")
 _RUNS = ("-exec", "-execdir", "-ok", "-okdir")
-_MOST_FILES = 5000
 
 Term = tuple[str, ...]
 
@@ -81,7 +46,10 @@ def find(call: Invocation) -> None:
     if call.args[:1] == ("-L",):
         raise Unclear("-L")
     if all(term[0] not in (*_RUNS, "-printf", "-ls") for term in terms):
-        call.stdout.files = lambda: _found(call, roots, terms)
+        if all(term[0] not in _PRINTS for term in terms):
+            terms = [("(",), *terms, (")",), ("-print",)]
+        call.stdout.text = " ".join(filter(call.is_vital, roots)) if _takes_all(terms) else None
+        call.stdout.files = lambda: _found(call, roots, terms, _PRINTS)
 
 
 def _terms(args: Sequence[str]) -> Iterator[Term]:
@@ -105,14 +73,17 @@ def _terms(args: Sequence[str]) -> Iterator[Term]:
         yield term
 
 
+def _takes_all(terms: list[Term]) -> bool:
+    names = ("-name", "-iname", "-path", "-regex")
+    return not any(term[0] in names and term[1] != "*" for term in terms)
+
+
 def _delete(call: Invocation, roots: list[str], terms: list[Term]) -> None:
-    narrowed = any(term[0] in ("-name", "-iname", "-path", "-regex") for term in terms)
     for root in roots:
-        if narrowed:
-            name = call.survey.places.name(call.resolve(root))
-            call.note(Risk.UNKNOWN, reasons.deletes(f"{name}/…"), path=name, below=None)
-        else:
-            call.delete(root, recursive=True)
+        if _takes_all(terms):
+            call.alter(root, reasons.deletes_below, recursive=True, follows=False)
+        name = call.survey.places.name(call.resolve(root))
+        call.note(Risk.UNKNOWN, reasons.deletes_below(name), path=name, below=None)
 
 
 def _run(call: Invocation, term: Term, roots: list[str], terms: list[Term]) -> None:
@@ -122,55 +93,68 @@ def _run(call: Invocation, term: Term, roots: list[str], terms: list[Term]) -> N
     try:
         if term[0] != "-exec" or inner[-1:] != ("{}",) or "{}" in " ".join(inner[:-1]):
             raise Unclear(term[0])
-        if not inner[:-1] or inner[0] not in wrappers.READERS:
+        if not inner[:-1] or not wrappers.READERS.fullmatch(inner[0]):
             raise Unclear(term[0])
-        wrappers.run_on_files(call, inner[:-1], _found(call, roots, terms[: terms.index(term)]))
+        wrappers.run_on_files(call, inner[:-1], _found(call, roots, terms, _RUNS))
     except Unclear:
-        call.not_understood(reasons.unclear_use("find", " ".join(term)))
+        call.not_understood(reasons.runs_on_unseen(" ".join(inner[:1])))
         call.launch([word.replace("{}", UNRESOLVED) for word in inner])
         for root in roots:
             if call.is_folder(root) and call.resolve(root) != call.survey.places.workspace:
                 call.below(call.resolve(root))
 
 
-def _found(call: Invocation, roots: list[str], terms: list[Term]) -> list[str]:
-    """All that find may print, and perhaps more: tests that are not modelled count as true."""
-    tests = list(takewhile(lambda term: term[0] not in ("-print", "-print0"), terms))
-    if any(term[0] in ("-o", "-or", ",", "(") for term in terms):
-        tests = []
-    only_files = (("-type", "f"), False) in _negations(tests)
+def _found(call: Invocation, roots: list[str], terms: list[Term], actions: Term) -> list[str]:
+    """All the paths that may get as far as one of `actions`, and perhaps more."""
     found = []
     for root in roots:
         real = call.resolve(root)
-        found += [root] if _passes(root, tests) else []
+        candidates = [(root, "")]
         if call.survey.places.name(real).startswith("/"):
             call.below(real)
-            continue
-        for entry in call.survey.disk.walk(real, everything):
-            path = posixpath.join(root, entry.name)
-            skipped = (entry.is_link or entry.is_folder) and only_files
-            if not skipped and _passes(path, tests):
-                found.append(path)
-    if len(found) > _MOST_FILES:
-        raise Unclear(" ".join(roots))
+        else:
+            for entry in call.survey.disk.walk(real, everything):
+                kind = "l" if entry.is_link else "d" if entry.is_folder else "f"
+                candidates.append((posixpath.join(root, entry.name), kind))
+        found += [path for path, kind in candidates if _reaches(path, kind, terms, actions)]
     return found
 
 
-def _negations(tests: list[Term]) -> Iterator[tuple[Term, bool]]:
-    negated = False
-    for term in tests:
-        if term[0] in ("!", "-not"):
+def _reaches(path: str, kind: str, terms: list[Term], actions: Term) -> bool:
+    """Follows the expression from left to right, with every result that is still possible."""
+    entered, results = True, {True}  # the open group, and its current run of ands
+    succeeded = negated = False  # whether an earlier alternative of the group may have
+    outer = []
+    for test, *values in terms:
+        reached = entered and True in results
+        if test in ("!", "-not"):
             negated = not negated
-        else:
-            yield term, negated
-            negated = False
+        elif test in ("-o", "-or"):
+            succeeded |= True in results
+            entered, results = entered and False in results, {True}
+        elif test == "(":
+            outer.append((entered, results, succeeded, negated))
+            entered, results, succeeded, negated = reached, {True}, False, False
+        elif test in actions and reached:
+            return True
+        elif test not in ("-a", "-and"):
+            if test == ")" and outer:
+                outcomes = (results if entered else set()) | ({True} if succeeded else set())
+                entered, results, succeeded, negated = outer.pop()
+            else:
+                outcomes = _outcomes(path, kind, test, values)
+            outcomes = {outcome != negated for outcome in outcomes}
+            results, negated = (results - {True}) | (outcomes if True in results else set()), False
+    return False
 
 
-def _passes(path: str, tests: list[Term]) -> bool:
-    name = posixpath.basename(path.rstrip("/"))
-    for (test, *values), negated in _negations(tests):
-        if test not in ("-name", "-path") or any(c in values[0] for c in "[\\?"):
-            continue
-        if fnmatchcase(name if test == "-name" else path, values[0]) == negated:
-            return False
-    return True
+def _outcomes(path: str, kind: str, test: str, values: list[str]) -> set[bool]:
+    if test == "-type" and kind and values[0] in ("f", "d", "l"):
+        return {kind == values[0]} | ({False} if kind == "f" else set())  # it may be a socket
+    if test not in ("-name", "-iname", "-path") or re.search(r"[\[\\?]|[^ -~]", values[0] + path):
+        return {True, False}
+    name = path if test == "-path" else posixpath.basename(path.rstrip("/"))
+    pattern = values[0]
+    if test == "-iname":
+        name, pattern = name.lower(), pattern.lower()
+    return {fnmatchcase(name, pattern)}

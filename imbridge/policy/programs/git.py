@@ -20,28 +20,19 @@ _DISCARDS = frozenset(
 _CHANGES = frozenset(
     ["switch", "merge", "cherry-pick", "revert", "mv", "apply", "am", "init", "notes", "worktree"]
 )
-_OTHERS = frozenset(
-    [
-        "submodule",
-        "lfs",
-        "bisect",
-        "archive",
-        "bundle",
-        "format-patch",
-        "filter-branch",
-        "update-ref",
-        "update-index",
-        "fsck",
-        "symbolic-ref",
-        "difftool",
-        "mergetool",
-        "sparse-checkout",
-        "help",
-        "range-diff",
-        "hash-object",
-    ]
+_OTHERS = re.compile(
+    r"submodule|lfs|bisect|archive|bundle|format-patch|filter-branch|update-ref|update-index|fsck"
+    r"|difftool|mergetool|sparse-checkout|help|hash-object"
 )
-_DESTRUCTIVE_OPTION = re.compile(r"--amend|--delete|--force|-[dDfM]")
+_LOCAL = re.compile(
+    r"(checkout -b|switch -c) \w[^ ]*( \w[^ ]*)?|switch \w[^ ]*|restore --staged( [^- ][^ ]*)+"
+    r"|(merge|cherry-pick|revert)( --(no-edit|no-ff|ff-only|continue)| \w[^ ]*)+"
+)
+_HARMLESS_SETTING = re.compile(
+    r"color\.\w+=\w+|core\.(pager=(cat)?|quote[pP]ath=\w+)|user\.(name|email)=.*"
+)
+_OVERWRITES = "-f -d --force --force-with-lease --delete --mirror"
+_DESTRUCTIVE_OPTION = re.compile(r"--amend|--abort|--delete|--discard-changes|--force|-[CdDfM]")
 _NAMES_ONLY = frozenset(["status", "ls-files", "ls-tree", "check-ignore", "rev-parse", "shortlog"])
 _LISTS = "-l --list --contains --no-contains --merged --no-merged --points-at"
 _PUBLIC_SETTING = re.compile(r"user\.(name|email)|core\.\w+|init\.\w+|(branch|remote)\.[\w./-]+")
@@ -53,14 +44,18 @@ def git(call: Invocation) -> None:
     while at < len(call.args) and call.args[at].startswith("-"):
         at += 2 if call.args[at] in _TAKES_VALUE else 1
     name, *args = call.args[at:] or ["version"]
-    known = is_described(f"git {name}") or name in _DISCARDS | _CHANGES | _OTHERS
+    known = is_described(f"git {name}") or name in _DISCARDS | _CHANGES or _OTHERS.fullmatch(name)
     # Rules see the command without git's own options. An alias could be any subcommand.
     replace(call, argv=("git", name if known else UNRESOLVED, *args)).note(
         Risk.READ, reasons.ONLY_READS
     )
     if name.startswith("credential"):
         call.note(Risk.FORBIDDEN, reasons.touches_credentials(f"git {name}"))
-    for folder in parse("git", call.args[:at]).values("-C"):
+    options = parse("git", call.args[:at])
+    for setting in options.values("-c"):
+        if not _HARMLESS_SETTING.fullmatch(setting):
+            raise Unclear(f"-c {setting}")
+    for folder in options.values("-C"):
         call.look(folder)
         call = replace(call, cwd=call.resolve(folder))
     _check_repository(call)
@@ -69,6 +64,8 @@ def git(call: Invocation) -> None:
     try:
         _subcommand(call, name, args)
     except Unclear as unclear:
+        if name == "push":
+            call.note(Risk.RISKY, reasons.PUSHES, runs_code=True)
         if name not in ("commit", "branch", "tag", "reflog"):
             raise
         if name != "reflog" and not _DESTRUCTIVE_OPTION.fullmatch(unclear.word):
@@ -94,29 +91,44 @@ def _check_repository(call: Invocation) -> None:
 
 
 def _subcommand(call: Invocation, name: str, args: list[str]) -> None:
-    if (name, *args[:1]) in (("checkout", "-b"), ("switch", "-c")) and len(args) == 2:
-        _local(call, f"git {name} {args[0]}")
+    if _LOCAL.fullmatch(" ".join([name, *args])):
+        option = args[0] if args[0] in ("-b", "-c", "--staged") else ""
+        _local(call, f"git {name} {option}".strip())
         return
     if not is_described(f"git {name}"):
         _undescribed(call, name, args)
         return
-    if name == "push":
-        remote = next((word for word in args if not word.startswith("-")), "its remote")
-        call.note(Risk.RISKY, reasons.pushes(remote), runs_code=True)
     parsed = parse(f"git {name}", args)
     parsed.apply_options(call)
     if name in ("push", "fetch", "pull", "ls-remote", "clone"):
-        _transfer(call, name, parsed.operands)
-    elif name in ("branch", "tag", "remote", "config", "reflog"):
+        _transfer(call, name, parsed)
+    elif name in ("branch", "tag", "remote", "config", "reflog", "symbolic-ref"):
         _listing(call, name, parsed)
     else:
-        if name == "grep" and not parsed.has("-e"):
-            parsed.take()
-        if name in ("add", "commit"):
+        if name == "grep":
+            _grep(call, parsed)
+        elif name == "ls-files" and all(option == "-z" for option, _ in parsed.options):
+            call.stdout.files = lambda: _tracked(call, parsed.operands)
+        elif name in ("add", "commit"):
             _local(call, f"git {name}")
         lines = [value.rpartition(":")[2] for value in parsed.values("-L") if name != "blame"]
         for operand in parsed.operands + lines:
             _revision_or_path(call, name, operand)
+
+
+def _tracked(call: Invocation, pathspecs: list[str]) -> list[str]:
+    files = call.survey.disk.tracked(call.cwd, pathspecs)
+    if files is None:
+        raise Unclear(" ".join(call.args))
+    return files
+
+
+def _grep(call: Invocation, parsed: Arguments) -> None:
+    """It opens the tracked files that its operands name, and an operand may be a revision."""
+    if not parsed.has("-e"):
+        parsed.take()
+    paths = [word for word in parsed.operands if call.exists(word) or re.search(r"[*?\[:]", word)]
+    call.open_all(call.cwd, _tracked(call, paths))
 
 
 def _local(call: Invocation, grant: str) -> None:
@@ -125,13 +137,16 @@ def _local(call: Invocation, grant: str) -> None:
 
 def _undescribed(call: Invocation, name: str, args: list[str]) -> None:
     if name not in _DISCARDS | _CHANGES:
-        call.note(Risk.RISKY, reasons.runs_unknown(f"git {name}"), runs_code=True)
+        risk = Risk.RISKY if _OTHERS.fullmatch(name) else Risk.UNKNOWN  # it may be an alias
+        call.note(risk, reasons.runs_unknown(f"git {name}"), runs_code=True)
     else:
-        reason = reasons.DISCARDS_WORK if name in _DISCARDS else reasons.CHANGES_REPOSITORY
+        discards = name in _DISCARDS or any(map(_DESTRUCTIVE_OPTION.fullmatch, args))
+        reason = reasons.DISCARDS_WORK if discards else reasons.CHANGES_REPOSITORY
         call.note(Risk.RISKY, reason, runs_code=True)
     call.screen(args)
     for word in args:
-        if name != "clean" and _RUNS_COMMANDS.fullmatch(word):
+        runs = (name, word) in (("submodule", "foreach"), ("bisect", "run"))
+        if runs or name == "filter-branch" or (name != "clean" and _RUNS_COMMANDS.fullmatch(word)):
             raise Unclear(word)
 
 
@@ -145,6 +160,7 @@ def _listing(call: Invocation, name: str, parsed: Arguments) -> None:
     reads = {
         "remote": not operands or (operands[0] == "get-url" and len(operands) == 2),
         "config": len(operands) == 1 and bool(_PUBLIC_SETTING.fullmatch(operands[0])),
+        "symbolic-ref": len(operands) == 1,
         "reflog": operands[:1] in ([], ["show"], ["HEAD"]),
     }
     if not reads[name]:
@@ -153,8 +169,13 @@ def _listing(call: Invocation, name: str, parsed: Arguments) -> None:
         _revision_or_path(call, name, operand)
 
 
-def _transfer(call: Invocation, name: str, operands: list[str]) -> None:
+def _transfer(call: Invocation, name: str, parsed: Arguments) -> None:
+    operands = parsed.operands
     remote = operands[0] if operands else "origin"
+    if name == "push":
+        forced = parsed.has(_OVERWRITES) or any(word.startswith(("+", ":")) for word in operands)
+        reason = reasons.pushes(remote if operands else None, forced=forced)
+        call.note(Risk.RISKY, reason, runs_code=True)
     if "::" in remote or remote.startswith("file:"):
         raise Unclear(remote)
     if not (host := remote_host(remote)):

@@ -84,7 +84,7 @@ def possible_paths(word: str) -> list[str]:
     """The word, or the value in `--flag=VALUE`, `-fVALUE`, `name=@VALUE` and the like."""
     if "\n" in word:
         return []
-    paths = [] if word.startswith("-") else [word, word.partition("::")[0]]
+    paths = [] if word.startswith("-") else [word, word.partition(":")[0]]
     if short := re.match(r"-[A-Za-z]+?([./].*)|-[A-Za-z](.+/.*)", word):
         paths.append(short[1] or short[2])
     if inner := re.findall(r"(?:[=@<]|file://|:(?!//))([^=@<:]+)", word):

@@ -7,10 +7,12 @@ import shlex
 import tomllib
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import dropwhile
 from pathlib import Path
 
 from imbridge.policy import reasons
 from imbridge.policy.hosts import host_of, hosts_in, remote_host
+from imbridge.policy.places import is_disk
 from imbridge.policy.programs.invocation import Invocation, Unclear, possible_paths
 from imbridge.policy.shell.expansion import Matched
 from imbridge.ports.risk import Risk
@@ -21,6 +23,9 @@ _RISKS = {
     "deploys": (Risk.RISKY, reasons.DEPLOYS),
     "network": (Risk.RISKY, reasons.USES_NETWORK),
     "system": (Risk.RISKY, reasons.CHANGES_SYSTEM),
+    "containers": (Risk.RISKY, reasons.USES_CONTAINERS),
+    "patches": (Risk.RISKY, reasons.APPLIES_PATCH),
+    "packs": (Risk.RISKY, reasons.PACKS),
     "environment": (Risk.RISKY, reasons.SHOWS_ENVIRONMENT),
     "catastrophic": (Risk.FORBIDDEN, reasons.CATASTROPHIC),
 }
@@ -31,6 +36,9 @@ _DEPLOYING = re.compile(
 _INSTALLING = re.compile(r"(?<![a-z])((un|re|pre|post)?install|develop)(?![a-z])")
 _TEST_FILE = re.compile(r"(^|[._-])(tests?|spec)([._-]|$)|runtests")
 _PLAIN_SETTING = re.compile(r"\w+=(\d*|true|false|yes|no|on|off|debug|release)")
+_LAUNCHER_FLAGS = ("--frozen", "--locked", "--no-sync", "--offline", "--quiet", "-q", "--")
+_DOMAIN = re.compile(r"([\w.-]++@)?[\w-]++(\.[\w-]++)+(:\d+)?")
+_BRIDGE = re.compile(r"imbridge(\.service|[@= ].*)?")
 _TASK_FILES = ("Makefile", "makefile", "GNUmakefile", "package.json", "justfile", "Rakefile")
 
 
@@ -64,6 +72,10 @@ def judge_by_kind(call: Invocation, name: str, start: int = 1) -> None:
         _refuse_unsafe_options(name, rest)
         _run_known(call, prefix, rest, by_target="targets" in kinds)
         return
+    if rest == ("--version",) and not count and _is_development_tool(name):
+        # Even this loads the project's configuration and plugins.
+        run_project_code(call, shlex.join(call.argv), [], [])
+        return
     if "launchers" in kinds:
         _launch(call, name, prefix, rest)
         return
@@ -73,11 +85,33 @@ def judge_by_kind(call: Invocation, name: str, start: int = 1) -> None:
             call.below(call.resolve(folder))
     if "network" in kinds:
         note_hosts(call, rest)
-    if "credentials" in kinds:
-        call.note(Risk.FORBIDDEN, reasons.touches_credentials(" ".join(prefix)))
+    elif kinds <= {"deploys"}:
+        values = (word.rpartition("=")[2] for word in rest)
+        note_hosts(call, [v for v in values if _DOMAIN.fullmatch(v) and not call.exists(v)])
+    _refuse_forbidden(call, kinds, prefix)
     unknown = (Risk.RISKY, reasons.runs_unknown(shlex.join(call.argv[: start + 1])))
-    risk, reason = next((_RISKS[kind] for kind in kinds if kind in _RISKS), unknown)
+    risk, reason = next((_RISKS[kind] for kind in _RISKS if kind in kinds), unknown)
     call.note(risk, reason, runs_code=True)
+
+
+def _is_development_tool(name: str) -> bool:
+    return any(words[0] == name and "runs" in kinds for words, kinds in _table()[0].items())
+
+
+def _refuse_forbidden(call: Invocation, kinds: set[str], prefix: Sequence[str]) -> None:
+    operands = [word for word in call.args if not word.startswith("-")]
+    # Options before a subcommand hide it from the table.
+    kinds = kinds | kinds_of(call.program, operands)[0]
+    exports_keys = any(word.startswith("--export-secret") for word in call.args)
+    if "credentials" in kinds or exports_keys:
+        call.note(Risk.FORBIDDEN, reasons.touches_credentials(" ".join(prefix)))
+    on_disk = "partitioners" in kinds and any(is_disk(call.resolve(word)) for word in operands)
+    lists = not {"-l", "--list", "print", "-p"}.isdisjoint(call.args)
+    kills_all = call.program == "kill" and call.args[1:][-1:] == ("-1",)
+    if "catastrophic" in kinds or (on_disk and not lists) or kills_all:
+        call.note(Risk.FORBIDDEN, reasons.CATASTROPHIC)
+    if kinds & {"system", "installs"} and any(map(_BRIDGE.fullmatch, operands)):
+        call.note(Risk.FORBIDDEN, reasons.CONTROLS_BRIDGE)
 
 
 def note_hosts(call: Invocation, words: Sequence[str]) -> None:
@@ -120,7 +154,8 @@ def _run_known(
         call.hand_over(prefix[-1])
         if re.search(r"@|^\w+\.\w+/", prefix[-1]):  # `go run` fetches such a package
             call.note(Risk.RISKY, reasons.INSTALLS, runs_code=True)
-    call.survey.subjects.update(map(call.resolve, _TASK_FILES))
+    for folder in (".", *filter(call.is_folder, args if by_target else ())):  # make -C FOLDER
+        call.survey.subjects.update(call.resolve(f"{folder}/{name}") for name in _TASK_FILES)
     run_project_code(call, shlex.join(prefix), args, targets)
 
 
@@ -172,7 +207,8 @@ def run_project_code(
 
 
 def _launch(call: Invocation, name: str, prefix: Sequence[str], inner: Sequence[str]) -> None:
-    if name == "coverage":
+    inner = list(dropwhile(_LAUNCHER_FLAGS.__contains__, inner))
+    if name == "coverage" or (name, *inner[:1]) == ("uv", "-m"):
         inner = ("python", *inner)
     if not inner or inner[0].startswith("-"):
         raise Unclear(inner[0] if inner else name)

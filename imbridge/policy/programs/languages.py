@@ -7,7 +7,7 @@ from imbridge.policy.programs.invocation import Invocation, Unclear
 from imbridge.policy.programs.usage import parse
 
 _BRACKETS = r"\[\^?+\]?+(?:\[:[a-z]+:\]|\[(?![:.=])|[^\[\]\n])*+\]"
-_DELIMITER = r"[!#%,/:;=@|~+_^-]"
+_DELIMITER = r"[!#%&,/:;=?@|~+_^-]"
 
 
 def _regex(delimiter: str) -> str:
@@ -40,7 +40,10 @@ _SED_COMMAND = re.compile(
 )
 _SED_GAP = re.compile(r"(?:[ \t\n;]|#[^\n]*)*+")
 
-_AWK_ESCAPES = re.compile(r"system|getline|ENVIRON|ARG[VC]|SYMTAB|PROCINFO|extension|@|\\\n")
+_AWK_ESCAPES = re.compile(
+    r"system\s*+\(|getline|ENVIRON|ARG[VC]|SYMTAB|PROCINFO|extension|\\\n"
+    r"|@\s*+(load|include|namespace|[\w:]++\s*+\()"  # gawk's directives and indirect calls
+)
 _AWK_PRINT = re.compile(r'print(?=((?:"(?:\\.|[^"\\\n])*+"|[^";}/>|#])*+)(.?))', re.DOTALL)
 _JQ_ESCAPES = re.compile(r"(?<![\w.])(env|ENV|import|include|modulemeta|get_search_list)\b")
 _LONGEST_PROGRAM = 5000

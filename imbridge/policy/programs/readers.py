@@ -1,7 +1,10 @@
 """Programs that list or search whole folders."""
 
+import posixpath
+
+from imbridge.policy.access import Enters, everything
 from imbridge.policy.programs.invocation import Invocation, Unclear
-from imbridge.policy.programs.usage import parse
+from imbridge.policy.programs.usage import Arguments, parse
 from imbridge.policy.searching import like_ripgrep, may_match, surely_matches
 
 _RIPGREP_TYPES = {
@@ -20,7 +23,17 @@ _RIPGREP_TYPES = {
     "json": "*.{json,lock,sarif}",
     "yaml": "*.{yaml,yml}",
     "toml": "*.{toml,lock}",
+    "txt": "*.txt",
+    "rst": "*.rst",
+    "sql": "*.{sql,psql}",
+    "php": "*.{php*,pht*}",
+    "ruby": "*{.rb,.rbw,.rake,.ru,.gemspec,.irbrc,file}",
+    "kotlin": "*.{kt,kts}",
+    "swift": "*.swift",
+    "cs": "*.cs",
 }
+_GREP_LISTING = {"-l", "-r", "-e", "-i", "-w", "-E", "-F", "-I", "--include", "--exclude-dir"}
+_RIPGREP_LISTING = {"-l", "--files", "-0", "-e", "-i", "-w", "-F", "-g", "--glob", "-t", "--type"}
 
 
 def listing(call: Invocation) -> None:
@@ -33,8 +46,34 @@ def listing(call: Invocation) -> None:
             if word[:1] == "-" and word[1:2] != "-" and set(word[1:-1]) & set("LIPo"):
                 raise Unclear(word)
     parsed.apply_options(call)
+    follows = call.program != "du" and not (call.program == "ls" and parsed.has("-d"))
     for path in parsed.operands or ["."]:
-        call.look(path)
+        call.look(path, follows=follows or parsed.has("-H -L"))
+
+
+def lines(call: Invocation) -> None:
+    parsed = parse(call.program, call.args)
+    parsed.apply(call)
+    _pass_names_on(call, parsed, "-n -r -u")
+
+
+def _pass_names_on(call: Invocation, parsed: Arguments, options: str) -> None:
+    """With no more than these options, a filter prints only whole lines of its input."""
+    if not parsed.operands and all(name in options.split() for name, _ in parsed.options):
+        call.stdout.files = call.stdin.files
+
+
+def _names(call: Invocation, searches: list[tuple[str, Enters]]) -> list[str]:
+    """What a search that lists files may print."""
+    found = []
+    for root, enters in searches:
+        if not call.is_folder(root):
+            found.append(root)
+            continue
+        for name, is_folder, is_link in call.below(call.resolve(root), enters):
+            if not is_folder and not is_link:
+                found.append(name if root == "." else posixpath.join(root, name))
+    return found
 
 
 def diff(call: Invocation) -> None:
@@ -52,6 +91,7 @@ def grep(call: Invocation) -> None:
     if not follows and not parsed.has("-r --recursive"):
         for path in parsed.operands:
             call.read(path)
+        _pass_names_on(call, parsed, "-v -i -w -x -e -E -F")
         return
     filters = [option for option in parsed.options if option[0] in ("--include", "--exclude")]
 
@@ -68,6 +108,8 @@ def grep(call: Invocation) -> None:
     roots = parsed.operands or ["."]
     for path in roots:
         call.read_tree(path, enters, follows=follows)
+    if parsed.has("-l") and {name for name, _ in parsed.options} <= _GREP_LISTING:
+        call.stdout.files = lambda: _names(call, [(root, enters) for root in roots])
 
 
 def ripgrep(call: Invocation) -> None:
@@ -75,24 +117,26 @@ def ripgrep(call: Invocation) -> None:
     parsed.apply_options(call)
     if parsed.has("-L --follow"):
         raise Unclear("--follow")
-    if parsed.has("--files --type-list"):
-        for path in parsed.operands or ["."]:
-            call.look(path)
-        return
-    if not parsed.has("-e --regexp -f --file"):
+    opens = not parsed.has("--files --type-list")
+    if opens and not parsed.has("-e --regexp -f --file"):
         parsed.take()
     types = [_RIPGREP_TYPES.get(name, "*") for name in parsed.values("-t --type")]
     # It drops the = of -g=GLOB, and applies --iglob after every --glob.
     globs = [
         glob.removeprefix("=") for glob in parsed.values("-g --glob") + parsed.values("--iglob")
     ]
-    hidden = parsed.has("-. --hidden") or len(parsed.values("-u")) > 1
-    skips_ignored = not parsed.has("-u --no-ignore --no-ignore-vcs")
-    for path in parsed.operands or ["."]:
-        if call.is_folder(path):
-            enters = like_ripgrep(
-                call, path, types + globs, hidden=hidden, skips_ignored=skips_ignored
-            )
+    hidden = parsed.has("-. --hidden") or len(parsed.values("-u --unrestricted")) > 1
+    skips_ignored = not parsed.has("-u --unrestricted --no-ignore --no-ignore-vcs")
+    searches = [
+        (path, like_ripgrep(call, path, types + globs, hidden=hidden, skips_ignored=skips_ignored))
+        if call.is_folder(path)
+        else (path, everything)
+        for path in parsed.operands or ["."]
+    ]
+    for path, enters in searches:
+        if opens:
             call.read_tree(path, enters)
         else:
-            call.read(path)
+            call.look(path)
+    if parsed.has("-l --files") and {name for name, _ in parsed.options} <= _RIPGREP_LISTING:
+        call.stdout.files = lambda: _names(call, searches)

@@ -1,10 +1,12 @@
 """Programs that start another, and the variables that may be set for it."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
 from imbridge.policy import reasons
+from imbridge.policy.disk import TooManyFiles
 from imbridge.policy.programs.invocation import Invocation, Pipe, Unclear
 from imbridge.policy.programs.usage import parse
 from imbridge.policy.shell.expansion import Matched
@@ -18,24 +20,11 @@ _HARMLESS_SETTING = re.compile(
     r"|RUST_BACKTRACE|RUST_LOG|CGO_ENABLED|GOOS|GOARCH|MPLBACKEND|DJANGO_SETTINGS_MODULE"
     r"|GIT_OPTIONAL_LOCKS|PYTHON(UNBUFFERED|DONTWRITEBYTECODE|HASHSEED|UTF8|IOENCODING))=[\w.-]*"
 )
-READERS = frozenset(
-    [
-        "cat",
-        "grep",
-        "egrep",
-        "fgrep",
-        "rg",
-        "head",
-        "tail",
-        "wc",
-        "ls",
-        "nl",
-        "stat",
-        "file",
-        "du",
-        "sha256sum",
-    ]
+# What these do to a file does not depend on its place among the operands.
+READERS = re.compile(
+    r"cat|[ef]?grep|rg|head|tail|wc|ls|nl|stat|file|du|(md5|sha\d+)sum|basename|dirname"
 )
+_MOST_FILES = 5000
 _MOST_GUESSES = 6
 
 
@@ -44,7 +33,8 @@ def assign(call: Invocation, setting: str) -> None:
     if name == "PYTHONPATH":
         for folder in value.split(":"):
             call.look(folder)
-        call.note(Risk.LOCAL, reasons.sets_variable(name), grant=setting, runs_code=True)
+        grant = shlex.quote(setting)
+        call.note(Risk.LOCAL, reasons.sets_variable(name), grant=grant, runs_code=True)
     elif not _HARMLESS_SETTING.fullmatch(setting):
         call.note(Risk.UNKNOWN, reasons.sets_variable(name), runs_code=True)
         call.screen([value])
@@ -88,17 +78,24 @@ def sudo(call: Invocation) -> None:
 
 
 def xargs(call: Invocation) -> None:
-    inner = parse("xargs", call.args).operands or ["echo"]
-    files = call.stdin.files() if call.stdin.files and inner[0] in READERS else None
-    if files is not None and not any(re.search(r"""[\s'"\\]""", name) for name in files):
-        run_on_files(call, inner, files)
+    parsed = parse("xargs", call.args)
+    inner = parsed.operands or ["echo"]
+    reads = READERS.fullmatch(inner[0])
+    if placeholders := parsed.values("-I"):
+        last = placeholders == ["{}"] == inner[-1:] and "{}" not in " ".join(inner[:-1])
+        reads = reads if last else None
+    files = call.stdin.files() if call.stdin.files and reads else None
+    if files is not None and not any(re.search(r"""[\s'"\\]|^-""", f) for f in files):
+        run_on_files(call, inner[:-1] if placeholders else inner, files)
         return
-    call.not_understood(reasons.unclear_use("xargs", inner[0]))
+    call.not_understood(reasons.runs_on_unseen(inner[0]))
     call.launch([*inner, *(call.stdin.text or UNRESOLVED).split()])
 
 
 def run_on_files(call: Invocation, inner: Sequence[str], files: Sequence[str]) -> None:
     """A reader may get any of `files` as its last operands, or none of them."""
+    if len(files) > _MOST_FILES:
+        raise TooManyFiles
     quiet = replace(call, stdin=Pipe())
     quiet.launch([*inner, *map(Matched, files or ["/dev/null"])])
     if not files:

@@ -10,6 +10,7 @@ from imbridge.policy.programs.usage import parse
 from imbridge.policy.shell.expansion import Matched
 from imbridge.ports.risk import Risk
 
+_OPTION = re.compile(r"-(?![rwx]+$)")  # `chmod -x` has a mode
 _RECURSIVE = re.compile(r"-[a-zA-Z]*[rR][a-zA-Z]*|--r[a-z]*")
 
 
@@ -30,6 +31,8 @@ def remove(call: Invocation) -> None:
     recursive = any(map(_RECURSIVE.fullmatch, call.args))
     # Operands first, so that an unknown option cannot hide what is deleted.
     for word in call.args:
+        if isinstance(word, Matched) and word.pattern == "/*":  # /bin and /lib are often links
+            call.note(Risk.FORBIDDEN, reasons.CATASTROPHIC)
         if not word.startswith("-"):
             call.alter(word, reasons.deletes, recursive=recursive, follows=call.program == "shred")
     for word in parse("rm", call.args).operands:
@@ -38,10 +41,12 @@ def remove(call: Invocation) -> None:
 
 
 def permissions(call: Invocation) -> None:
-    options = [word for word in call.args if word.startswith("-")]
-    mode, *paths = [word for word in call.args if not word.startswith("-")] or [""]
+    options = [word for word in call.args if _OPTION.match(word)]
+    mode, *paths = [word for word in call.args if not _OPTION.match(word)] or [""]
     recursive = any(re.fullmatch(r"-\w*R\w*|--rec\w*", option) for option in options)
     for path in paths:
+        if call.resolve(path) == "/":
+            call.note(Risk.FORBIDDEN, reasons.CATASTROPHIC)
         if call.program == "chmod" and mode in ("+x", "u+x") and not options:
             call.write(path)
         else:
@@ -84,10 +89,11 @@ def move(call: Invocation) -> None:
     for source, target in _transfers(call, parsed.operands):
         if call.is_vital(source, follows=False):
             call.note(Risk.FORBIDDEN, reasons.CATASTROPHIC)
-        if call.exists(target) and not parsed.has("-n --no-clobber"):
-            call.delete(target)
-        elif call.exists(target) and parsed.has("-f -i --force"):  # the last of these wins
-            raise Unclear("-n")
+        # `sed … > new && mv new old` is how a file is edited.
+        edits = call.survey.disk.will_be_made(call.resolve(source)) and not call.is_folder(source)
+        keeps = parsed.has("-n --no-clobber") and not parsed.has("-f -i --force")
+        if call.exists(target) and not keeps and not edits:
+            call.alter(target, reasons.overwrites, recursive=False, follows=False)
         for name in _carry(call, source, target):
             call.write(f"{source}/{name}")
         call.write(source)

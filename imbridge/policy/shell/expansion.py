@@ -43,7 +43,7 @@ class Expander:
         if len(word.bare) > _LONGEST_PATTERN and re.search(r"[{\[*?]", word.bare):
             raise TooLarge
         alternatives = self._braces(word)
-        if posix and len(alternatives) > 1:
+        if len(alternatives) > 1 and (posix or word.variables):  # {$a,b}c has the variable $ac
             self._doubts.append("{…}")
         return [
             argument
@@ -80,13 +80,17 @@ class Expander:
         result, at = Word(), 0
         if _ASSIGNED_TILDE.match(word.bare) or _ZSH_COMMAND_PATH.match(word.bare):
             self._doubts.append(word.text)
-        if word.bare.startswith("~"):
+        if assigned := re.match(r"\w+=(?=~(/|$))", word.bare):  # bash expands it in `dd if=~/x`
+            at = assigned.end() + 1
+            result.add(assigned[0] + self._variables["HOME"], QUOTED)
+        elif word.bare.startswith("~"):
             user = word.bare.partition("/")[0]
             if user != "~" or word.has_quotes:
                 self._doubts.append(word.text)
             home = self._variables["HOME"]
             mine = user in ("~", f"~{posixpath.basename(home)}")
-            result.add(home if mine else f"/home/{word.text[1 : len(user)]}", QUOTED)
+            other = "/root" if user == "~root" else f"/home/{word.text[1 : len(user)]}"
+            result.add(home if mine else other, QUOTED)
             at = len(user)
         while (start := word.bare.find(VARIABLE, at)) >= 0:
             result.text += word.text[at:start]
@@ -112,8 +116,11 @@ class Expander:
             return [word.text]
         if any(name.startswith("-") for name in names):
             self._doubts.append(word.text)
-        # A file that this line makes may not be there yet, and shells differ over `**`.
-        certain = len(names) == 1 and not self._disk.changed and "**" not in pattern
+        # A file that this line makes may not be there yet, and shells differ over `**` and `.*`.
+        differs = "**" in pattern or names[0].split("/").count("..") > pattern.split("/").count(
+            ".."
+        )
+        certain = len(names) == 1 and not self._disk.changed and not differs
         return names if certain else [Matched(name, word.text) for name in names]
 
     def _matches(self, pattern: str, cwd: str) -> list[str]:

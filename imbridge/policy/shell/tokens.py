@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from imbridge.policy.limits import DEEPEST_NESTING, TooLarge
+from imbridge.policy.limits import DEEPEST_NESTING, MOST_WORDS, TooLarge
 from imbridge.ports.risk import UNRESOLVED
 
 QUOTED = "\0"
@@ -18,6 +18,11 @@ class Word:
     bare: str = ""  # `text`, with QUOTED or VARIABLE in place of each such character
     has_quotes: bool = False
     substitutions: list[list["Token"]] = field(default_factory=list)
+
+    @property
+    def variables(self) -> list[str]:
+        runs = (self.text[slice(*run.span())] for run in re.finditer(f"{VARIABLE}+", self.bare))
+        return [name for run in runs for name in run[2:-1].split("}${")]
 
     def add(self, text: str, mask: str | None = None) -> None:
         self.text += text
@@ -38,7 +43,10 @@ _OPERATOR = re.compile(r"&&|\|\||\|&|[;&|()\n]")
 _REDIRECT = re.compile(r"(\d*|\{\w+\})(<<<|<<-|<<|<>|<&|>>|>&|>\||[<>](?!\())|&>>?")
 _PLAIN = re.compile(r"""[^ \t\n;&|()<>'"\\$`]+""")
 _IN_QUOTES = re.compile(r'[^"\\$`]+')
-_NAME = re.compile(r"\$(?:([A-Za-z_]\w*|[?\d@*#$!-])|\{(\w+)\})", re.ASCII)
+_NAME = re.compile(
+    r"""\$(?:([A-Za-z_]\w*|[?\d@*#$!-])|\{(\w+)(:?[-?][^{}$`"'\\<>]*)?\})""", re.ASCII
+)
+_EXTENDS_NAME = re.compile(r"[\[\\\x80-\U0010ffff]|:[\w&]")  # at least in zsh
 _ANSI_C = re.compile(r"\$'((?:[^'\\]|\\.)*)'?", re.DOTALL)
 _SIMPLE_ANSI_C = re.compile(r"\$'(?:[^'\\]|\\[ntr\\])*'")
 _BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*)`?", re.DOTALL)
@@ -51,7 +59,7 @@ class Tokenizer:
         self._source = source
         self._doubts = doubts
         self._depth = depth
-        self._at = 0
+        self._at = self._expansions = 0
         self._heredocs: list[Redirect] = []
 
     def all(self) -> list[Token]:
@@ -114,7 +122,7 @@ class Tokenizer:
             indent = r"\t*" if heredoc.operator == "<<-" else ""
             last_line = re.compile(f"^{indent}{re.escape(delimiter.text)}$\n?", re.MULTILINE)
             end = last_line.search(self._source, self._at)
-            if not end or not re.fullmatch(r"[\w.-]+", delimiter.text):
+            if not end or not re.fullmatch(r"[\w.-]+( [\w.-]+)*", delimiter.text):
                 self._doubts.append("<<")
             body = self._source[self._at : end.start() if end else None]
             self._at = end.end() if end else len(self._source)
@@ -205,16 +213,19 @@ class Tokenizer:
         return True
 
     def _expansion(self, word: Word) -> None:
+        self._expansions += 1
+        if self._expansions > MOST_WORDS:
+            raise TooLarge
         if self._take(_LITERAL_DOLLAR):
             word.add("$", QUOTED)
             return
         if variable := self._take(_NAME):
-            if variable[0] != "$?":
+            if variable[3] or _EXTENDS_NAME.match(self._source, self._at):
                 self._doubts.append(variable[0])
             word.add(f"${{{variable[1] or variable[2]}}}", VARIABLE)
             return
         if backticks := self._take(_BACKTICKS):
-            self._doubts.append("`…`")
+            self._doubts.append("$(…)")
             inner = re.sub(r"\\([`$\\])", r"\1", backticks[1])
             word.substitutions.append(Tokenizer(inner, self._doubts, self._depth).all())
         elif self._sees("$(", "<(", ">("):

@@ -1,0 +1,8 @@
+import pytest
+
+from tests.policy.world import World
+
+
+@pytest.fixture
+def world(tmp_path):
+    return World(tmp_path)
