@@ -47,7 +47,7 @@ _NO_SERVER = _any_of("connection refused", "ECONNREFUSED", "(couldn't|failed to)
 _LOOPBACK_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|::1)\W{1,4}(?:port[ =])?(\d{2,5})\b")
 _QUOTED = re.compile(r"""['"`‘]([^'"`’\n]+)['"`’]""")
 _WORD = re.compile(r"""[^\s'"`‘’:;,=<>|&()\[\]]+""")
-_BETWEEN_COLONS = re.compile(r"(?<= )[/~][^:\n]+(?=: )")
+_BETWEEN_COLONS = re.compile(r"(?<= )[/~][^:\n]{1,500}(?=: )")
 _VARIABLE = re.compile(r"\b[A-Z][A-Z\d_]{2,}\b")
 _EXPANDED = re.compile(r"\$\{?(\w+)")
 
@@ -91,11 +91,20 @@ class Explainer:
             elif access in (Access.READ, Access.SECRET) and "busy" not in lines.lower():
                 there = next(p for p in (path, *path.parents) if os.path.exists(p))  # noqa: PTH110
                 if os.access(there, os.W_OK) and not _is_program(path, lines):
-                    yield phrase(
-                        "The sandbox does not let commands write to `{path}`. To allow that, add "
-                        "it or its folder to the project's `sandbox_write`.",
-                        path=path,
-                    )
+                    yield self._read_only(path)
+
+    def _read_only(self, path: Path) -> Phrase:
+        if path.is_relative_to(self.layout.project.path):
+            return phrase(
+                "The sandbox keeps `{path}` read-only, because this task works in a copy of the "
+                'project. To let tasks change the original, set `workspace = "in-place"`.',
+                path=path,
+            )
+        return phrase(
+            "The sandbox does not let commands write to `{path}`. To allow that, add it or its "
+            "folder to the project's `sandbox_write`.",
+            path=path,
+        )
 
     def _logged_out(self, output: str) -> Iterator[Phrase]:
         for login in LOGINS:

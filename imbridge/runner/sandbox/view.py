@@ -6,7 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 _MOST_LINKS = 40
-_MOST_NEIGHBOURS = 500  # each takes a mount
+_MOST_NEIGHBOURS = 200  # each takes a mount, and bubblewrap slows with the square of their number
 # Package managers that would abort on an unreadable file carry on with an empty one.
 _EMPTY_NOT_UNREADABLE = (".npmrc",)
 
@@ -79,7 +79,7 @@ class View:
             for link, target in self._links.items()
             if link not in self._rules and self._above(link) in _COVERED
         }
-        self._leave_out_bridge_files(mounts, links)
+        self._rebuild_folders(mounts, links)
         for path, access in sorted(mounts.items()):
             if access is Access.WRITE:
                 options += ("--dev-bind" if path.startswith("/dev/") else "--bind", path, path)
@@ -95,19 +95,22 @@ class View:
             options += ("--symlink", target, link)
         return options + sealed
 
-    def _leave_out_bridge_files(self, mounts: dict[str, Access], links: dict[str, str]) -> None:
-        """Rebuild a lone file's folder without it: a mount on it falls off when it is saved."""
-        for path, access in self._rules.items():
-            folder = Path(path).parent
-            lone = access is Access.BRIDGE and self._above(path) is Access.READ
-            if not (lone and folder.name and os.path.isfile(path) and os.access(folder, os.R_OK)):  # noqa: PTH113
+    def _rebuild_folders(self, mounts: dict[str, Access], links: dict[str, str]) -> None:
+        """Rebuild a hidden file's folder, because a mount on a file falls off when it is saved."""
+        folders = {
+            Path(path).parent
+            for path, access in self._rules.items()
+            if access in _HIDDEN and self._above(path) is Access.READ and os.path.isfile(path)  # noqa: PTH113
+        }
+        for folder in folders:
+            if not (folder.name and os.access(folder, os.R_OK)):
                 continue
             if len(entries := list(folder.iterdir())) <= _MOST_NEIGHBOURS:
-                mounts[str(folder)] = Access.BRIDGE
+                mounts[str(folder)] = Access.SECRET
                 for entry in entries:
-                    if entry.is_symlink():
+                    if os.path.islink(entry):  # noqa: PTH114
                         links[str(entry)] = str(entry.readlink())
-                    else:
+                    elif os.path.exists(entry):  # noqa: PTH110
                         mounts.setdefault(str(entry), Access.READ)
 
     def _mounts(self) -> dict[str, Access]:

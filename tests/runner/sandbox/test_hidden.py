@@ -36,11 +36,12 @@ async def test_no_chat_token_is_in_a_file_a_variable_or_a_process(machine):
     assert CHAT_TOKEN not in ran.output
 
 
-async def test_a_token_file_stays_hidden_when_the_owner_saves_it_anew(machine):
-    token_file = write(machine.account / "slack-token", CHAT_TOKEN)
+@pytest.mark.parametrize("name", ["slack-token", ".git-credentials", ".docker/config.json"])
+async def test_a_file_stays_hidden_when_the_owner_saves_it_anew(machine, name):
+    token_file = write(machine.account / name, CHAT_TOKEN)
     (machine.account / "link").symlink_to(write(machine.account / "notes", "harmless").name)
-    machine.enclose(hidden=[token_file])
-    process = await machine.paused("cat ~/slack-token ~/link; touch ~/made; touch made")
+    machine.enclose(hidden=[machine.account / "slack-token"])
+    process = await machine.paused(f"cat ~/{name} ~/link; touch ~/made; touch made")
     write(machine.account / "saving", CHAT_TOKEN).replace(token_file)
 
     ran = await machine.finish(process)

@@ -37,7 +37,8 @@ async def test_only_the_workspace_and_the_tasks_state_keep_what_is_written(machi
 
 async def test_the_system_is_read_only_and_no_privilege_is_left(machine):
     ran = await machine.run(
-        "for p in / /etc /usr/bin /proc/sys/kernel/core_pattern; do test -w $p && echo $p; done;"
+        "for p in / /etc /usr/bin /sys/kernel /proc/sys/kernel/core_pattern /proc/sysrq-trigger;"
+        "do test -w $p && echo $p; done;"
         "grep -E '^(CapEff|NoNewPrivs)' /proc/self/status"
     )
     assert ran.output.split() == ["CapEff:", "0" * 16, "NoNewPrivs:", "1"]
