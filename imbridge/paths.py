@@ -90,6 +90,10 @@ class Home:
     def tasks(self) -> Path:
         return self.state / "tasks"
 
+    def session_lock(self, task_id: str) -> Path:
+        """Held by whoever has the task's agent running: the bridge, or `imbridge attach`."""
+        return self.tasks / task_id / "session.lock"
+
     @property
     def own_files(self) -> tuple[Path, ...]:
         """Denied to every agent, apart from its own task's folder. Some may not exist."""

@@ -1,1 +1,32 @@
-"""What survives a restart, in SQLite."""
+"""All that the bridge remembers, in one SQLite file."""
+
+from imbridge.paths import Home
+from imbridge.store.database import Database, StoreError
+from imbridge.store.inbox import Inbox
+from imbridge.store.letters import Letters
+from imbridge.store.notes import Notes
+from imbridge.store.people import People
+from imbridge.store.schedules import Schedules
+from imbridge.store.tasks import Tasks
+from imbridge.store.usage import Spending
+
+__all__ = ["Store", "StoreError"]
+
+
+class Store(Database):
+    """Several processes may have it open: the bridge, and the owner's commands."""
+
+    def __init__(self, home: Home) -> None:
+        home.create()
+        super().__init__(home.database)
+        self.inbox = Inbox(self)
+        self.tasks = Tasks(self)
+        self.letters = Letters(self)
+        self.schedules = Schedules(self)
+        self.people = People(self)
+        self.spending = Spending(self)
+        self.notes = Notes(self)
+
+    def prune(self, before: float) -> None:
+        for table in (self.inbox, self.tasks, self.letters, self.spending):
+            table.prune(before)

@@ -1,0 +1,137 @@
+"""Put the parts together, start them in order, and stop them in the reverse."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from functools import partial
+
+from imbridge.access import Access
+from imbridge.background import Background
+from imbridge.bridge.chats import Chats
+from imbridge.config.errors import misconfigured
+from imbridge.config.live import LiveConfig
+from imbridge.config.model import Config
+from imbridge.delivery.outlet import Outlet
+from imbridge.gate.audit import AuditError, AuditLog
+from imbridge.gate.desk import Desk
+from imbridge.gate.gate import Gate
+from imbridge.gate.grants import Grants
+from imbridge.locks import exclusive
+from imbridge.masking import Masker
+from imbridge.paths import Home
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.runner.enclosure import require_sandbox, sandbox_problem
+from imbridge.runner.local import LocalRunner
+from imbridge.store import Store
+from imbridge.tasks.queue import TaskQueue
+from imbridge.tasks.running import Stop
+from imbridge.tasks.schedules import run_schedules
+from imbridge.tasks.services import Services
+from imbridge.tasks.stopping import enforce_rights
+from imbridge.tasks.turn import run_turn
+from imbridge.tasks.upkeep import keep_tidy, recover
+
+log = logging.getLogger(__name__)
+
+_DRAIN_SECONDS = 3  # for turns to end by themselves, and again for their results to be sent
+
+
+class Bridge:
+    def __init__(
+        self, config: Config, home: Home, store: Store, audit: AuditLog, masker: Masker
+    ) -> None:
+        live = LiveConfig(config)
+        outlets: dict[str, Outlet] = {}
+        access = Access(live, store.people)
+        grants = Grants(access)
+        desk = Desk(live, access, audit, outlets)
+        gate = Gate(live, access, audit, grants)
+        queue = TaskQueue(live, store, desk)
+        self._runner = LocalRunner(live, home)
+        self.services = Services(
+            live, store, audit, access, outlets, gate, desk, grants, queue, self._runner
+        )
+        self.chats = Chats(self.services, outlets, masker)
+        self.started_at = time.time()
+        self._masker = masker
+        self._background = Background()
+        self._reloading = asyncio.Lock()
+
+    async def start(self) -> None:
+        services, config = self.services, self.services.config.now
+        await self.chats.apply(config, self.chats.prepare(config))
+        recover(services)
+        services.queue.start(partial(run_turn, services))
+        self._runner.start()
+        self._background.start(run_schedules(services))
+        self._background.start(keep_tidy(services))
+
+    async def reload(self, load: Callable[[], Config]) -> None:
+        """If the new configuration is bad, this raises `Problem` and the last good one stays."""
+        services = self.services
+        async with self._reloading:
+            try:
+                config = await asyncio.to_thread(load)
+                self._masker.add(config.secrets)
+                check_sandboxes(config)
+                fresh = self.chats.prepare(config)
+                if config != services.config.now:
+                    services.config.now = config
+                    self._runner.reconfigured()
+            finally:
+                enforce_rights(services)  # paired people may have been removed, whatever else
+            await self.chats.apply(config, fresh)
+            services.queue.dispatch()
+        services.note("admin", action="reload")
+        log.info("The configuration was reloaded")
+
+    async def stop(self) -> None:
+        services = self.services
+        await self.chats.stop_listening()
+        await self._background.close()
+        stop = Stop(phrase("The bridge is shutting down, so this was interrupted."), resumable=True)
+        await services.queue.drain(_DRAIN_SECONDS, stop)
+        await services.jobs.close()
+        await asyncio.gather(
+            self._runner.close(), *(o.flush(_DRAIN_SECONDS) for o in services.outlets.values())
+        )
+        await self.chats.close()
+
+
+@asynccontextmanager
+async def running_bridge(config: Config, home: Home, masker: Masker) -> AsyncIterator[Bridge]:
+    check_sandboxes(config)
+    home.create()
+    taken = Problem(
+        phrase(
+            "{reason}",
+            reason=f"Another imbridge is running with its state in {home.state}. "
+            "`imbridge status` shows it.",
+        )
+    )
+    async with AsyncExitStack() as stack:
+        stack.enter_context(exclusive(home.state / "bridge.lock", taken))
+        store = stack.enter_context(closing(Store(home)))
+        try:
+            audit = stack.enter_context(closing(AuditLog(home.audit_log, masker.mask)))
+        except AuditError as error:
+            raise Problem(phrase("{reason}", reason=error)) from error
+        bridge = Bridge(config, home, store, audit, masker)
+        stack.push_async_callback(bridge.stop)
+        await bridge.start()
+        yield bridge
+
+
+def check_sandboxes(config: Config) -> None:
+    for name, project in config.projects.items():
+        try:
+            require_sandbox(project)
+        except Problem as problem:
+            raise misconfigured(f"Project {name}: {problem}") from None
+        if reason := sandbox_problem(project):
+            log.warning(
+                "NO SANDBOX for project %s: approved code can reach all that this account can. %s",
+                *(name, reason),
+            )

@@ -1,0 +1,114 @@
+"""The bridge's end of the control socket."""
+
+import asyncio
+import json
+import os
+import socket
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing, suppress
+from dataclasses import asdict
+from importlib.metadata import version
+
+from imbridge.bridge.bridge import Bridge
+from imbridge.config.model import Config
+from imbridge.paths import Home, socket_address
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.tasks.commands.looking import task_state
+from imbridge.tasks.queue import OWNER
+from imbridge.tasks.stopping import stop_task
+
+Reply = dict[str, object]
+
+
+@asynccontextmanager
+async def taking_orders(
+    bridge: Bridge, home: Home, load: Callable[[], Config]
+) -> AsyncIterator[None]:
+    async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(OSError):
+            try:
+                reply = await _obey(bridge, json.loads(await reader.readline()), load)
+            except (Problem, ValueError) as error:
+                reply = {"error": str(error)}
+            writer.write(json.dumps(reply).encode() + b"\n")
+            await writer.drain()
+
+    path = home.control_socket
+    path.unlink(missing_ok=True)
+    with socket.socket(socket.AF_UNIX) as bound, socket_address(path) as address:
+        bound.bind(address)
+        path.chmod(0o600)
+        server = await asyncio.start_unix_server(serve, sock=bound.dup())
+    try:
+        yield
+    finally:
+        server.close()
+        path.unlink(missing_ok=True)
+
+
+async def _obey(bridge: Bridge, request: object, load: Callable[[], Config]) -> Reply:
+    services = bridge.services
+    match request:
+        case {"order": "status"}:
+            return _status(bridge)
+        case {"order": "reload"}:
+            await bridge.reload(load)
+        case {"order": "pause" | "resume" as action}:
+            services.queue.pause(OWNER if action == "pause" else None)
+            services.note("admin", action=action, person=OWNER)
+        case {"order": "stop", "task": str(task)}:
+            if not stop_task(services, task, phrase("Stopped by the owner.")):
+                raise ValueError(f"Task {task} is not running. `imbridge status` lists the tasks.")
+            services.note("admin", action="stop", task=task, person=OWNER)
+        case {"order": "release", "task": str(task)}:
+            if task in services.queue.busy_tasks():
+                raise ValueError(f"Task {task} is at work. Wait, or run `imbridge stop {task}`.")
+            await services.runner.release(task)
+        case _:
+            raise ValueError("The bridge knows no such order.")
+    return {}
+
+
+def _status(bridge: Bridge) -> Reply:
+    services, now = bridge.services, time.time()
+    busy = filter(None, map(services.store.tasks.get, services.queue.busy_tasks()))
+    return {
+        "version": version("imbridge"),
+        "host": socket.gethostname(),
+        "pid": os.getpid(),
+        "uptime_seconds": round(now - bridge.started_at),
+        "paused_by": services.queue.paused_by,
+        "connections": [
+            {
+                "chat": connection.name,
+                "state": connection.state,
+                "bot": connection.bot,
+                "last_sign_seconds": connection.last_sign and round(now - connection.last_sign, 1),
+                "error": connection.error,
+            }
+            for connection in bridge.chats.connections
+        ],
+        "tasks": [
+            {
+                "id": task.id,
+                "project": task.project,
+                "agent": task.agent,
+                "creator": task.creator,
+                "state": str(task_state(services, task.id)),
+                "queued": services.queue.queued(task.id),
+            }
+            for task in busy
+        ],
+        "cards": [
+            {
+                "code": pending.code,
+                "task": pending.matter.request.task,
+                "kind": pending.matter.kind,
+                "tool": pending.matter.tool,
+                "expires_in_seconds": round(pending.wording.expires_at - now),
+            }
+            for pending in services.desk.waiting
+        ],
+        "today": asdict(services.store.spending.in_all()),
+    }

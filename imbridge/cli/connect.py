@@ -1,0 +1,103 @@
+"""`imbridge connect`."""
+
+import asyncio
+import logging
+import signal
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import click
+
+from imbridge.background import Background
+from imbridge.bridge.bridge import Bridge, running_bridge
+from imbridge.bridge.orders import taking_orders
+from imbridge.cli.options import config_option
+from imbridge.config.errors import misconfigured
+from imbridge.config.load import embedded_config, is_configured, load_config
+from imbridge.config.model import Config
+from imbridge.logs import configure_logging
+from imbridge.masking import Masker
+from imbridge.paths import Home
+from imbridge.ports.phrase import Problem
+from imbridge.service.notify import feed_watchdog, notify
+
+log = logging.getLogger(__name__)
+
+
+@click.command("connect")
+@config_option
+@click.option("--log-json", is_flag=True, help="Log one JSON object a line.")
+@click.option("-v", "--verbose", is_flag=True, help="Log more.")
+def command(home: Home, log_json: bool, verbose: bool) -> None:
+    """Run the bridge.
+
+    With no configuration, this opens a chat in this terminal that works on the current folder.
+    SIGHUP reloads the configuration. SIGTERM and Ctrl-C stop it cleanly.
+    """
+    configured = is_configured(home)
+    load = partial(load_config, home) if configured else partial(embedded_config, Path.cwd())
+    config = load()
+    masker = Masker(config.secrets)
+    level = logging.WARNING if "terminal" in config.chats else logging.INFO
+    configure_logging(masker.mask, json=log_json, level=logging.DEBUG if verbose else level)
+    if not configured:
+        _greet(config)
+    asyncio.run(_run(config, home, masker, load))
+
+
+def _greet(config: Config) -> None:
+    (project,) = config.projects.values()
+    if project.agent == "shell":
+        advice = (
+            "No coding agent was found, so only commands work: try `!ls`.\n"
+            "To add one, install Claude Code, Codex, Gemini CLI or Qwen Code, and log in."
+        )
+    else:
+        advice = f"Tell {project.agent} what to do, or run a command with `!ls`."
+    click.echo(
+        f"imbridge works on {project.path}. Risky steps wait for your approval.\n{advice}\n"
+        "`help` lists the rest, and Ctrl-D ends. "
+        "`imbridge init` sets up Slack, Telegram, DingTalk or Matrix.\n",
+        err=True,
+    )
+
+
+async def _run(config: Config, home: Home, masker: Masker, load: Callable[[], Config]) -> None:
+    background = Background()
+    async with running_bridge(config, home, masker) as bridge, taking_orders(bridge, home, load):
+        loop, ending = asyncio.get_running_loop(), bridge.chats.none_left
+        loop.add_signal_handler(signal.SIGTERM, ending.set)
+        loop.add_signal_handler(signal.SIGINT, ending.set)
+        if "terminal" in config.chats:  # there it means that the terminal was closed
+            loop.add_signal_handler(signal.SIGHUP, ending.set)
+        else:
+            loop.add_signal_handler(signal.SIGHUP, lambda: background.start(_reload(bridge, load)))
+        _warn_if_closed(bridge)
+        notify("READY=1")
+        background.start(feed_watchdog())
+        await ending.wait()
+        notify("STOPPING=1")
+        await background.close()
+        connections = bridge.chats.connections
+    if all(connection.state == "refused" for connection in connections):
+        raise misconfigured("\n".join(masker.mask(each.error) for each in connections))
+
+
+def _warn_if_closed(bridge: Bridge) -> None:
+    services = bridge.services
+    paired = {
+        member.chat for member, role in services.store.people.everyone() if role == "approver"
+    }
+    for name, settings in services.config.now.chats.items():
+        if not settings.approvers and name not in paired:
+            log.warning("Nobody can approve on %s yet. `imbridge pair` lets someone in.", name)
+    if services.queue.paused_by:
+        log.warning("The bridge is paused. `imbridge resume` lifts that.")
+
+
+async def _reload(bridge: Bridge, load: Callable[[], Config]) -> None:
+    try:
+        await bridge.reload(load)
+    except Problem as problem:
+        log.error("Keeping the last good configuration. %s", problem)

@@ -1,0 +1,18 @@
+"""`imbridge reload`."""
+
+import click
+
+from imbridge.cli.options import config_option
+from imbridge.control import order
+from imbridge.paths import Home
+
+
+@click.command("reload")
+@config_option
+def command(home: Home) -> None:
+    """Read the configuration again, without losing any work.
+
+    If it has a mistake, the bridge keeps the last good one and this says why.
+    """
+    order(home, "reload")
+    click.echo("Reloaded.")

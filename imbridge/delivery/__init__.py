@@ -1,0 +1,1 @@
+"""The way out to the chats: masked, rendered, paced and retried."""

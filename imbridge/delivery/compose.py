@@ -1,0 +1,96 @@
+"""From what the core wants to say to what a chat is sent. Secrets are masked here, for all."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from approvals_cards import Card, Fact
+from imbridge import markdown
+from imbridge.i18n import as_spans, as_text
+from imbridge.masking import Masker
+from imbridge.ports.phrase import Phrase, phrase
+from imbridge.ports.settings import Language
+from imbridge.ports.text import Block, Code, Document, Paragraph, Span
+
+_STREAMED_TAIL = 1200  # characters
+
+
+@dataclass(frozen=True, slots=True)
+class Markdown:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Streamed:
+    """Text that is still being written, of which the end is shown."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Bullet:
+    said: Phrase
+
+
+@dataclass(frozen=True, slots=True)
+class Footer:
+    items: tuple[Phrase, ...]
+
+
+Piece = Phrase | Markdown | Streamed | Bullet | Footer | Code
+
+
+@dataclass(frozen=True, slots=True)
+class Composer:
+    language: Language
+    masker: Masker
+
+    def text(self, said: Phrase | str) -> str:
+        return self._clean(as_text(said, self.language))
+
+    def document(self, pieces: Iterable[Piece]) -> Document:
+        return Document(tuple(block for piece in pieces for block in self._blocks(piece)))
+
+    def file(self, content: bytes) -> bytes:
+        return self.masker.mask_bytes(content)
+
+    def card(self, card: Card) -> Card:
+        mask = self.masker.mask
+        masked = Card(
+            title=mask(card.title),
+            body=mask(card.body),
+            syntax=card.syntax,
+            facts=tuple(Fact(fact.label, mask(fact.value)) for fact in card.facts),
+            notes=tuple(map(mask, card.notes)),
+            status=mask(card.status),
+            buttons=tuple(replace(button, label=mask(button.label)) for button in card.buttons),
+            typed=card.typed,
+        )
+        if masked == card:
+            return card
+        note = self.text(phrase("Something on this card looks like a secret, and is masked."))
+        return replace(masked, notes=(*masked.notes, note))
+
+    def _blocks(self, piece: Piece) -> Iterator[Block]:
+        match piece:
+            case Phrase():
+                yield Paragraph(self._spans(piece))
+            case Bullet(said):
+                yield Paragraph(self._spans(said), depth=1, marker="•")
+            case Footer(items):
+                yield Paragraph((Span(" · ".join(map(self.text, items)), italic=True),))
+            case Code(text):
+                yield replace(piece, text=self._clean(text))
+            case Markdown(text):
+                yield from markdown.parse(self._clean(text)).blocks
+            case Streamed(text):
+                safe = self.masker.mask_unfinished(text)
+                cut = "…" if len(safe) > _STREAMED_TAIL else ""
+                yield from markdown.parse(cut + safe[-_STREAMED_TAIL:]).blocks
+
+    def _spans(self, said: Phrase) -> tuple[Span, ...]:
+        spans = as_spans(said, self.language)
+        return tuple(replace(span, text=self._clean(span.text)) for span in spans)
+
+    def _clean(self, text: str) -> str:
+        """A file's name can hold lone surrogates, which no platform can be sent."""
+        return self.masker.mask(text).encode(errors="replace").decode()

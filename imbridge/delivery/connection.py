@@ -1,0 +1,97 @@
+"""Keep one chat connected, and know whether it is."""
+
+import asyncio
+import logging
+import time
+from typing import Literal
+
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exponential_jitter
+
+from imbridge.background import cancel
+from imbridge.delivery.courier import Courier
+from imbridge.ports.chat import BadCredentials, ChatError, Listener, RetryAfter
+
+log = logging.getLogger(__name__)
+
+State = Literal["connecting", "connected", "reconnecting", "refused", "ended"]
+
+_STEADY_SECONDS = 30  # a connection that lasted this long starts the backoff afresh
+_CLOCK_CHECK_SECONDS = 2
+_SLEEP_SECONDS = 20
+_BACKOFF = wait_exponential_jitter(initial=0.25, max=30, jitter=0.25)
+
+
+class Connection:
+    def __init__(self, name: str, courier: Courier) -> None:
+        self.name = name
+        self.state: State = "connecting"
+        self.bot = ""
+        self.error = ""
+        self.last_sign: float | None = None  # Unix time
+        self._courier = courier
+
+    def alive(self) -> None:
+        if self.state != "connected":
+            log.info("Connected to %s as %s", self.name, self.bot)
+        self.state, self.error, self.last_sign = "connected", "", time.time()
+
+    async def run(self, listener: Listener) -> None:
+        """Returns only when the credentials are refused, or there will be no more input."""
+        retrying = AsyncRetrying(
+            retry=retry_if_exception(_may_pass), wait=_delay, before_sleep=self._failed
+        )
+        try:
+            while self.state != "ended":
+                await retrying(self._stay_connected, listener)
+        except BadCredentials as error:
+            self.state, self.error = "refused", str(error)
+
+    async def _stay_connected(self, listener: Listener) -> None:
+        chat = self._courier.chat
+        if not self._courier.opened.is_set():
+            self.bot = await chat.open()
+            self._courier.opened.set()
+        began = time.monotonic()
+        listening = asyncio.create_task(chat.listen(listener))
+        try:
+            if await _ends_before_a_sleep(listening):
+                listening.result()
+                self.state = "ended"
+            else:
+                self._lost("the machine was asleep")
+        except ChatError as error:
+            if not _may_pass(error) or time.monotonic() - began < _STEADY_SECONDS:
+                raise
+            self._lost(str(error))
+        finally:
+            await cancel(listening)
+
+    def _failed(self, attempt: RetryCallState) -> None:
+        error = attempt.outcome.exception() if attempt.outcome else None
+        if not isinstance(error, ChatError):
+            log.error("The connection to %s failed", self.name, exc_info=error)
+        self._lost(str(error))
+
+    def _lost(self, reason: str) -> None:
+        if (self.state, self.error) != ("reconnecting", reason):
+            log.warning("Reconnecting to %s: %s", self.name, reason)
+        self.state, self.error = "reconnecting", reason
+
+
+def _may_pass(error: BaseException) -> bool:
+    return isinstance(error, Exception) and not isinstance(error, BadCredentials)
+
+
+def _delay(attempt: RetryCallState) -> float:
+    error = attempt.outcome.exception() if attempt.outcome else None
+    return max(_BACKOFF(attempt), error.seconds if isinstance(error, RetryAfter) else 0)
+
+
+async def _ends_before_a_sleep(listening: asyncio.Task[None]) -> bool:
+    """After a sleep a socket looks open but is dead. The calendar's jump gives it away."""
+    while not listening.done():
+        before = time.time()
+        await asyncio.wait([listening], timeout=_CLOCK_CHECK_SECONDS)
+        if not listening.done() and time.time() - before > _SLEEP_SECONDS:
+            return False
+    return True

@@ -1,0 +1,119 @@
+"""One card in a chat, from its posting until it has lost its buttons."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from approvals_cards import Card, CardTooLarge, make_visible
+from imbridge.delivery.courier import Posting
+from imbridge.delivery.outlet import Outlet
+from imbridge.ports.chat import MessageRef
+from imbridge.ports.phrase import phrase
+from imbridge.ports.text import Code
+from imbridge.store.letters import Letter, Rank
+from imbridge.values import Address
+
+_MOST_OVERFLOW_PARTS = 3  # a longer body goes as a file
+_MOST_PARTS_FOR_A_FILE = 20  # if the file is refused
+
+
+class LiveCard:
+    def __init__(self, outlet: Outlet, address: Address, task: str, code: str) -> None:
+        self.address = address
+        self.message_id: str | None = None
+        self.shown_at: float | None = None
+        self.readable = False  # all that must come before the card has arrived
+        self._outlet = outlet
+        self._task = task
+        self._code = code
+        self._overflows = False
+        self._postings: list[Posting] = []
+        self._news: asyncio.Queue[tuple[Card, bool]] = asyncio.Queue()
+        self._closed = False
+
+    def post(self, card: Card, after_crash: Card, undeliverable: Callable[[], None]) -> None:
+        self._outlet.live.start(self._run(card, after_crash, undeliverable))
+
+    def update(self, card: Card) -> None:
+        self._news.put_nowait((card, False))
+
+    def close(self, card: Card) -> None:
+        """A card that is still waiting to be posted never will be."""
+        self._closed = True
+        for posting in self._postings:
+            posting.withdrawn = True
+        self._news.put_nowait((card, True))
+
+    async def _run(self, card: Card, after_crash: Card, undeliverable: Callable[[], None]) -> None:
+        ref = None
+        try:
+            ref = await self._deliver(card)
+        finally:
+            if ref is None:
+                undeliverable()
+        if ref is None:
+            return
+        self.message_id, self.shown_at = ref.id, time.time()
+        parked = self._revision(ref, after_crash)
+        self._outlet.park(parked)
+        while True:
+            card, final = await self._news.get()
+            if final:
+                self._outlet.unpark(parked, self._revision(ref, card))
+                return
+            await self._send(self._revision(ref, card)).arrival
+
+    async def _deliver(self, card: Card) -> MessageRef | None:
+        try:
+            parts = self._render(card)
+        except CardTooLarge:
+            self._overflows = True
+            parts = self._render(card)
+            if not await self._send(*self._overflow(card)).arrival:
+                return None
+        self.readable = True
+        posting = self._send(Letter(self.address, parts[:1], Rank.CARD, self._task))
+        if parts[1:]:
+            self._send(Letter(self.address, parts[1:], Rank.CARD, self._task))
+        return await posting.arrival
+
+    def _send(self, letter: Letter, file: bytes | None = None) -> Posting:
+        posting = self._outlet.courier.send(letter, file)
+        posting.withdrawn = self._closed
+        self._postings.append(posting)
+        return posting
+
+    def _render(self, card: Card) -> tuple[str, ...]:
+        composer = self._outlet.composer
+        card = composer.card(card)
+        if self._overflows:
+            pointer = phrase(
+                "This is too long for a card. Read all of it above, under `{code}`.",
+                code=self._code,
+            )
+            card = replace(card, body="", notes=(composer.text(pointer), *card.notes))
+        return tuple(part.payload for part in self._outlet.chat.render(card))
+
+    def _overflow(self, card: Card) -> tuple[Letter, bytes | None]:
+        heading = phrase("Card `{code}`, in full:", code=self._code)
+        body = make_visible(self._outlet.composer.card(card).body)
+        parts = self._outlet.render([heading, Code(body, card.syntax)])
+        letter = Letter(self.address, parts, Rank.CARD, self._task)
+        if len(parts) <= _MOST_OVERFLOW_PARTS:
+            return letter, None
+        letter = replace(
+            letter,
+            parts=self._outlet.render([heading]),
+            file_name=f"{self._code}.txt",
+            without_file=parts if len(parts) <= _MOST_PARTS_FOR_A_FILE else (),
+        )
+        return letter, body.encode()
+
+    def _revision(self, ref: MessageRef, card: Card) -> Letter:
+        try:
+            parts = self._render(card)
+        except CardTooLarge:
+            # Whatever else goes, the buttons must.
+            parts = self._render(Card(card.title, status=card.status))
+        return Letter(self.address, parts[:1], revises=ref.id)

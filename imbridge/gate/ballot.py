@@ -1,0 +1,83 @@
+"""Who may decide one card, and whether enough of them have."""
+
+import re
+
+from imbridge.access import Access
+from imbridge.gate.matter import Action, Matter, Outcome
+from imbridge.gate.verdict import Quorum
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.values import Member
+
+_ANY_APPROVER = Quorum((), 1, exclude_requester=False)
+
+
+class Ballot:
+    def __init__(self, matter: Matter, access: Access) -> None:
+        self._matter = matter
+        self._access = access
+        self._quorums = matter.quorums or (_ANY_APPROVER,)
+        self._approvals: dict[str, Member] = {}
+
+    @property
+    def approvers(self) -> tuple[Member, ...]:
+        """Those who have approved, and are approvers still."""
+        return tuple(filter(self._access.is_approver, self._approvals.values()))
+
+    @property
+    def missing(self) -> int:
+        """The least number of further approvals."""
+        approvers = self.approvers
+        return max(
+            quorum.count - sum(self._counts(member, quorum) for member in approvers)
+            for quorum in self._quorums
+        )
+
+    def is_entitled(self, member: Member) -> bool:
+        asked = self._matter.kind != "call" and member.id == self._matter.request.member.id
+        return self._access.is_approver(member) or (asked and bool(self._access.role(member)))
+
+    def vote(self, member: Member, action: Action, text: str) -> Outcome | None:
+        """None while more approvals are needed. A refusal is raised as `Problem`."""
+        matter = self._matter
+        if not self.is_entitled(member):
+            if matter.kind == "call":
+                raise Problem(phrase("You are not an approver, so you cannot decide this card."))
+            raise Problem(phrase("Only the person who asked, or an approver, can answer this."))
+        if action == "deny":
+            return Outcome("denied", (member,), text)
+        if action == "answer" and matter.kind == "question" and text:
+            return Outcome("answered", (member,), self._spelt_out(text))
+        if action == "approve" and matter.kind == "plan":
+            return Outcome("approved", (member,))
+        if action == "grant" and matter.grants:
+            return Outcome("granted", (member,))
+        if action == "approve" and matter.kind == "call":
+            return self._approve(member)
+        raise Problem(phrase("This card does not offer that."))
+
+    def _approve(self, member: Member) -> Outcome | None:
+        if member.id in self._approvals:
+            raise Problem(phrase("You have approved this already. It needs someone else too."))
+        if not any(self._counts(member, quorum) for quorum in self._quorums):
+            if self._is_excluded(member):
+                raise Problem(phrase("The owner's rule says that whoever asked cannot approve."))
+            raise Problem(phrase("The owner's rule names other approvers for this."))
+        self._approvals[member.id] = member
+        return Outcome("approved", self.approvers) if self.missing <= 0 else None
+
+    def _counts(self, member: Member, quorum: Quorum) -> bool:
+        named = not quorum.approvers or member.id in quorum.approvers
+        return named and not self._is_excluded(member)
+
+    def _is_excluded(self, member: Member) -> bool:
+        asked = member.id == self._matter.request.member.id
+        return asked and any(quorum.exclude_requester for quorum in self._quorums)
+
+    def _spelt_out(self, text: str) -> str:
+        """ "1, 3" stands for the first and the third option."""
+        options = self._matter.options
+        by_number = {str(number): option for number, option in enumerate(options, 1)}
+        chosen = re.split(r"[\s,，、]+", text.strip())
+        if text in options or not all(word in by_number for word in chosen):
+            return text
+        return ", ".join(by_number[word] for word in chosen)

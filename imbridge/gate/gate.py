@@ -1,0 +1,174 @@
+"""Every call's way through: judge it, ask if need be, record it, and only then release it."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+from imbridge.access import Access
+from imbridge.codes import unique_id
+from imbridge.config.live import LiveConfig
+from imbridge.gate.audit import AuditError, AuditLog
+from imbridge.gate.grants import Grants
+from imbridge.gate.matter import Matter, Outcome
+from imbridge.gate.verdict import Verdict, judge
+from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.ports.risk import Assessment
+from imbridge.values import Request, Task
+
+log = logging.getLogger(__name__)
+
+_MOST_ROUNDS = 5  # of finding that a call has changed while it waited
+
+
+class Caller(Protocol):
+    """The turn that makes a call."""
+
+    @property
+    def request(self) -> Request: ...
+
+    @property
+    def task(self) -> Task: ...
+
+    @property
+    def where(self) -> str: ...
+
+    @property
+    def no_sandbox(self) -> Phrase | None:
+        """Why there is none."""
+
+    @property
+    def stopped(self) -> bool: ...
+
+    async def consult(self, matter: Matter) -> Outcome:
+        """Put it to people. The turn's slot and its time limits rest meanwhile."""
+
+    async def clear_way(self, assessment: Assessment) -> bool:
+        """Wait out a pause, or another task that is writing. True if that meant waiting."""
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    id: str  # in the audit log
+    assessment: Assessment
+
+
+class Denied(Problem):
+    def __init__(self, reason: Phrase, *, by_fault: bool = False) -> None:
+        super().__init__(reason)
+        self.by_fault = by_fault  # nothing in the chat shows it yet
+
+
+class Gate:
+    def __init__(self, config: LiveConfig, access: Access, audit: AuditLog, grants: Grants) -> None:
+        self._config = config
+        self._access = access
+        self._audit = audit
+        self._grants = grants
+
+    async def admit(self, caller: Caller, assess: Callable[[], Awaitable[Assessment]]) -> Release:
+        """Returns only if the call may run now, as it was assessed. Else raises `Denied`."""
+        notes: tuple[Phrase, ...] = ()
+        assessment = await assess()
+        for _ in range(_MOST_ROUNDS):
+            verdict = self._judge(caller, assessment)
+            if verdict.action == "allow" and await caller.clear_way(assessment):
+                assessment = await assess()
+                continue
+            release = self._record(caller, assessment, verdict)
+            if verdict.action == "deny":
+                raise Denied(phrase("This call {reason}.", reason=verdict.reasons[0]))
+            if verdict.action == "allow":
+                return release
+            await self._ask(caller, release, verdict, notes)
+            await caller.clear_way(assessment)
+            assessment = await assess()
+            if _still_holds(release, verdict, assessment, self._judge(caller, assessment)):
+                return release
+            notes = (phrase("Asking again: a file or rule changed while the last card waited."),)
+        raise Denied(phrase("What this call uses kept changing while it waited."), by_fault=True)
+
+    def _judge(self, caller: Caller, assessment: Assessment) -> Verdict:
+        request = caller.request
+        if caller.stopped:
+            raise Denied(phrase("The task was stopped."))
+        try:
+            project = self._access.require(request.member, request.address, caller.task)
+        except Problem as problem:
+            raise Denied(problem.reason) from None
+        # A reload can raise the level under an agent that was started without a sandbox.
+        level = "standard" if project.level == "trusted" and caller.no_sandbox else project.level
+        verdict = judge(assessment, level, project.rules)
+        if verdict.action == "ask" and self._grants.cover(request, verdict.grants):
+            return replace(verdict, action="allow", reasons=(phrase("is allowed for this task"),))
+        return verdict
+
+    def _record(self, caller: Caller, assessment: Assessment, verdict: Verdict) -> Release:
+        release = Release(unique_id(), assessment)
+        try:
+            self._audit.append(
+                "call",
+                durable=verdict.action == "allow",  # else the decision brings it to the disk
+                task=caller.task.id,
+                project=caller.task.project,
+                person=caller.request.member.id,
+                call=release.id,
+                tool=assessment.tool,
+                input=assessment.shown,
+                verdict=verdict.action,
+                reason="; ".join(map(str, verdict.reasons)),
+                prefixes=verdict.grants,
+            )
+        except AuditError as error:
+            log.error("Denied a call that could not be recorded: %s", error)
+            reason = phrase("The audit log cannot be written, so this was denied.")
+            raise Denied(reason, by_fault=True) from error
+        return release
+
+    async def _ask(
+        self, caller: Caller, release: Release, verdict: Verdict, notes: tuple[Phrase, ...]
+    ) -> None:
+        if verdict.runs_code and caller.no_sandbox:
+            warning = phrase("⚠ No sandbox: this code can reach all that the owner's account can.")
+            notes = (warning, *notes)
+        assessment = release.assessment
+        outcome = await caller.consult(
+            Matter(
+                release.id,
+                "call",
+                caller.request,
+                assessment.shown,
+                assessment.syntax,
+                assessment.tool,
+                caller.where,
+                verdict.reasons,
+                notes,
+                verdict.quorums,
+                verdict.grants,
+            )
+        )
+        if not outcome.approved:
+            raise Denied(refusal(outcome), by_fault=outcome.ending == "failed")
+        if outcome.ending == "granted":
+            seconds = self._config.now.approvals.grant_seconds
+            self._grants.give(caller.request, verdict.grants, outcome.by[0], seconds)
+
+
+def _still_holds(approved: Release, then: Verdict, assessment: Assessment, now: Verdict) -> bool:
+    before = approved.assessment
+    unchanged = (before.fingerprint, before.shown) == (assessment.fingerprint, assessment.shown)
+    return unchanged and now.action != "deny" and set(now.quorums) <= set(then.quorums)
+
+
+def refusal(outcome: Outcome) -> Phrase:
+    """Why a card did not approve."""
+    match outcome:
+        case Outcome("denied", (member,), ""):
+            return phrase("{person} denied it.", person=member)
+        case Outcome("denied", (member,), reason):
+            return phrase("{person} denied it: {reason}", person=member, reason=reason)
+        case Outcome("expired"):
+            return phrase("Nobody approved it in time.")
+        case Outcome("withdrawn"):
+            return phrase("The task was stopped.")
+    return phrase("Its card could not be delivered or recorded, so it was denied.")

@@ -1,0 +1,81 @@
+"""All that touches a project's disk. Only ids and plain values cross, so it could be remote."""
+
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Protocol
+
+from imbridge.ports.agent import Host, PastSession, Session, Traits
+from imbridge.ports.calls import ToolCall
+from imbridge.ports.chat import File
+from imbridge.ports.phrase import Phrase
+from imbridge.ports.risk import Assessment
+from imbridge.ports.teammate import Act
+from imbridge.ports.work import Delivery, Synced
+
+
+class TurnHost(Host, Protocol):
+    """The core's side of a turn. Between turns there is none, and everything is denied."""
+
+    async def act(self, act: Act) -> str:
+        """Returns what to tell the agent, or raises `Problem`."""
+
+    async def admit_host(self, host: str) -> bool:
+        """Whether the sandbox may reach a host that is not listed."""
+
+
+class Workplace(Protocol):
+    """One task's workspace, sandbox and agents. Failures are raised as `Problem`."""
+
+    @property
+    def folder(self) -> str: ...
+
+    @property
+    def isolated(self) -> bool:
+        """Whether the task has a copy of its own."""
+
+    @property
+    def no_sandbox(self) -> Phrase | None:
+        """Why there is none."""
+
+    def hosted_by(self, host: TurnHost) -> AbstractAsyncContextManager[None]: ...
+
+    async def session(self, agent: str, model: str | None, resume: str | None) -> Session:
+        """The agent that is running here, or else a new one."""
+
+    async def end_sessions(self) -> None:
+        """Leave no process of theirs."""
+
+    async def assess(self, call: ToolCall) -> Assessment: ...
+
+    def explain(self, output: str, command: str) -> Phrase | None:
+        """What the sandbox had to do with a command's failure."""
+
+    async def keep_attachment(self, file: File) -> str:
+        """Save it under a safe name where the agent can read it, and return the path."""
+
+    async def read_file(self, path: str, limit: int) -> File:
+        """A regular file inside the workspace, of at most `limit` bytes."""
+
+    async def deliver(self, summary: str) -> Delivery | None: ...
+
+    async def diff(self) -> bytes: ...
+
+    async def sync(self) -> Synced: ...
+
+
+class Runner(Protocol):
+    def traits(self, agent: str) -> Traits: ...
+
+    def claim_spare(self, project: str, agent: str, model: str | None) -> str | None:
+        """An id for a new task, under which such an agent has been started ahead of need."""
+
+    def use(self, task: str, project: str) -> AbstractAsyncContextManager[Workplace]:
+        """Afterwards its agent stays alive for a while."""
+
+    async def release(self, task: str) -> None:
+        """End the agent of a task that is not in use."""
+
+    async def tidy(self, task: str, project: str, folder: str, *, forget: bool) -> bool:
+        """Drop the task's copy, or with `forget` all its files. False if work would be lost."""
+
+    def past_sessions(self, project: str, agent: str) -> Sequence[PastSession]: ...

@@ -1,0 +1,46 @@
+"""Files on their way between a chat and a task, whose names and links cannot be trusted."""
+
+import os
+import re
+import stat
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+from imbridge.ports.chat import File
+from imbridge.ports.phrase import Problem, phrase
+
+_LONGEST_NAME = 60  # characters, of up to four bytes each
+
+
+def keep_attachment(folder: Path, file: File) -> Path:
+    name = re.sub(r"[^\w.-]", "_", re.split(r"[/\\]", file.name)[-1])
+    folder.mkdir(exist_ok=True)
+    path = Path(
+        tempfile.mkdtemp(prefix="", dir=folder), name[-_LONGEST_NAME:].lstrip(".-") or "file"
+    )
+    path.write_bytes(file.content)
+    return path
+
+
+def read_inside(workspace: Path, path: str, limit: int) -> File:
+    real = Path(os.path.realpath(path))
+    if not real.is_relative_to(workspace):
+        raise Problem(phrase("`{path}` is outside the workspace.", path=path))
+    try:
+        with ExitStack() as stack:
+            # Step by step, following no link: the agent could swap one in after the check above.
+            opened = None
+            for name in (str(workspace), *real.relative_to(workspace).parts):
+                opened = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=opened)
+                stack.callback(os.close, opened)
+            if opened is None or not stat.S_ISREG(os.fstat(opened).st_mode):
+                raise Problem(phrase("`{path}` is not a regular file.", path=path))
+            content = stack.enter_context(open(opened, "rb", closefd=False)).read(limit + 1)
+    except OSError as error:
+        raise Problem(
+            phrase("`{path}` cannot be read: {error}", path=path, error=error.strerror)
+        ) from error
+    if len(content) > limit:
+        raise Problem(phrase("`{path}` is larger than {size} MB.", path=path, size=limit // 10**6))
+    return File(real.name, content)

@@ -1,0 +1,106 @@
+"""The SQLite connection: its version, its transactions and its failures."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from imbridge.config.errors import misconfigured
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.store.migrations import MIGRATIONS
+
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class StoreError(Problem):
+    def __init__(self, cause: sqlite3.Error) -> None:
+        super().__init__(phrase("The bridge cannot use its database: {error}.", error=cause))
+
+
+class Database:
+    """Calls block, and take microseconds. With no `await` inside, a transaction has no races."""
+
+    def __init__(self, path: Path, migrations: Sequence[str] = MIGRATIONS) -> None:
+        self._after_commit: list[Callable[[], object]] | None = None
+        path.touch(mode=0o600)
+        try:
+            self._connection = sqlite3.connect(path, isolation_level=None)
+            self._migrate(path, migrations)
+        except sqlite3.Error as error:
+            if error.sqlite_errorcode & 0xFF not in _DAMAGED:
+                raise StoreError(error) from error
+            raise misconfigured(
+                f"{path} is damaged ({error}). Restore it, or move it away to start afresh: "
+                "task copies, branches and the audit log stay, and paired people pair again."
+            ) from error
+
+    def _migrate(self, path: Path, migrations: Sequence[str]) -> None:
+        execute = self._connection.execute
+        (version,) = execute("PRAGMA user_version").fetchone()
+        if version > len(migrations):
+            raise misconfigured(
+                f"{path} was written by a newer imbridge (format {version}; this one reads up to "
+                f"{len(migrations)}). Upgrade imbridge. Nothing was changed."
+            )
+        execute("PRAGMA journal_mode = WAL")
+        execute("PRAGMA synchronous = NORMAL")
+        execute("PRAGMA foreign_keys = ON")
+        for number, script in enumerate(migrations[version:], version + 1):
+            try:
+                self._connection.executescript(
+                    f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT"
+                )
+            except sqlite3.Error:
+                self._connection.rollback()
+                # Another imbridge command may have got there first.
+                if execute("PRAGMA user_version").fetchone()[0] < number:
+                    raise
+
+    def run(self, statement: str, *values: object) -> list[Any]:
+        try:
+            return self._connection.execute(statement, values).fetchall()
+        except sqlite3.Error as error:
+            raise StoreError(error) from error
+
+    def value(self, statement: str, *values: object) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.run(statement, *values)
+        return rows[0][0] if rows else None
+
+    @contextmanager
+    def transaction(self, *, synced: bool = False) -> Iterator[None]:
+        """Every commit survives a crash; a `synced` one also survives a power cut.
+
+        A transaction inside another is part of the outer one.
+        """
+        if self._after_commit is not None:
+            yield
+            return
+        self.run(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
+        self.run("BEGIN IMMEDIATE")
+        effects = self._after_commit = []
+        try:
+            yield
+            self.run("COMMIT")
+        finally:
+            self._after_commit = None
+            with suppress(sqlite3.Error):
+                self._connection.rollback()
+                self._connection.execute("PRAGMA synchronous = NORMAL")
+        for effect in effects:
+            effect()
+
+    @property
+    def in_transaction(self) -> bool:
+        return self._after_commit is not None
+
+    def after_commit(self, effect: Callable[[], object]) -> None:
+        """Act on what is being stored only once it is stored."""
+        if self._after_commit is None:
+            effect()
+        else:
+            self._after_commit.append(effect)
+
+    def close(self) -> None:
+        self._connection.close()

@@ -1,0 +1,55 @@
+"""Which events have been seen, and how far each request has got."""
+
+import time
+from typing import Literal
+
+from imbridge.store.coding import dump, load
+from imbridge.store.database import Database
+from imbridge.values import Request
+
+State = Literal["queued", "running", "interrupted", "done"]
+
+
+class Inbox:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def first_sight(self, key: str) -> bool:
+        statement = "INSERT OR IGNORE INTO seen VALUES (?, ?) RETURNING 1"
+        return bool(self._db.run(statement, key, time.time()))
+
+    def add(self, request: Request) -> None:
+        self._db.run(
+            "INSERT INTO requests (id, task, state, body, at) VALUES (?, ?, 'queued', ?, ?)",
+            *(request.id, request.task, dump(request), time.time()),
+        )
+
+    def mark(self, request: Request, state: State, answer: str = "") -> None:
+        statement = "UPDATE requests SET state = ?, answer = ? WHERE id = ?"
+        self._db.run(statement, state, answer, request.id)
+
+    def remove(self, request: Request) -> None:
+        self._db.run("DELETE FROM requests WHERE id = ?", request.id)
+
+    def with_state(self, state: Literal["queued", "running"]) -> list[Request]:
+        statement = "SELECT body FROM requests WHERE state <> 'done' AND state = ? ORDER BY number"
+        return [load(Request, body) for (body,) in self._db.run(statement, state)]
+
+    def interrupted(self, task: str) -> Request | None:
+        """The task's latest turn, if that was cut short."""
+        rows = self._db.run(
+            "SELECT state, body FROM requests WHERE task = ? AND state <> 'queued'"
+            " ORDER BY number DESC LIMIT 1",
+            task,
+        )
+        return load(Request, rows[0][1]) if rows and rows[0][0] == "interrupted" else None
+
+    def conversation(self, task: str, limit: int) -> list[tuple[Request, str]]:
+        """The latest requests and their answers, oldest first."""
+        statement = "SELECT body, answer FROM requests WHERE task = ? ORDER BY number DESC LIMIT ?"
+        rows = self._db.run(statement, task, limit)
+        return [(load(Request, body), answer) for body, answer in reversed(rows)]
+
+    def prune(self, before: float) -> None:
+        self._db.run("DELETE FROM seen WHERE at < ?", before)
+        self._db.run("DELETE FROM requests WHERE state = 'done' AND at < ?", before)

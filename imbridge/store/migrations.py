@@ -1,0 +1,79 @@
+"""The schema, as the steps that build it. A released step never changes: add another."""
+
+MIGRATIONS = (
+    """
+    CREATE TABLE seen (key TEXT PRIMARY KEY, at REAL NOT NULL) WITHOUT ROWID;
+
+    CREATE TABLE tasks (
+        id TEXT PRIMARY KEY,
+        room TEXT NOT NULL,
+        body TEXT NOT NULL,
+        used_at REAL NOT NULL,
+        tidied INTEGER NOT NULL DEFAULT 0
+    );
+    CREATE INDEX tasks_by_room ON tasks (room, used_at);
+
+    CREATE TABLE requests (
+        number INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+        state TEXT NOT NULL CHECK (state IN ('queued', 'running', 'interrupted', 'done')),
+        body TEXT NOT NULL,
+        answer TEXT NOT NULL DEFAULT '',
+        at REAL NOT NULL
+    );
+    CREATE INDEX requests_by_task ON requests (task, number);
+    CREATE INDEX requests_open ON requests (state) WHERE state <> 'done';
+
+    CREATE TABLE bindings (
+        scope TEXT PRIMARY KEY,
+        task TEXT REFERENCES tasks ON DELETE CASCADE,
+        at REAL NOT NULL
+    ) WITHOUT ROWID;
+    CREATE INDEX bindings_by_task ON bindings (task);
+
+    CREATE TABLE outbox (
+        number INTEGER PRIMARY KEY,
+        id TEXT NOT NULL UNIQUE,
+        chat TEXT NOT NULL,
+        body TEXT NOT NULL,
+        file BLOB,
+        sent INTEGER NOT NULL DEFAULT 0,
+        at REAL NOT NULL
+    );
+
+    CREATE TABLE schedules (
+        id TEXT PRIMARY KEY,
+        task TEXT NOT NULL REFERENCES tasks,
+        due REAL NOT NULL,
+        body TEXT NOT NULL
+    );
+
+    CREATE TABLE people (
+        chat TEXT NOT NULL,
+        user_id TEXT NOT NULL,
+        name TEXT NOT NULL,
+        role TEXT NOT NULL CHECK (role IN ('sender', 'approver')),
+        PRIMARY KEY (chat, user_id)
+    );
+
+    CREATE TABLE pairing_codes (
+        digest TEXT PRIMARY KEY,
+        role TEXT NOT NULL,
+        chat TEXT,
+        expires_at REAL NOT NULL,
+        guesses_left INTEGER NOT NULL
+    );
+
+    CREATE TABLE usage (
+        day TEXT NOT NULL,
+        account TEXT NOT NULL,
+        turns INTEGER NOT NULL,
+        tokens INTEGER NOT NULL,
+        cost_usd REAL NOT NULL,
+        PRIMARY KEY (day, account)
+    ) WITHOUT ROWID;
+
+    CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
+    """,
+)

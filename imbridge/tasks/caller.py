@@ -1,0 +1,146 @@
+"""A turn at the gate: its calls, and its waits for people and for other tasks."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+
+from imbridge.gate.gate import Denied, Release
+from imbridge.gate.matter import Matter, Outcome
+from imbridge.ports.agent import CallEnded
+from imbridge.ports.calls import ToolCall
+from imbridge.ports.phrase import Phrase, phrase
+from imbridge.ports.risk import Assessment, Effect, Risk
+from imbridge.ports.runner import Workplace
+from imbridge.tasks.running import Running
+from imbridge.tasks.services import Services
+from imbridge.values import Task
+
+
+@dataclass(frozen=True, slots=True)
+class _Released:
+    release: Release
+    at: float
+
+
+class TurnCaller:
+    """Implements the gate's `Caller`."""
+
+    def __init__(
+        self, services: Services, running: Running, task: Task, workplace: Workplace
+    ) -> None:
+        self.request = running.request
+        self.task = task
+        self.no_sandbox = workplace.no_sandbox
+        self.where = workplace.folder
+        self.changed_files: set[str] = set()
+        self.last_denial: Phrase | None = None
+        self._services = services
+        self._running = running
+        self._workplace = workplace
+        self._released: dict[str, _Released] = {}
+        self._told: set[Phrase] = set()
+        self._writer: asyncio.Lock | None = None
+        self._one_claim = asyncio.Lock()
+        self._over = False
+
+    @property
+    def stopped(self) -> bool:
+        return self._over or self._running.stop.done()
+
+    def tell(self, news: Phrase) -> None:
+        """At most once in a turn, however often the agent runs into it."""
+        if news not in self._told:
+            self._told.add(news)
+            outlet = self._services.outlets[self.request.address.chat]
+            outlet.say(self.request.address, news, task=self.task.id)
+
+    async def admit_call(self, call: ToolCall) -> Release:
+        clock = self._running.clock
+        clock.sign_of_life()
+        release = await self.admit(partial(self._workplace.assess, call))
+        self._released[call.id] = _Released(release, time.monotonic())
+        clock.calls_running = len(self._released)
+        return release
+
+    async def admit_deed(self, tool: str, shown: str, effect: Effect) -> None:
+        """For what is no tool call, yet needs approval like one."""
+
+        async def assess() -> Assessment:
+            return Assessment(tool, (effect,), shown, "", fingerprint="")
+
+        await self.admit(assess)
+
+    async def admit(self, assess: Callable[[], Awaitable[Assessment]]) -> Release:
+        try:
+            return await self._services.gate.admit(self, assess)
+        except Denied as denial:
+            self.last_denial = denial.reason
+            if denial.by_fault:
+                self.tell(phrase("A call was not run. {reason}", reason=denial.reason))
+            raise
+
+    def call_ended(self, event: CallEnded) -> None:
+        if released := self._released.pop(event.call_id, None):
+            self._running.clock.calls_running = len(self._released)
+            self._record_outcome(released, event.ok)
+            assessment = released.release.assessment
+            if event.ok:
+                edits = (effect for effect in assessment.effects if effect.risk is Risk.EDIT)
+                self.changed_files.update(edit.path for edit in edits if edit.path)
+            elif explanation := self._workplace.explain(event.output, assessment.shown):
+                self.tell(explanation)
+
+    async def consult(self, matter: Matter) -> Outcome:
+        if self.stopped:
+            return Outcome("withdrawn")
+        with self._running.rest():
+            return await self._services.desk.put(matter)
+
+    async def clear_way(self, assessment: Assessment) -> bool:
+        # A deed has no workspace, and touches none.
+        writes = bool(assessment.workspace) and not assessment.only_reads
+        waited = await self.claim_folder() if writes else False
+        unpaused = self._services.queue.unpaused
+        if unpaused.is_set():
+            return waited
+        self.tell(phrase("The bridge is paused. This task goes on once it is resumed."))
+        with self._running.rest():
+            await unpaused.wait()
+        return True
+
+    async def claim_folder(self) -> bool:
+        """In place, only one task at a time may write. True if that meant waiting."""
+        if self._workplace.isolated:
+            return False
+        waited = self._one_claim.locked()
+        async with self._one_claim:
+            if self._writer is None:
+                writer = self._services.writers[self._workplace.folder]
+                if writer.locked():
+                    waited = True
+                    self.tell(phrase("Waiting for another task that is changing this folder."))
+                    with self._running.rest():
+                        await writer.acquire()
+                else:
+                    await writer.acquire()
+                self._writer = writer
+                if self._over:
+                    self.finish()
+        return waited
+
+    def finish(self) -> None:
+        self._over = True
+        self._services.desk.withdraw(self.task.id)
+        if self._writer:
+            self._writer.release()
+            self._writer = None
+        while self._released:
+            self._record_outcome(self._released.popitem()[1], None)
+
+    def _record_outcome(self, released: _Released, ok: bool | None) -> None:
+        seconds = round(time.monotonic() - released.at, 3)
+        self._services.note(
+            "outcome", task=self.task.id, call=released.release.id, ok=ok, seconds=seconds
+        )

@@ -1,0 +1,113 @@
+"""Choose among the projects, agents, models and past sessions that the owner allows."""
+
+import hashlib
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+
+from imbridge.delivery.compose import Bullet
+from imbridge.ports.agent import PastSession
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.tasks.admission import NEW, store_new
+from imbridge.tasks.commands.command import ONE_WORD, Command, Reply, fold
+from imbridge.tasks.exchange import Exchange
+
+_DEFAULT_MODEL = "default"
+_MOST_SESSIONS = 10
+
+
+def _pick(typed: str, names: Iterable[str]) -> str:
+    by_folded = {fold(name): name for name in names}
+    if fold(typed) in by_folded:
+        return by_folded[fold(typed)]
+    raise Problem(
+        phrase(
+            "`{name}` is not one of the choices here: {names}.",
+            name=typed,
+            names=", ".join(by_folded.values()),
+        )
+    )
+
+
+def _choices(current: str, names: Iterable[str]) -> Reply:
+    return [phrase("Now `{name}`. The choices: {names}.", name=current, names=", ".join(names))]
+
+
+def _project(exchange: Exchange, name: str) -> Reply:
+    if not name:
+        return _choices((exchange.task or exchange.new_task()).project, exchange.projects())
+    name = _pick(name, exchange.projects())
+    exchange.choose("project", name)
+    exchange.switch_to(None)
+    return [phrase("Your next message starts a new task in `{project}`.", project=name)]
+
+
+def _agent(exchange: Exchange, name: str) -> Reply:
+    task = exchange.require_task() if exchange.task else exchange.new_task()
+    project = exchange.projects()[task.project]
+    names = dict.fromkeys((project.agent, *project.agents))
+    if not name:
+        return _choices(task.agent, names)
+    name = _pick(name, names)
+    exchange.choose("project", task.project)
+    exchange.choose("agent", name)
+    exchange.switch_to(None)
+    return [phrase("Your next message starts a new task with {agent}.", agent=name)]
+
+
+def _model(exchange: Exchange, name: str) -> Reply:
+    task = exchange.require_task() if exchange.task else exchange.new_task()
+    names = (_DEFAULT_MODEL, *exchange.services.config.now.agents[task.agent].models)
+    if not name:
+        return _choices(task.model or _DEFAULT_MODEL, names)
+    name = _pick(name, names)
+    model = None if name == _DEFAULT_MODEL else name
+    exchange.choose("model", model)
+    if task.id != NEW:
+        exchange.services.store.tasks.save(replace(task, model=model))
+    return [phrase("From your next message on, the model is `{model}`.", model=name)]
+
+
+def _sessions(exchange: Exchange, name: str) -> Reply:
+    services, task = exchange.services, exchange.new_task()
+    past = {_name(s): s for s in services.runner.past_sessions(task.project, task.agent)}
+    if not past:
+        return [phrase("The owner has no terminal sessions in `{project}`.", project=task.project)]
+    if not name:
+        lines = (
+            phrase(
+                "`session {name}` {time}: {title}",
+                name=name,
+                time=time.strftime("%m-%d %H:%M", time.localtime(session.changed_at)),
+                title=session.title,
+            )
+            for name, session in list(past.items())[:_MOST_SESSIONS]
+        )
+        return [*map(Bullet, lines)]
+    session = past[_pick(name, past)]
+    task = store_new(services, replace(task, title=session.title, resume=session.token))
+    exchange.switch_to(task.id)
+    services.note("admin", action="session", task=task.id, person=exchange.member.id)
+    return [phrase("Your next message continues task `{task}`.", task=task.id)]
+
+
+def _name(session: PastSession) -> str:
+    """Not its place in the list, which changes as the owner works."""
+    return hashlib.sha256(session.token.encode(errors="replace")).hexdigest()[:6]
+
+
+COMMANDS = (
+    Command(
+        ("project", "项目"), "project [NAME]", phrase("choose the project"), _project, ONE_WORD
+    ),
+    Command(("agent",), "agent [NAME]", phrase("choose the agent"), _agent, ONE_WORD),
+    Command(("model", "模型"), "model [NAME]", phrase("choose the model"), _model, ONE_WORD),
+    Command(
+        ("sessions", "session"),
+        "sessions",
+        phrase("continue one of the owner's terminal sessions"),
+        _sessions,
+        takes="([0-9a-f]{6})?",
+        approvers_only=True,
+    ),
+)

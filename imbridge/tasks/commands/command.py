@@ -1,0 +1,65 @@
+"""What a chat command declares, and how a message is recognised as one."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from imbridge.delivery.compose import Piece
+from imbridge.ports.phrase import Phrase
+from imbridge.tasks.exchange import Exchange
+
+Reply = Sequence[Piece]
+
+NOTHING = ""
+ONE_WORD = r"\S*"
+
+# A Chinese word needs no space after it. Full-width letters are folded afterwards.
+_LINE = re.compile(
+    r"(?P<slash>[/／])?(?P<word>[a-zａ-ｚ]+(?![\w/'’-])|[\u4e00-\u9fff]+)"
+    r"(?P<gap>[\s:：,，]*)(?P<rest>.*)",
+    re.IGNORECASE | re.DOTALL,
+)
+_FULL_STOPS = ".!?。！？～~ "
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    names: tuple[str, ...]
+    usage: str
+    help: Phrase | None  # None leaves it out of `help`
+    run: Callable[[Exchange, str], Reply]  # never waits; refuses by raising `Problem`
+    takes: str = NOTHING  # a pattern; with anything else after it, the word begins a sentence
+    text_after_colon: bool = False  # also takes any text, as `word: text` or `/word text`
+    only_if: Callable[[Exchange], bool] | None = None  # else, without a slash, it is a sentence
+    approvers_only: bool = False
+    urgent: bool = False  # never throttled
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    command: Command
+    argument: str | None  # None: it has a slash, but not what the command takes
+    slash: bool
+
+
+def recognise(text: str, commands: Iterable[Command]) -> Invocation | None:
+    line = _LINE.fullmatch(text)
+    if line is None:
+        return None
+    word, slash = fold(line["word"]), bool(line["slash"])
+    command = next((command for command in commands if word in command.names), None)
+    if command is None:
+        return None
+    rest = line["rest"].strip()
+    bare = rest.rstrip(_FULL_STOPS)
+    if re.fullmatch(command.takes, fold(bare), re.DOTALL):
+        # A sentence keeps its full stop; a name or a code does not.
+        return Invocation(command, rest if len(bare.split()) > 1 else bare, slash)
+    if command.text_after_colon and (slash or ":" in fold(line["gap"])):
+        return Invocation(command, rest, slash)
+    return Invocation(command, None, slash) if slash else None
+
+
+def fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()

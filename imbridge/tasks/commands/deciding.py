@@ -1,0 +1,161 @@
+"""Decide cards by typing, and look after what has been allowed."""
+
+import re
+import time
+from functools import partial
+
+from imbridge.codes import CARD_CODE
+from imbridge.delivery.compose import Bullet
+from imbridge.gate.desk import Pending
+from imbridge.gate.matter import Action
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.tasks.commands.command import Command, Reply, fold
+from imbridge.tasks.exchange import Exchange
+from imbridge.values import Address
+
+_CODE_LENGTH = 6
+_CODE_AND_TEXT = rf"{CARD_CODE}(?![a-z0-9]).*"
+_CONFUSION_SECONDS = 60
+_CLOCK_TOLERANCE = 1  # Telegram dates a message to the second
+
+
+def _decide(action: Action, exchange: Exchange, argument: str) -> Reply:
+    desk, member = exchange.services.desk, exchange.member
+    code, text = (
+        fold(argument[:_CODE_LENGTH]),
+        re.sub(r"\A[\s:：,，]+", "", argument[_CODE_LENGTH:]),
+    )
+    try:
+        pending = desk.find(member, code) if code else _meant_card(exchange)
+        result = desk.vote(pending, member, action, text)
+    except Problem as refusal:
+        exchange.services.note("refused", person=member.id, what=action, reason=str(refusal))
+        raise
+    # The card itself shows the result to those who can see it.
+    return [] if pending.card.address.room == exchange.address.room else [result]
+
+
+def _meant_card(exchange: Exchange) -> Pending:
+    """Without a code, there must be no doubt about which card the person was looking at."""
+    desk, message = exchange.services.desk, exchange.message
+    here = [each for each in desk.waiting if _is_here(exchange, each.card.address)]
+    ended = [each for each in desk.ended if _is_here(exchange, each.address)]
+    if not here:
+        raise Problem(phrase("No card is waiting here."))
+    if message.replies_to not in (None, exchange.address.place.thread):
+        meant = [each for each in here if each.card.message_id == message.replies_to]
+    else:
+        recent = (each for each in ended if time.time() - each.at < _CONFUSION_SECONDS)
+        own = all(exchange.member.id in (member.id for member in each.by) for each in recent)
+        shown_at = here[0].card.shown_at
+        seen = shown_at is not None and shown_at <= message.sent_at + _CLOCK_TOLERANCE
+        meant = here if own and seen else []
+    if len(meant) != 1:
+        raise Problem(phrase("It is not certain which card you mean. Add the code from the card."))
+    return meant[0]
+
+
+def _is_here(exchange: Exchange, address: Address) -> bool:
+    own = exchange.address
+    return address.room == own.room and (
+        (address.place.thread, address.place.topic) == (own.place.thread, own.place.topic)
+    )
+
+
+def answer_question(exchange: Exchange, text: str) -> bool:
+    """Take a plain message as the answer to the one question that its task has open."""
+    desk, task, member = exchange.services.desk, exchange.task, exchange.member
+    questions = [
+        pending
+        for pending in desk.waiting
+        if task
+        and (pending.matter.kind, pending.matter.request.task) == ("question", task.id)
+        and pending.card.address.room == exchange.address.room
+        and (pending.card.shown_at or time.time()) <= exchange.message.sent_at + _CLOCK_TOLERANCE
+        and pending.card.readable
+        and pending.ballot.is_entitled(member)
+    ]
+    replied_to = [each for each in questions if each.card.message_id == exchange.message.replies_to]
+    if len(meant := replied_to or questions) != 1 or not text or exchange.message.attachments:
+        return False
+    desk.vote(meant[0], member, "answer", text)
+    return True
+
+
+def _grants(exchange: Exchange, _: str) -> Reply:
+    grants = exchange.services.grants.of_task(exchange.require_task().id)
+    lines = [
+        phrase(
+            "`{prefix}` for {person}, for {minutes} more min",
+            prefix=grant.prefix,
+            person=grant.holder,
+            minutes=max(1, round((grant.expires_at - time.time()) / 60)),
+        )
+        for grant in grants
+    ]
+    return [*map(Bullet, lines)] or [phrase("This task has no grants.")]
+
+
+def _revoke(exchange: Exchange, prefix: str) -> Reply:
+    services, task = exchange.services, exchange.require_task()
+    grants = [g for g in services.grants.of_task(task.id) if prefix in ("", "all", g.prefix)]
+    services.grants.revoke(grants)
+    prefixes = [grant.prefix for grant in grants]
+    services.note(
+        "admin", action="revoke", task=task.id, person=exchange.member.id, grants=prefixes
+    )
+    if not grants:
+        return [phrase("This task has no such grant.")]
+    return [phrase("Revoked: {grants}. These will ask again.", grants=", ".join(prefixes))]
+
+
+def _names_a_grant(exchange: Exchange) -> bool:
+    _, *words = exchange.message.text.split(maxsplit=1)
+    grants = exchange.services.grants.of_task(exchange.task.id) if exchange.task else []
+    return not words or words[0] in ("all", *(grant.prefix for grant in grants))
+
+
+COMMANDS = (
+    Command(
+        ("approve", "同意", "允许", "批准"),
+        "approve CODE",
+        phrase("approve a card"),
+        partial(_decide, "approve"),
+        takes=f"({CARD_CODE})?",
+        urgent=True,
+    ),
+    Command(
+        ("allow",),
+        "allow CODE",
+        phrase("approve it, and allow the same for this task"),
+        partial(_decide, "grant"),
+        takes=CARD_CODE,
+        urgent=True,
+    ),
+    Command(
+        ("deny", "拒绝"),
+        "deny CODE [reason]",
+        phrase("deny a card"),
+        partial(_decide, "deny"),
+        takes=f"({_CODE_AND_TEXT})?",
+        urgent=True,
+    ),
+    Command(
+        ("answer", "回答"),
+        "answer CODE TEXT",
+        None,
+        partial(_decide, "answer"),
+        takes=_CODE_AND_TEXT,
+        urgent=True,
+    ),
+    Command(("grants",), "grants", phrase("what is allowed for this task"), _grants),
+    Command(
+        ("revoke",),
+        "revoke [PREFIX]",
+        phrase("take that back"),
+        _revoke,
+        takes=".*",
+        only_if=_names_a_grant,
+        urgent=True,
+    ),
+)

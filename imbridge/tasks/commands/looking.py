@@ -1,0 +1,145 @@
+"""See how things stand."""
+
+from imbridge.codes import TASK_ID
+from imbridge.delivery.compose import Bullet
+from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.store.usage import Spent
+from imbridge.tasks.budgets import dollars, tokens
+from imbridge.tasks.commands.command import Command, Reply, fold
+from imbridge.tasks.exchange import Exchange
+from imbridge.tasks.schedules import due_time
+from imbridge.tasks.services import Services
+from imbridge.values import Schedule, shortened
+
+_MOST_TASKS = 10
+
+
+def task_state(services: Services, task_id: str) -> Phrase:
+    queue = services.queue
+    if codes := [p.code for p in services.desk.waiting if p.matter.request.task == task_id]:
+        return phrase("waiting for card {codes}", codes=", ".join(codes))
+    if running := queue.running.get(task_id):
+        return phrase("waiting") if running.resting else phrase("working")
+    if queue.queued(task_id):
+        return phrase("queued")
+    return phrase("interrupted") if services.store.inbox.interrupted(task_id) else phrase("idle")
+
+
+def _status(exchange: Exchange, _: str) -> Reply:
+    services, task = exchange.services, exchange.task or exchange.new_task()
+    queue = services.queue
+    lines = [
+        phrase(
+            "Project `{project}` at level {level}, with {agent}",
+            project=task.project,
+            level=services.config.now.projects[task.project].level,
+            agent=f"{task.agent} ({task.model})" if task.model else task.agent,
+        ),
+        phrase(
+            "In all: {running} running, {queued} queued, {cards} waiting for a decision",
+            running=len(queue.running),
+            queued=len(queue),
+            cards=len(services.desk.waiting),
+        ),
+    ]
+    if exchange.task:
+        state = task_state(services, task.id)
+        lines.insert(0, phrase("Task `{task}`: {state}", task=task.id, state=state))
+    if queue.paused_by:
+        lines.append(phrase("Paused by {person}", person=queue.paused_by))
+    return [*map(Bullet, lines)]
+
+
+def _tasks(exchange: Exchange, _: str) -> Reply:
+    services, projects = exchange.services, exchange.projects()
+    lines = [
+        phrase(
+            "`{task}` {state}: {title}",
+            task=task.id,
+            state=task_state(services, task.id),
+            title=shortened(exchange.outlet.composer.text(task.title), 60),
+        )
+        for task in services.store.tasks.recent(exchange.address.room, _MOST_TASKS)
+        if task.project in projects
+    ]
+    if not lines:
+        return [phrase("There are no tasks in this room yet.")]
+    return [*map(Bullet, lines), phrase("`resume TASK` continues one.")]
+
+
+def _usage(exchange: Exchange, _: str) -> Reply:
+    config, spending = exchange.services.config.now, exchange.services.store.spending
+    limits, member = config.limits, exchange.member
+    own = spending.by_person(member.id)
+    lines = [_spent(str(member), own, limits.daily_cost_usd, limits.daily_tokens)]
+    lines += (
+        _spent(name, spending.by_project(name), project.daily_cost_usd, project.daily_tokens)
+        for name, project in exchange.projects().items()
+    )
+    return [phrase("Today:"), *map(Bullet, lines)]
+
+
+def _spent(name: str, spent: Spent, most_cost: float | None, most_tokens: int | None) -> Phrase:
+    cost = dollars(spent.cost_usd) + (f" / {dollars(most_cost)}" if most_cost else "")
+    used = tokens(spent.tokens)
+    if most_tokens:
+        used = phrase("{used} / {most}", used=f"{spent.tokens:,}", most=tokens(most_tokens))
+    return phrase(
+        "{name}: {cost}, {tokens}, turns: {turns}",
+        name=name,
+        cost=cost,
+        tokens=used,
+        turns=spent.turns,
+    )
+
+
+def _whoami(exchange: Exchange, _: str) -> Reply:
+    ids = {"person": exchange.member.id, "room": exchange.address.room}
+    if exchange.is_approver:
+        return [phrase("You are `{person}`, an approver. This room is `{room}`.", **ids)]
+    return [phrase("You are `{person}`, a sender. This room is `{room}`.", **ids)]
+
+
+def _visible_schedules(exchange: Exchange) -> list[Schedule]:
+    return [
+        schedule
+        for schedule in exchange.services.store.schedules.by_due_time()
+        if schedule.address.room == exchange.address.room
+        or (schedule.member.id == exchange.member.id and exchange.address.place.direct)
+    ]
+
+
+def _schedules(exchange: Exchange, _: str) -> Reply:
+    lines = [
+        phrase(
+            "`{id}` at {time}, for {person}: {text}",
+            id=schedule.id,
+            time=due_time(schedule) + (f" ({schedule.cron})" if schedule.cron else ""),
+            person=schedule.member,
+            text=shortened(exchange.outlet.composer.text(schedule.text), 80),
+        )
+        for schedule in _visible_schedules(exchange)
+    ]
+    return [*map(Bullet, lines)] or [phrase("Nothing is scheduled here.")]
+
+
+def _cancel(exchange: Exchange, name: str) -> Reply:
+    services, member = exchange.services, exchange.member
+    schedule = next((s for s in services.store.schedules.by_due_time() if s.id == fold(name)), None)
+    if schedule is None:
+        raise Problem(phrase("There is no schedule `{id}`.", id=name))
+    if schedule.member.id != member.id and not exchange.is_approver:
+        raise Problem(phrase("Only its creator or an approver can cancel a schedule."))
+    services.store.schedules.remove(schedule)
+    services.note("admin", action="cancel", task=schedule.task, person=member.id)
+    return [phrase("Cancelled `{id}`.", id=schedule.id)]
+
+
+COMMANDS = (
+    Command(("status", "状态"), "status", phrase("what is going on"), _status),
+    Command(("tasks", "任务"), "tasks", phrase("this room's recent tasks"), _tasks),
+    Command(("usage", "用量"), "usage", phrase("today's cost"), _usage),
+    Command(("whoami",), "whoami", phrase("your id and role"), _whoami),
+    Command(("schedules",), "schedules", phrase("wake-ups and recurring jobs"), _schedules),
+    Command(("cancel", "取消"), "cancel ID", phrase("cancel one of them"), _cancel, takes=TASK_ID),
+)

@@ -1,0 +1,224 @@
+"""Start, stop and steer the work."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from imbridge.codes import TASK_ID
+from imbridge.ports.agent import Prompt, Session
+from imbridge.ports.chat import File
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.text import Code
+from imbridge.tasks.admission import audit_request
+from imbridge.tasks.commands.command import Command, Reply, fold
+from imbridge.tasks.exchange import Exchange
+from imbridge.tasks.prompt import spoken
+from imbridge.tasks.queue import OWNER
+from imbridge.tasks.report import Report
+from imbridge.tasks.stopping import stop_task
+from imbridge.values import Request, Task
+
+_LONGEST_INLINE_DIFF = 3000
+_CONTINUE = "You were interrupted. Check what is done already, then finish this request:\n"
+
+
+def _stop(exchange: Exchange, task_id: str) -> Reply:
+    services, member = exchange.services, exchange.member
+    if exchange.is_approver and task_id:  # of any room: stopping is never the risk
+        task = services.store.tasks.get(fold(task_id))
+    else:
+        task = exchange.require_task(fold(task_id)) if task_id else exchange.task
+    if task and stop_task(services, task.id, phrase("Stopped by {person}.", person=member)):
+        services.note("admin", action="stop", task=task.id, person=member.id)
+        return [] if task.room == exchange.address.room else [phrase("Stopped.")]
+    busy = filter(None, map(services.store.tasks.get, services.queue.running))
+    if others := [each.id for each in busy if exchange.can_see(each)]:
+        return [
+            phrase(
+                "Nothing is running in this conversation. `stop TASK` stops another: {tasks}",
+                tasks=", ".join(others),
+            )
+        ]
+    return [phrase("Nothing is running.")]
+
+
+def _new(exchange: Exchange, text: str) -> Reply:
+    exchange.switch_to(None)
+    if text:
+        exchange.submit(text)
+        return []
+    return [phrase("Your next message starts a new task.")]
+
+
+def _resume(exchange: Exchange, task_id: str) -> Reply:
+    if exchange.services.queue.paused_by and not task_id:
+        return _unpause(exchange)
+    task = exchange.require_task(fold(task_id))
+    exchange.switch_to(task.id)
+    if not (cut_short := _interrupted(exchange)):
+        return [phrase("Your next message continues task `{task}`.", task=task.id)]
+    if cut_short.kind in ("work", "plan"):
+        exchange.submit(_CONTINUE + cut_short.text.removeprefix(_CONTINUE), cut_short.kind)
+    else:
+        exchange.submit(cut_short.text, cut_short.kind)
+    return []
+
+
+def _interrupted(exchange: Exchange) -> Request | None:
+    task, services = exchange.task, exchange.services
+    if task is None or task.id in services.queue.busy_tasks():
+        return None
+    return services.store.inbox.interrupted(task.id)
+
+
+def _pause(exchange: Exchange, _: str) -> Reply:
+    services, person = exchange.services, exchange.member.id
+    services.queue.pause(services.queue.paused_by or person)
+    services.note("admin", action="pause", person=person)
+    return [phrase("Paused: no turn starts and no call runs until an approver says `resume`.")]
+
+
+def _unpause(exchange: Exchange) -> Reply:
+    services = exchange.services
+    if services.queue.paused_by == OWNER:
+        raise Problem(phrase("The owner paused the bridge. Only `imbridge resume` lifts that."))
+    if not exchange.is_approver:
+        raise Problem(phrase("The bridge is paused. Only an approver can resume it."))
+    services.queue.pause(None)
+    services.note("admin", action="resume", person=exchange.member.id)
+    return [phrase("Resumed.")]
+
+
+def _plan(exchange: Exchange, text: str) -> Reply:
+    if text:
+        exchange.submit(text, "plan")
+        return []
+    exchange.choose("plan", "next")
+    return [phrase("The agent will answer your next message with a plan, before it does anything.")]
+
+
+def _compact(exchange: Exchange, _: str) -> Reply:
+    task = exchange.require_task()
+    if not exchange.services.runner.traits(task.agent).compact:
+        raise Problem(
+            phrase("{agent} cannot compact its context. `new` starts afresh.", agent=task.agent)
+        )
+    exchange.submit("compact", "compact")
+    return []
+
+
+def _sync(exchange: Exchange, _: str) -> Reply:
+    exchange.require_task()
+    exchange.submit("sync", "sync")
+    return []
+
+
+def _is_running(exchange: Exchange) -> bool:
+    return exchange.task is not None and exchange.task.id in exchange.services.queue.running
+
+
+def _steer(exchange: Exchange, text: str) -> Reply:
+    running = exchange.services.queue.running.get(exchange.task.id) if exchange.task else None
+    # A turn runs with its requester's grants and budget, so nobody else may put words into it.
+    if running and running.session and running.request.member.id == exchange.member.id:
+        task = exchange.require_task()
+        request = exchange.request(task, text, "work")
+        _beside_the_queue(exchange, task, request, partial(_join, exchange, running.session))
+    else:
+        exchange.submit(text)
+    return []
+
+
+async def _join(exchange: Exchange, session: Session, request: Request) -> Reply:
+    if await session.steer(Prompt(spoken(request))):
+        return [phrase("Passed on to the running turn.")]
+    exchange.submit(request.text)
+    return []
+
+
+def _diff(exchange: Exchange, _: str) -> Reply:
+    task = exchange.require_task()
+    request = exchange.request(task, "diff", "diff")
+    _beside_the_queue(exchange, task, request, partial(_show_diff, exchange, task))
+    return []
+
+
+async def _show_diff(exchange: Exchange, task: Task, request: Request) -> Reply:
+    async with exchange.services.runner.use(task.id, task.project) as workplace:
+        patch = await workplace.diff()
+    if not patch:
+        return [phrase("This task has changed nothing.")]
+    if len(patch) <= _LONGEST_INLINE_DIFF:
+        return [Code(patch.decode(errors="replace"), "diff")]
+    exchange.outlet.send_file(request, File(f"{task.id}.diff", patch))
+    return []
+
+
+def _beside_the_queue(
+    exchange: Exchange, task: Task, request: Request, work: Callable[[Request], Awaitable[Reply]]
+) -> None:
+    """Start at once, but stored like any request, so that a crash does not end in silence."""
+    services = exchange.services
+
+    async def job() -> None:
+        report = Report(request)
+        reply: Reply = ()
+        with report.catching():
+            reply = await work(request)
+        with services.store.transaction():
+            services.store.inbox.remove(request)
+            if pieces := (*reply, *report.notes):
+                exchange.outlet.answer(request, *pieces)
+
+    services.store.inbox.add(request)
+    services.store.inbox.mark(request, "running")
+    audit_request(services, task, request)
+    services.store.after_commit(lambda: services.jobs.start(job()))
+
+
+COMMANDS = (
+    Command(
+        ("stop", "停止"),
+        "stop [TASK]",
+        phrase("stop the work, and drop what is queued"),
+        _stop,
+        takes=f"({TASK_ID})?",
+        urgent=True,
+    ),
+    Command(
+        ("steer",),
+        "steer TEXT",
+        phrase("add to the running turn"),
+        _steer,
+        takes=".+",
+        only_if=_is_running,
+    ),
+    Command(("new", "新任务"), "new", phrase("start a new task"), _new, text_after_colon=True),
+    Command(
+        ("resume", "恢复"),
+        "resume [TASK]",
+        phrase("continue a task, or lift a pause"),
+        _resume,
+        takes=f"({TASK_ID})?",
+    ),
+    Command(
+        ("continue", "继续"), "continue", None, _resume, only_if=lambda e: bool(_interrupted(e))
+    ),
+    Command(
+        ("plan", "计划"),
+        "plan: TEXT",
+        phrase("get a plan to accept first"),
+        _plan,
+        text_after_colon=True,
+    ),
+    Command(("compact",), "compact", phrase("shorten the agent's context"), _compact),
+    Command(("diff",), "diff", phrase("show this task's changes"), _diff),
+    Command(("sync",), "sync", phrase("bring in the owner's newer edits"), _sync),
+    Command(
+        ("pause", "暂停"),
+        "pause",
+        phrase("hold all work"),
+        _pause,
+        approvers_only=True,
+        urgent=True,
+    ),
+)

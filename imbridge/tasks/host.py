@@ -1,0 +1,162 @@
+"""What an agent can ask of the bridge during a turn."""
+
+import time
+from dataclasses import astuple, replace
+from functools import partial
+
+from imbridge.codes import unique_id
+from imbridge.delivery.compose import Markdown
+from imbridge.gate.audit import AuditError
+from imbridge.gate.gate import Denied, refusal
+from imbridge.gate.matter import Matter
+from imbridge.ports import teammate
+from imbridge.ports.agent import Question
+from imbridge.ports.calls import Decision, Read, ToolCall
+from imbridge.ports.chat import Person, Quote
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.risk import Effect, Risk
+from imbridge.ports.runner import Workplace
+from imbridge.tasks.admission import NEW, submit
+from imbridge.tasks.caller import TurnCaller
+from imbridge.tasks.progress import Progress
+from imbridge.tasks.prompt import quoted, thread_history
+from imbridge.tasks.schedules import add_schedule, due_time, next_run
+from imbridge.tasks.services import Services
+from imbridge.values import Request
+
+_ACTS_PER_MINUTE = 30
+_LARGEST_FILE = 50 * 10**6
+_REMEMBERED_TURNS = 20
+
+
+class Host:
+    """Implements `TurnHost`."""
+
+    def __init__(
+        self, services: Services, caller: TurnCaller, workplace: Workplace, progress: Progress
+    ) -> None:
+        self._services = services
+        self._caller = caller
+        self._workplace = workplace
+        self._progress = progress
+        self._request = caller.request
+        self._outlet = services.outlets[caller.request.address.chat]
+
+    async def decide(self, call: ToolCall) -> Decision:
+        try:
+            assessment = (await self._caller.admit_call(call)).assessment
+        except Denied as denial:
+            return Decision(False, str(denial))
+        step = f"{call.tool}: {self._outlet.composer.text(assessment.shown[:8000])}"
+        self._progress.step = step.partition("\n")[0]
+        return Decision(True)
+
+    async def ask(self, question: Question) -> str | None:
+        matter = Matter(unique_id(), "question", self._request, question.text)
+        several = (phrase("To choose several, reply with their numbers."),) * question.multiple
+        outcome = await self._caller.consult(
+            replace(matter, options=question.options, notes=several)
+        )
+        return outcome.text if outcome.ending == "answered" else None
+
+    async def review_plan(self, plan: str) -> Decision:
+        note = phrase("Risky calls will still need their own approval.")
+        matter = Matter(unique_id(), "plan", self._request, plan, notes=(note,))
+        outcome = await self._caller.consult(matter)
+        return Decision(True) if outcome.approved else Decision(False, str(refusal(outcome)))
+
+    async def admit_host(self, host: str) -> bool:
+        reason = phrase("lets this task reach `{host}`, which is not listed", host=host)
+        try:
+            await self._caller.admit_deed("Network", host, Effect(Risk.RISKY, reason, host=host))
+        except Denied:
+            return False
+        return True
+
+    async def act(self, act: teammate.Act) -> str:
+        self._audit(act)
+        match act:
+            case teammate.PostUpdate(text):
+                self._outlet.say(self._request.address, Markdown(text), task=self._request.task)
+                return "Posted."
+            case teammate.SendFile(path):
+                return await self._send_file(path)
+            case teammate.ReadThread():
+                return await self._thread()
+            case teammate.AskPerson(text, options):
+                return await self.ask(Question(text, options)) or "Nobody answered."
+            case teammate.StartSubtask():
+                return self._subtask(act)
+            case teammate.WakeUp():
+                return self._wake_up(act)
+            case teammate.Recur():
+                return await self._recur(act)
+
+    def _audit(self, act: teammate.Act) -> None:
+        task, person = self._request.task, self._request.member.id
+        if not self._services.per_minute.allows(f"act {task}", _ACTS_PER_MINUTE):
+            raise Problem(phrase("A task can act {count} times a minute.", count=_ACTS_PER_MINUTE))
+        given = [str(value) for value in astuple(act)[:-1] if value]
+        try:
+            self._services.audit.append("act", task=task, person=person, act=act.kind, input=given)
+        except AuditError as error:
+            raise Problem(phrase("The audit log cannot be written, so this was denied.")) from error
+
+    async def _send_file(self, path: str) -> str:
+        workplace = self._workplace
+        limit = min(_LARGEST_FILE, self._outlet.chat.abilities.upload_limit)
+        await workplace.read_file(path, limit)  # nobody is asked about what could never be sent
+        call = ToolCall(unique_id(), "send-file", Read((path,)), workplace.folder)
+        await self._caller.admit(partial(workplace.assess, call))
+        self._outlet.send_file(self._request, await workplace.read_file(path, limit))
+        return "Sent."
+
+    async def _thread(self) -> str:
+        services, request = self._services, self._request
+        quotes = [*await thread_history(services, request, None)]
+        if not quotes:  # most platforms let a bot read nothing but what it was sent
+            for each, answer in services.store.inbox.conversation(request.task, _REMEMBERED_TURNS):
+                quotes += (
+                    *each.quotes,
+                    Quote(Person(each.member.user_id, each.member.name), each.text),
+                )
+                quotes += [Quote(Person(""), answer, from_bridge=True)] if answer else []
+        return "\n".join(quoted(services, request.address.chat, quotes))
+
+    def _subtask(self, act: teammate.StartSubtask) -> str:
+        services, parent, asked = self._services, self._caller.task, self._request
+        project = services.access.require(asked.member, asked.address, parent)
+        agent, agents = act.agent or parent.agent, (project.agent, *project.agents)
+        if agent not in agents:
+            raise Problem(
+                phrase("The agents for this project are: {names}.", names=", ".join(agents))
+            )
+        if parent.depth >= (depth := services.config.now.limits.subtask_depth):
+            raise Problem(phrase("Subtasks can be at most {depth} deep.", depth=depth))
+        model = parent.model if agent == parent.agent else None
+        task = replace(parent, id=NEW, agent=agent, model=model, title=act.text, resume=None)
+        task = replace(task, parent=parent.id, depth=parent.depth + 1)
+        request = Request(unique_id(), NEW, asked.member, asked.address, act.text, origin="agent")
+        started = submit(services, task, request).task
+        news = phrase("Started subtask `{task}`: {text}", task=started, text=act.text)
+        self._outlet.say(asked.address, news, task=started)
+        return f"Started subtask {started}. It answers in the chat; do not wait for it."
+
+    def _wake_up(self, act: teammate.WakeUp) -> str:
+        schedule = add_schedule(self._services, self._request, act.text, time.time() + act.seconds)
+        self._caller.tell(
+            phrase(
+                "This task wakes up at {time}. `cancel {id}` cancels that.",
+                time=due_time(schedule),
+                id=schedule.id,
+            )
+        )
+        return f"You will be woken at {due_time(schedule)}. End your turn now."
+
+    async def _recur(self, act: teammate.Recur) -> str:
+        next_run(act.cron, act.zone)
+        effect = Effect(Risk.UNKNOWN, phrase("sets up a job that runs again and again"))
+        await self._caller.admit_deed("Schedule", f"{act.cron} ({act.zone})\n{act.text}", effect)
+        due = next_run(act.cron, act.zone)
+        schedule = add_schedule(self._services, self._request, act.text, due, act.cron, act.zone)
+        return f"Scheduled as {schedule.id}. Its first run is at {due_time(schedule)}."

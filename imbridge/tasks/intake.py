@@ -1,0 +1,147 @@
+"""What becomes of a message. It is checked, stored and routed before it is acknowledged."""
+
+import logging
+import re
+import time
+from dataclasses import replace
+
+from imbridge.gate.audit import AuditError
+from imbridge.ports.chat import Message
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.store import StoreError
+from imbridge.tasks.admission import Overloaded
+from imbridge.tasks.commands import COMMANDS, show_help
+from imbridge.tasks.commands.command import Invocation, Reply, recognise
+from imbridge.tasks.commands.deciding import answer_question
+from imbridge.tasks.doorman import Doorman
+from imbridge.tasks.exchange import Exchange
+from imbridge.tasks.services import Services
+
+log = logging.getLogger(__name__)
+
+_LONGEST_MESSAGE = 100_000  # characters
+_MOST_ATTACHMENTS = 20
+_COMMANDS_PER_MINUTE = 60
+# "!!" and "！好" are exclamations.
+_SHELL = re.compile(r"!(?!!)|！(?=\s*[!-~])")
+
+
+def take_in(services: Services, doorman: Doorman, chat: str, message: Message) -> None:
+    text = message.text.encode(errors="replace").decode().strip()
+    exchange = Exchange(services, chat, replace(message, text=text))
+    try:
+        _take_in(exchange, doorman)
+    except (StoreError, AuditError) as error:
+        log.error("A message from %s was not taken: %s", exchange.member.id, error)
+        if message.addressed and services.per_minute.allows(f"fault {exchange.member.id}", 3):
+            fault = phrase(
+                "This message was not taken, because the bridge cannot write to its disk. "
+                "Tell its owner, and send it again later."
+            )
+            exchange.outlet.say(exchange.address, fault)
+
+
+def _take_in(exchange: Exchange, doorman: Doorman) -> None:
+    services, message, member = exchange.services, exchange.message, exchange.member
+    if message.addressed and doorman.pair(exchange):
+        return
+    if message.sender.doubt or not services.access.role(member):
+        if message.addressed:
+            doorman.turn_away(exchange)
+        return
+    invocation = _invocation(exchange)
+    if not message.addressed and not (invocation and _stands_out(exchange, invocation)):
+        return
+    with services.store.transaction():
+        if not services.store.inbox.first_sight(f"{member.chat} {message.key}"):
+            return
+        try:
+            _check(exchange)
+            reply = _obey(exchange, invocation) if invocation else _pass_on(exchange)
+        except StoreError:
+            raise
+        except Overloaded as refusal:
+            doorman.record(member, "message", refusal.reason)
+            first = services.per_minute.allows(f"overloaded {member.id}", 1)
+            (exchange.outlet.say if first else exchange.outlet.hint)(
+                exchange.address, refusal.reason
+            )
+            return
+        except Problem as refusal:
+            reply = [refusal.reason]
+        if reply:
+            exchange.outlet.say(exchange.address, *reply)
+
+
+def _invocation(exchange: Exchange) -> Invocation | None:
+    invocation = recognise(exchange.message.text[:_LONGEST_MESSAGE], COMMANDS)
+    if invocation and not invocation.slash and (only_if := invocation.command.only_if):
+        return invocation if only_if(exchange) else None
+    return invocation
+
+
+def _stands_out(exchange: Exchange, invocation: Invocation) -> bool:
+    """Without a mention, only what cannot be people talking among themselves is taken."""
+    if invocation.slash:
+        return True
+    if invocation.command.names[0] == "stop":
+        task = exchange.task if exchange.address.place.thread else None
+        return task is not None and task.id in exchange.services.queue.running
+    return invocation.command.names[0] in ("approve", "allow", "deny", "answer") and bool(
+        invocation.argument
+    )
+
+
+def _check(exchange: Exchange) -> None:
+    message, limits = exchange.message, exchange.services.config.now.limits
+    if (age := time.time() - message.sent_at) > limits.message_age_seconds:
+        raise Problem(
+            phrase(
+                "This was sent {minutes} min ago, while I was away, and is too old to act on. "
+                "Send it again if you still want it.",
+                minutes=max(1, round(age / 60)),
+            )
+        )
+    if len(message.text) > _LONGEST_MESSAGE:
+        raise Problem(
+            phrase(
+                "A message can have {count} characters. Send more as a file.",
+                count=f"{_LONGEST_MESSAGE:,}",
+            )
+        )
+    if len(message.attachments) > _MOST_ATTACHMENTS:
+        raise Problem(phrase("A message can have {count} files.", count=_MOST_ATTACHMENTS))
+
+
+def _obey(exchange: Exchange, invocation: Invocation) -> Reply:
+    command, per_minute = invocation.command, exchange.services.per_minute
+    if not command.urgent and not per_minute.allows(
+        f"command {exchange.member.id}", _COMMANDS_PER_MINUTE
+    ):
+        raise Overloaded(
+            phrase("That is more than {count} commands in a minute.", count=_COMMANDS_PER_MINUTE)
+        )
+    if command.approvers_only and not exchange.is_approver:
+        raise Problem(phrase("Only an approver can do that."))
+    if invocation.argument is None:
+        raise Problem(phrase("Write it as `{usage}`.", usage=command.usage))
+    return command.run(exchange, invocation.argument)
+
+
+def _pass_on(exchange: Exchange) -> Reply:
+    message, text = exchange.message, exchange.message.text
+    reply: Reply = []
+    if message.unsupported:
+        reply = [phrase("I cannot pass on this kind of content: {kind}.", kind=message.unsupported)]
+    in_a_thread = exchange.address.place.thread not in (None, message.ref.id)
+    has_context = bool(message.quotes or (in_a_thread and not exchange.task))
+    if not (text or message.attachments or (has_context and not message.unsupported)):
+        return reply or show_help(exchange)
+    if _SHELL.match(text):
+        exchange.submit(text[1:].strip(), "shell")
+    elif not answer_question(exchange, text):
+        planning = exchange.chosen("plan")
+        exchange.submit(text, "plan" if planning else "work")
+        if planning:
+            exchange.choose("plan", None)
+    return reply

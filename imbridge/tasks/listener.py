@@ -1,0 +1,100 @@
+"""The core's side of one chat's connection."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+from imbridge.ports.chat import Click, Message
+from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.store import StoreError
+from imbridge.tasks.doorman import Doorman, not_allowed
+from imbridge.tasks.intake import take_in
+from imbridge.tasks.services import Services
+from imbridge.values import Address, Member
+
+log = logging.getLogger(__name__)
+
+_REMEMBERED_CLICKS = 1000
+_NOTICES_PER_MINUTE = 5
+_SETTLE_SECONDS = 0.02
+
+
+class ChatListener:
+    """Implements `Listener`."""
+
+    def __init__(self, services: Services, chat: str, alive: Callable[[], None]) -> None:
+        self._services = services
+        self._chat = chat
+        self._alive = alive
+        self._doorman = Doorman(services)
+        self._clicks: deque[str] = deque(maxlen=_REMEMBERED_CLICKS)
+
+    async def accept(self, message: Message) -> None:
+        try:
+            take_in(self._services, self._doorman, self._chat, message)
+        except Exception:
+            # Left unacknowledged, it would fail again and hold up every message after it.
+            log.exception("A message on %s could not be handled", self._chat)
+            if message.addressed and self._doorman.may_tell(f"fault {message.sender.id}"):
+                address = Address(self._chat, message.ref.place, message.ref.id)
+                fault = phrase("Something went wrong in the bridge. Its log says what.")
+                self._services.outlets[self._chat].say(address, fault)
+
+    async def click(self, click: Click) -> str | None:
+        if click.key in self._clicks:
+            return None
+        self._clicks.append(click.key)
+        member, outlet = Member.of(self._chat, click.sender), self._services.outlets[self._chat]
+        try:
+            if click.sender.doubt or not self._services.access.role(member):
+                raise Problem(click.sender.doubt or _not_an_approver(member))
+            result = self._services.desk.click(member, click.token)
+        except Problem as refusal:
+            result = refusal.reason
+            self._doorman.record(member, "click", result)
+            if not outlet.chat.abilities.private_notices:
+                self._refuse_aloud(member, click.token, result)
+        return outlet.composer.text(result) if outlet.chat.abilities.private_notices else None
+
+    def _refuse_aloud(self, member: Member, token: str, reason: Phrase) -> None:
+        services = self._services
+        address = services.desk.address_of(token)
+        if services.access.role(member):
+            may_tell = services.per_minute.allows(f"notice {member.id}", _NOTICES_PER_MINUTE)
+        else:
+            may_tell = self._doorman.may_tell(f"click {member.id}")
+        if address and address.chat == self._chat and may_tell:
+            notice = phrase("{person}: {reason}", person=member, reason=reason)
+            services.outlets[self._chat].say(address, notice)
+
+    def alive(self) -> None:
+        self._alive()
+
+    def admits(self, user_id: str) -> bool:
+        """While a code is open, a newcomer needs a room in which to send it."""
+        known = self._services.access.role(Member(self._chat, user_id)) is not None
+        return known or self._services.store.people.code_is_open(self._chat)
+
+    def recall(self, name: str) -> str | None:
+        return self._services.store.notes.get(f"chat {self._chat} {name}")
+
+    def remember(self, name: str, value: str) -> None:
+        with suppress(StoreError):  # what is fetched a second time is known as seen
+            self._services.store.notes.set(f"chat {self._chat} {name}", value)
+
+    async def settle(self) -> bool:
+        services = self._services
+        outlet = services.outlets[self._chat]
+        await asyncio.sleep(_SETTLE_SECONDS)
+        while services.queue.at_work or services.jobs or not outlet.idle:
+            await asyncio.sleep(_SETTLE_SECONDS)
+        return bool(services.desk.waiting)
+
+    def nobody_left(self) -> None:
+        self._services.desk.desert(self._chat)
+
+
+def _not_an_approver(member: Member) -> Phrase:
+    return phrase("You are not an approver. {advice}", advice=not_allowed(member))

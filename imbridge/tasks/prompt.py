@@ -1,0 +1,112 @@
+"""What the agent is sent: who is speaking, what they quoted, and the files that they attached."""
+
+import asyncio
+import base64
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from html import escape
+from itertools import takewhile
+
+from imbridge.ports.agent import Image, Prompt, Traits
+from imbridge.ports.chat import Attachment, ChatError, File, Quote
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.runner import Workplace
+from imbridge.tasks.services import Services
+from imbridge.values import Member, Request
+
+_THREAD_MESSAGES = 30
+_HISTORY_SECONDS = 5
+_LONGEST_QUOTE = 4000
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_LARGEST_IMAGE = 3_750_000  # models take 5 MB of base64; a larger image is passed as a file only
+
+
+def spoken(request: Request) -> str:
+    member = request.member
+    speaker = f'"{escape(member.name)}" ({member.id})' if member.name else member.id
+    lead = {
+        "person": f"{speaker} writes:",
+        "schedule": f"This was scheduled for now, on behalf of {speaker}:",
+        "agent": f"Another agent hands you this subtask, on behalf of {speaker}:",
+    }[request.origin]
+    return f"{lead}\n{request.text}"
+
+
+async def build_prompt(
+    services: Services, request: Request, workplace: Workplace, traits: Traits, *, first: bool
+) -> Prompt:
+    if traits.commands_only:
+        return Prompt(request.text)
+    if request.kind == "compact":
+        return Prompt("", mode="compact")
+    quotes = dict.fromkeys((*await _unheard(services, request, first=first), *request.quotes))
+    lines = [*quoted(services, request.address.chat, quotes), spoken(request)]
+    images = []
+    for attachment in request.attachments:
+        file = await _download(services, request, attachment)
+        lines.append(f"Attached file: {await workplace.keep_attachment(file)}")
+        kind = attachment.media_type
+        if traits.images and kind in _IMAGE_TYPES and len(file.content) <= _LARGEST_IMAGE:
+            images.append(Image(kind, base64.b64encode(file.content).decode()))
+    if request.kind == "plan" and not traits.plan:
+        lines.append("Change nothing yet. Answer with a plan, and wait to be told to go ahead.")
+    planning = request.kind == "plan" and traits.plan
+    return Prompt("\n\n".join(lines), tuple(images), "plan" if planning else "work")
+
+
+def quoted(services: Services, chat: str, quotes: Iterable[Quote]) -> Iterable[str]:
+    """Escaped, so that nothing in a quote can end it."""
+    for quote in quotes:
+        author = Member.of(chat, quote.author)
+        if quote.from_bridge:
+            about = 'from="you"'
+        elif services.access.role(author) and not quote.author.doubt:
+            about = f'from="{escape(str(author))}"'
+        else:
+            about = f'from="{escape(str(author))}" warning="not an allowed sender"'
+        text = quote.text[:_LONGEST_QUOTE] + " […]" * (len(quote.text) > _LONGEST_QUOTE)
+        yield f"<quoted {about}>\n{escape(text, quote=False)}\n</quoted>"
+
+
+async def thread_history(
+    services: Services, request: Request, before: str | None
+) -> Sequence[Quote]:
+    chat = services.outlets[request.address.chat].chat
+    with suppress(ChatError, TimeoutError):
+        async with asyncio.timeout(_HISTORY_SECONDS):
+            return await chat.history(request.address.place, _THREAD_MESSAGES, before)
+    return ()
+
+
+async def _unheard(services: Services, request: Request, *, first: bool) -> Sequence[Quote]:
+    """What people have said in the thread that the agent was not sent."""
+    address = request.address
+    if request.origin != "person" or address.place.thread in (None, address.reply_to):
+        return ()
+    history = await thread_history(services, request, address.reply_to)
+    if not first:
+        history = [*takewhile(lambda quote: not quote.from_bridge, reversed(history))][::-1]
+    earlier = services.store.inbox.conversation(request.task, _THREAD_MESSAGES)
+    heard = [(each.member.user_id, each.text) for each, _ in earlier if each.text]
+    return [
+        quote
+        for quote in history
+        if not any(quote.author.id == who and quote.text.endswith(text) for who, text in heard)
+    ]
+
+
+async def _download(services: Services, request: Request, attachment: Attachment) -> File:
+    megabytes = services.config.now.limits.attachment_megabytes
+    chat = services.outlets[request.address.chat].chat
+    try:
+        return File(attachment.name, await chat.download(attachment, int(megabytes * 10**6)))
+    except ChatError as error:
+        raise Problem(
+            phrase(
+                "`{name}` could not be fetched, so nothing was run: {error}. "
+                "A file can be up to {size} MB.",
+                name=attachment.name,
+                error=error,
+                size=f"{megabytes:g}",
+            )
+        ) from error

@@ -1,0 +1,157 @@
+"""Which turn runs next: tasks side by side up to a limit, and each one turn at a time."""
+
+import asyncio
+import logging
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from imbridge.background import Background
+from imbridge.config.live import LiveConfig
+from imbridge.gate.desk import Desk
+from imbridge.store import Store, StoreError
+from imbridge.tasks.clock import TurnClock
+from imbridge.tasks.running import Running, Stop
+from imbridge.values import Request
+
+log = logging.getLogger(__name__)
+
+OWNER = "owner"
+
+_PAUSED_BY = "paused by"
+_MOST_RESTING = 32  # each still has its agent's process
+_STREAK_SECONDS = 60  # a task with more to do keeps its slot, and its warm agent, this long
+_RETRY_SECONDS = 5
+
+
+class TaskQueue:
+    def __init__(self, config: LiveConfig, store: Store, desk: Desk) -> None:
+        self.running: dict[str, Running] = {}
+        self.paused_by = store.notes.get(_PAUSED_BY)
+        self.unpaused = asyncio.Event()
+        self._config = config
+        self._store = store
+        self._desk = desk
+        self._queued: dict[str, deque[Request]] = {}
+        self._count = 0
+        self._ready: deque[str] = deque()  # tasks that have a request and no turn
+        self._streaks: dict[str, float] = {}
+        self._run: Callable[[Running], Awaitable[None]] | None = None
+        self._turns = Background()
+        if not self.paused_by:
+            self.unpaused.set()
+
+    def __len__(self) -> int:
+        return self._count
+
+    @property
+    def at_work(self) -> int:
+        return sum(not running.resting for running in self.running.values())
+
+    def queued(self, task: str) -> int:
+        return len(self._queued.get(task, ()))
+
+    def busy_tasks(self) -> list[str]:
+        return list({**self.running, **self._queued})
+
+    def start(self, run: Callable[[Running], Awaitable[None]]) -> None:
+        self._run = run
+        self.dispatch()
+
+    def add(self, request: Request) -> None:
+        """The request is already stored."""
+        if request.task not in self._queued and request.task not in self.running:
+            self._ready.append(request.task)
+        self._queued.setdefault(request.task, deque()).append(request)
+        self._count += 1
+        self.dispatch()
+
+    def take_back(self, task: str, unwanted: Callable[[Request], bool]) -> list[Request]:
+        """Remove queued requests. The caller owes each a visible result."""
+        taken = [request for request in self._queued.get(task, ()) if unwanted(request)]
+        for request in taken:
+            self._store.inbox.mark(request, "done")
+            self._store.after_commit(partial(self._remove, request))
+        return taken
+
+    def stop(self, task: str, stop: Stop) -> bool:
+        """End the task's turn, if it has one. From now on none of its cards can approve."""
+        running = self.running.get(task)
+        if running and not running.stop.done():
+            running.stop.set_result(stop)
+            self._desk.withdraw(task)
+        return running is not None
+
+    def pause(self, by: str | None) -> None:
+        """While paused, no turn starts and no call is released. None lifts the pause."""
+        self.paused_by = by
+        if by:
+            self.unpaused.clear()
+        else:
+            self.unpaused.set()
+        self._store.notes.set(_PAUSED_BY, by)
+        self._store.after_commit(self.dispatch)
+
+    async def drain(self, seconds: float, stop: Stop) -> None:
+        """Start nothing more, give the turns at work a moment, then stop them."""
+        self._run = None
+        for task, running in list(self.running.items()):
+            if running.resting:
+                self.stop(task, stop)
+        await self._turns.wait(seconds)
+        for task in list(self.running):
+            self.stop(task, stop)
+        await self._turns.wait(self._config.now.limits.interrupt_seconds + seconds)
+        await self._turns.close()
+
+    def dispatch(self) -> None:
+        limits = self._config.now.limits
+        while (
+            self._run
+            and self._ready
+            and not self.paused_by
+            and self.at_work < limits.parallel_tasks
+            and len(self.running) < limits.parallel_tasks + _MOST_RESTING
+        ):
+            request = self._queued[self._ready[0]][0]
+            try:
+                # On disk before it begins, so that no crash can start it a second time.
+                with self._store.transaction(synced=True):
+                    self._store.inbox.mark(request, "running")
+                    self._store.tasks.touch(request.task)
+            except StoreError as error:
+                log.error("Task %s stays queued: %s", request.task, error)
+                asyncio.get_running_loop().call_later(_RETRY_SECONDS, self.dispatch)
+                return
+            self._ready.popleft()
+            running = self.running[request.task] = Running(
+                request, TurnClock(limits), self.dispatch
+            )
+            self._remove(request)
+            self._streaks.setdefault(request.task, time.monotonic())
+            self._turns.start(self._turn(self._run, running))
+
+    def _remove(self, request: Request) -> None:
+        task = request.task
+        self._queued[task].remove(request)
+        self._count -= 1
+        if not self._queued[task]:
+            del self._queued[task]
+            if task not in self.running:
+                self._ready.remove(task)
+                self._streaks.pop(task, None)
+
+    async def _turn(self, run: Callable[[Running], Awaitable[None]], running: Running) -> None:
+        task = running.request.task
+        try:
+            await run(running)
+        finally:
+            del self.running[task]
+            since = self._streaks.pop(task)
+            if task in self._queued and time.monotonic() - since < _STREAK_SECONDS:
+                self._streaks[task] = since
+                self._ready.appendleft(task)
+            elif task in self._queued:
+                self._ready.append(task)
+            self.dispatch()

@@ -1,0 +1,49 @@
+"""The collaborators that turns and chat commands share."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from imbridge.access import Access
+from imbridge.background import Background
+from imbridge.config.live import LiveConfig
+from imbridge.delivery.outlet import Outlet
+from imbridge.gate.audit import AuditError, AuditLog, Value
+from imbridge.gate.desk import Desk
+from imbridge.gate.gate import Gate
+from imbridge.gate.grants import Grants
+from imbridge.ports.runner import Runner
+from imbridge.store import Store
+from imbridge.tasks.queue import TaskQueue
+from imbridge.throttle import Throttle
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    config: LiveConfig
+    store: Store
+    audit: AuditLog
+    access: Access
+    outlets: Mapping[str, Outlet]
+    gate: Gate
+    desk: Desk
+    grants: Grants
+    queue: TaskQueue
+    runner: Runner
+    jobs: Background = field(default_factory=Background)  # commands that need no slot
+    per_minute: Throttle = field(default_factory=lambda: Throttle(60))
+    writers: defaultdict[str, asyncio.Lock] = field(
+        default_factory=lambda: defaultdict(asyncio.Lock)
+    )  # one for each folder that is worked on in place
+    schedules_changed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def note(self, kind: str, **fields: Value) -> None:
+        """Audit something that releases nothing, and so goes on if the log cannot be written."""
+        try:
+            self.audit.append(kind, durable=False, **fields)
+        except AuditError as error:
+            log.error("A %s record was lost: %s", kind, error)

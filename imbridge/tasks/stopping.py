@@ -1,0 +1,61 @@
+"""End work before its time: on request, or because someone has lost their rights."""
+
+from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.tasks.running import Stop
+from imbridge.tasks.services import Services
+from imbridge.values import Request, Schedule
+
+
+def stop_task(services: Services, task_id: str, reason: Phrase) -> bool:
+    """Its turn, queue, wake-ups and subtasks. Each says so in its chat. False if it had none."""
+    queue, store = services.queue, services.store
+    stopped = queue.stop(task_id, Stop(reason))
+    with store.transaction():
+        if dropped := queue.take_back(task_id, lambda _: True):
+            notice = phrase("Queued requests that were dropped: {count}.", count=len(dropped))
+            _tell(services, dropped[-1], *([] if stopped else [reason]), notice)
+        wake_ups = [s for s in store.schedules.by_due_time() if s.task == task_id and not s.cron]
+        for wake_up in wake_ups:
+            cancel_schedule(services, wake_up, reason)
+        busy = filter(None, map(store.tasks.get, queue.busy_tasks()))
+        children = [stop_task(services, task.id, reason) for task in busy if task.parent == task_id]
+    return stopped or bool(dropped or wake_ups) or any(children)
+
+
+def enforce_rights(services: Services) -> None:
+    """End at once whatever the people behind it could no longer ask for."""
+    queue, store = services.queue, services.store
+    services.grants.drop_lapsed()
+    for task_id, running in list(queue.running.items()):
+        if reason := objection(services, running.request):
+            queue.stop(task_id, Stop(reason))
+    with store.transaction():
+        for task_id in queue.busy_tasks():
+            for request in queue.take_back(task_id, lambda each: bool(objection(services, each))):
+                _tell(services, request, *filter(None, [objection(services, request)]))
+        for schedule in store.schedules.by_due_time():
+            if reason := objection(services, schedule):
+                cancel_schedule(services, schedule, reason)
+
+
+def objection(services: Services, work: Request | Schedule) -> Phrase | None:
+    task = services.store.tasks.get(work.task)
+    if task is None:
+        return phrase("There is no task `{task}`.", task=work.task)
+    try:
+        services.access.require(work.member, work.address, task)
+    except Problem as problem:
+        return problem.reason
+    return None
+
+
+def cancel_schedule(services: Services, schedule: Schedule, reason: Phrase) -> None:
+    services.store.schedules.remove(schedule)
+    if outlet := services.outlets.get(schedule.address.chat):
+        notice = phrase("Schedule `{id}` was cancelled. {reason}", id=schedule.id, reason=reason)
+        outlet.say(schedule.address, notice)
+
+
+def _tell(services: Services, request: Request, *news: Phrase) -> None:
+    if outlet := services.outlets.get(request.address.chat):
+        outlet.answer(request, *news)

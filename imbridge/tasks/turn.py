@@ -1,0 +1,210 @@
+"""One turn, from a request that leaves the queue to its one visible result."""
+
+import asyncio
+from contextlib import aclosing, suppress
+from dataclasses import replace
+
+from imbridge.background import cancel
+from imbridge.delivery.live_progress import LiveProgress
+from imbridge.ports import agent
+from imbridge.ports.agent import Session, SessionGone
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.runner import Workplace
+from imbridge.store import StoreError
+from imbridge.tasks.budgets import require_budget
+from imbridge.tasks.caller import TurnCaller
+from imbridge.tasks.host import Host
+from imbridge.tasks.progress import Progress
+from imbridge.tasks.prompt import build_prompt
+from imbridge.tasks.report import Report, listed
+from imbridge.tasks.running import Running, Stop
+from imbridge.tasks.services import Services
+from imbridge.values import Request, Task, shortened
+
+_REMEMBERED_ANSWER = 4000  # characters, for an agent that reads the thread
+
+
+async def run_turn(services: Services, running: Running) -> None:
+    request = running.request
+    outlet = services.outlets[request.address.chat]
+    report, progress = Report(request), Progress(running)
+    live = LiveProgress(outlet, request, progress.view)
+    task = None
+    with report.catching():
+        task = services.store.tasks.get(request.task)
+        assert task  # a queued request keeps its task from being pruned
+        services.access.require(request.member, request.address, task)
+        if request.kind != "shell":
+            require_budget(services, request.member, task.project)
+        async with services.runner.use(task.id, task.project) as workplace:
+            await _Turn(services, running, task, workplace, report, progress).run()
+    report.seconds = running.clock.seconds
+    _conclude(services, report, task)
+    live.end(report.last_progress())
+
+
+def _conclude(services: Services, report: Report, task: Task | None) -> None:
+    """The result and the end of the request are stored together, or not at all."""
+    store, request, usage = services.store, report.request, report.usage
+    outlet = services.outlets[request.address.chat]
+    try:
+        with store.transaction():
+            cut_short = report.stop and report.stop.resumable
+            answer = outlet.composer.text(report.answer[: 2 * _REMEMBERED_ANSWER])
+            store.inbox.mark(
+                request, "interrupted" if cut_short else "done", answer[:_REMEMBERED_ANSWER]
+            )
+            if task:
+                store.spending.add(request.member.id, task.project, usage)
+            outlet.answer(request, *report.pieces())
+    except StoreError:
+        outlet.answer(request, *report.pieces())
+    services.note(
+        "turn",
+        task=request.task,
+        person=request.member.id,
+        outcome=report.ending,
+        seconds=round(report.seconds, 3),
+        tokens=usage.tokens,
+        cost_usd=usage.cost_usd,
+    )
+
+
+class _Turn:
+    def __init__(
+        self,
+        services: Services,
+        running: Running,
+        task: Task,
+        workplace: Workplace,
+        report: Report,
+        progress: Progress,
+    ) -> None:
+        self._services = services
+        self._running = running
+        self._task = task
+        self._workplace = workplace
+        self._report = report
+        self._progress = progress
+        self._caller = TurnCaller(services, running, task, workplace)
+        self._agent = "shell" if running.request.kind == "shell" else task.agent
+
+    async def run(self) -> None:
+        work = asyncio.create_task(self._work())
+        try:
+            await self._supervise(work)
+        finally:
+            await cancel(work)
+            self._caller.finish()
+        self._report.changed_files = self._caller.changed_files
+        composer = self._services.outlets[self._running.request.address.chat].composer
+        summary = shortened(composer.text(self._running.request.text), 72)
+        self._report.delivery = await self._workplace.deliver(summary or f"Task {self._task.id}")
+
+    async def _supervise(self, work: asyncio.Task[None]) -> None:
+        """Wait for the work, and end it by force if it is stopped or runs out of time."""
+        running, clock = self._running, self._running.clock
+        watched: tuple[asyncio.Future[None] | asyncio.Future[Stop], ...] = (work, running.stop)
+        while not work.done() and not running.stop.done():
+            if reason := clock.exceeded():
+                self._services.queue.stop(self._task.id, Stop(reason, resumable=True))
+            await asyncio.wait(watched, timeout=clock.slack(), return_when=asyncio.FIRST_COMPLETED)
+        if not running.stop.done():
+            return
+        self._report.stop = running.stop.result()
+        if running.session:
+            with suppress(TimeoutError, Problem):
+                async with asyncio.timeout(self._services.config.now.limits.interrupt_seconds):
+                    await running.session.interrupt()
+                    await asyncio.wait([work])
+        await cancel(work)
+        # An interrupt leaves what the agent had put in the background.
+        await self._workplace.end_sessions()
+
+    async def _work(self) -> None:
+        host = Host(self._services, self._caller, self._workplace, self._progress)
+        with self._report.catching():
+            async with self._workplace.hosted_by(host):
+                request = self._running.request
+                if todo := await self._sync(request) if request.kind == "sync" else request:
+                    await self._converse(todo)
+
+    async def _sync(self, request: Request) -> Request | None:
+        """Returns what is left for the agent to do."""
+        synced, notes = await self._workplace.sync(), self._report.notes
+        if synced.files:
+            notes.append(phrase("Brought in: {files}", files=listed(list(synced.files))))
+        if not synced.conflicts:
+            notes.append(phrase("The task is up to date with the owner's folder."))
+            return None
+        notes.append(
+            phrase("There were conflicts in: {files}", files=listed(list(synced.conflicts)))
+        )
+        if self._services.runner.traits(self._agent).commands_only:
+            return None
+        text = "The owner's newer edits conflict with yours. Resolve these, dropping neither side:"
+        return replace(request, kind="work", text="\n".join((text, *synced.conflicts)))
+
+    async def _converse(self, request: Request) -> None:
+        traits = self._services.runner.traits(self._agent)
+        if not traits.gated:  # its writes cannot be seen coming
+            await self._caller.claim_folder()
+        session = await self._session()
+        first = self._task.resume is None
+        prompt = await build_prompt(self._services, request, self._workplace, traits, first=first)
+        self._running.clock.prompted()
+        self._running.session = session
+        try:
+            async with aclosing(session.turn(prompt)) as events:
+                async for event in events:
+                    self._take(event)
+        except Exception:
+            await self._workplace.end_sessions()
+            raise
+        finally:
+            self._running.session = None
+        if traits.commands_only and self._report.failed and (denial := self._caller.last_denial):
+            # The agent was given the reason in English.
+            self._report.notes[-1] = phrase("The command was not run: {reason}", reason=denial)
+
+    async def _session(self) -> Session:
+        task, workplace = self._task, self._workplace
+        if self._agent != task.agent:
+            return await workplace.session(self._agent, None, None)
+        try:
+            return await workplace.session(task.agent, task.model, task.resume)
+        except SessionGone:
+            self._caller.tell(
+                phrase("The earlier session is gone, so the agent starts without that context.")
+            )
+            self._keep_resume(None)
+            return await workplace.session(task.agent, task.model, None)
+
+    def _take(self, event: agent.Event) -> None:
+        if not isinstance(event, agent.Resumable):
+            self._running.clock.sign_of_life()
+        match event:
+            case agent.Resumable(token):
+                self._keep_resume(token)
+            case agent.Said(text):
+                self._progress.add_text(text)
+            case agent.Planned(steps):
+                self._progress.plan = steps
+            case agent.CallEnded():
+                self._progress.step = ""
+                self._caller.call_ended(event)
+            case agent.Notice(text):
+                self._caller.tell(text)
+            case agent.Finished(answer, usage, _, problem):
+                self._report.answer, self._report.usage = answer, usage
+                if problem and not self._running.stop.done():
+                    self._report.fail(problem)
+
+    def _keep_resume(self, token: str | None) -> None:
+        if token == self._task.resume:
+            return
+        self._task = replace(self._task, resume=token)
+        tasks = self._services.store.tasks
+        with suppress(StoreError):  # the agent in memory still has the context
+            if stored := tasks.get(self._task.id):  # `model NAME` may have changed it since
+                tasks.save(replace(stored, resume=token))

@@ -1,0 +1,97 @@
+"""What the core's parts hand to each other, and store."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from approvals_cards import make_visible
+from imbridge.ports.chat import Attachment, Person, Place, Quote
+
+_LONGEST_NAME = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A person on one chat. Whether they have any rights is for `Access` to say, each time."""
+
+    chat: str
+    user_id: str
+    name: str = ""
+
+    @classmethod
+    def of(cls, chat: str, person: Person) -> "Member":
+        return cls(chat, person.id, make_visible(" ".join(person.name.split()))[:_LONGEST_NAME])
+
+    @property
+    def id(self) -> str:
+        return f"{self.chat}:{self.user_id}"
+
+    def __str__(self) -> str:
+        """With the id, because anyone can choose any name."""
+        named = self.name not in ("", self.user_id)
+        return f"{self.name} ({self.user_id})" if named else self.user_id
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    chat: str
+    place: Place
+    reply_to: str | None = None
+
+    @property
+    def room(self) -> str:
+        return f"{self.chat}:{self.place.room}"
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    """One agent session and one workspace."""
+
+    id: str
+    project: str
+    folder: str  # the project's when the task began; a project that moves is another project
+    agent: str
+    model: str | None
+    title: str
+    creator: str  # "CHAT:ID"
+    room: str  # likewise
+    parent: str | None = None
+    depth: int = 0
+    resume: str | None = None
+
+
+RequestKind = Literal["work", "plan", "compact", "shell", "sync", "diff"]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One turn's worth of work."""
+
+    id: str
+    task: str
+    member: Member
+    address: Address
+    text: str
+    kind: RequestKind = "work"
+    origin: Literal["person", "schedule", "agent"] = "person"
+    quotes: tuple[Quote, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    """A wake-up, or with `cron` a recurring job."""
+
+    id: str
+    task: str  # for a recurring job, its latest run
+    member: Member
+    address: Address
+    text: str
+    due: float
+    cron: str | None = None
+    zone: str | None = None
+
+
+def shortened(text: str, length: int) -> str:
+    """One line for a list or a status. Never for what is being approved."""
+    line = " ".join(text[: 4 * length].split())
+    return line if len(line) <= length else f"{line[: length - 1]}…"
