@@ -52,7 +52,7 @@ def _take_in(exchange: Exchange, doorman: Doorman) -> None:
     invocation = _invocation(exchange)
     if not message.addressed and not (invocation and _stands_out(exchange, invocation)):
         return
-    with services.store.transaction():
+    with services.store.transaction(synced=True):
         if not services.store.inbox.first_sight(f"{member.chat} {message.key}"):
             return
         try:

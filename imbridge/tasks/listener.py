@@ -16,7 +16,7 @@ from imbridge.values import Address, Member
 
 log = logging.getLogger(__name__)
 
-_REMEMBERED_CLICKS = 1000
+_REMEMBERED_EVENTS = 1000
 _NOTICES_PER_MINUTE = 5
 _SETTLE_SECONDS = 0.02
 
@@ -29,9 +29,12 @@ class ChatListener:
         self._chat = chat
         self._alive = alive
         self._doorman = Doorman(services)
-        self._clicks: deque[str] = deque(maxlen=_REMEMBERED_CLICKS)
+        # Clicks and strangers' messages are not stored, yet may be delivered twice.
+        self._recent: deque[str] = deque(maxlen=_REMEMBERED_EVENTS)
 
     async def accept(self, message: Message) -> None:
+        if message.addressed and self._is_repeat(f"message {message.key}"):
+            return
         try:
             take_in(self._services, self._doorman, self._chat, message)
         except Exception:
@@ -43,9 +46,8 @@ class ChatListener:
                 self._services.outlets[self._chat].say(address, fault)
 
     async def click(self, click: Click) -> str | None:
-        if click.key in self._clicks:
+        if self._is_repeat(f"click {click.key}"):
             return None
-        self._clicks.append(click.key)
         member, outlet = Member.of(self._chat, click.sender), self._services.outlets[self._chat]
         try:
             if click.sender.doubt or not self._services.access.role(member):
@@ -57,6 +59,12 @@ class ChatListener:
             if not outlet.chat.abilities.private_notices:
                 self._refuse_aloud(member, click.token, result)
         return outlet.composer.text(result) if outlet.chat.abilities.private_notices else None
+
+    def _is_repeat(self, key: str) -> bool:
+        if key in self._recent:
+            return True
+        self._recent.append(key)
+        return False
 
     def _refuse_aloud(self, member: Member, token: str, reason: Phrase) -> None:
         services = self._services
