@@ -261,6 +261,6 @@ class CommandLine:
         for path in reached:
             call.look(path)
         routes = (logical, posixpath.join(call.cwd, target))
-        certain = all(os.access(f"{route}/.", os.X_OK) for route in routes)
+        certain = all(self._survey.disk.is_folder(r) and os.access(r, os.X_OK) for r in routes)
         stays = may_fail or not certain or self._survey.disk.changed
         return frozenset(reached), frozenset({folder} if stays else ())

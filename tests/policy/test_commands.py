@@ -22,9 +22,10 @@ EXPECTED = {
 }
 
 
-@pytest.mark.parametrize("label", EXPECTED)
-def test_a_command_runs_unasked_from_its_level(world, label):
-    lines = (COMMANDS / f"{label}.txt").read_text(encoding="utf-8").splitlines()
+@pytest.mark.parametrize("file", sorted(COMMANDS.glob("*.txt")), ids=lambda file: file.stem)
+def test_a_command_runs_unasked_from_its_level(world, file):
+    label = file.name.partition(".")[0]
+    lines = file.read_text(encoding="utf-8").splitlines()
     wrong = {}
     for line in lines:
         verdicts = [world.verdict(line.replace("⏎", "\n"), level) for level in LEVELS]
@@ -71,6 +72,11 @@ def test_a_reason_for_each_of_many_files_is_summed_up(world):
     assert "; ".join(map(str, reasons)) == (
         "deletes `a`; deletes `b`; does the same for 3 more; pushes to origin"
     )
+
+
+@pytest.mark.parametrize("start", ["cd a\0b", "mkdir a\ud800; ls *.md"], ids=ascii)
+def test_a_name_that_cannot_exist_does_not_hide_a_denial(world, start):
+    assert world.action(f"{start}; rm -rf /") == "deny"
 
 
 def test_a_long_loop_asks_instead_of_meeting_a_limit(world):

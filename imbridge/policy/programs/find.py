@@ -15,12 +15,12 @@ from imbridge.ports.risk import UNRESOLVED, Risk
 
 _WITHOUT_VALUE = """
     ( ) ! -not -a -and -o -or -print -print0 -ls -prune -quit -delete -empty -readable -writable
-    -executable -true -false -depth -xdev -mount -nouser -nogroup
+    -executable -true -false -depth -xdev -mount -nouser -nogroup -daystart -noleaf
 """
 _WITH_VALUE = """
     -name -iname -path -ipath -wholename -regex -iregex -regextype -type -maxdepth -mindepth -size
     -perm -user -group -links -lname -mtime -mmin -atime -amin -ctime -cmin -newermt -printf -newer
-    -samefile
+    -samefile -anewer -cnewer -xtype -iwholename -ilname -inum -uid -gid -fstype
 """
 _ARITY = dict.fromkeys(_WITHOUT_VALUE.split(), 0) | dict.fromkeys(_WITH_VALUE.split(), 1)
 _PRINTS = ("-print", "-print0")
@@ -37,7 +37,7 @@ def find(call: Invocation) -> None:
     for root in roots:
         call.look(root)
     for term in terms:
-        if term[0] in ("-newer", "-samefile"):
+        if term[0] in ("-newer", "-anewer", "-cnewer", "-samefile"):
             call.look(term[1])
         elif term[0] == "-delete":
             _delete(call, roots, terms)

@@ -100,6 +100,8 @@ def _subcommand(call: Invocation, name: str, args: list[str]) -> None:
         return
     parsed = parse(f"git {name}", args)
     parsed.apply_options(call)
+    if name.startswith("stash") and parsed.has("-u"):  # shows untracked files, such as .env
+        raise Unclear("-u")
     if name in ("push", "fetch", "pull", "ls-remote", "clone"):
         _transfer(call, name, parsed)
     elif name in ("branch", "tag", "remote", "config", "reflog", "symbolic-ref"):
@@ -158,7 +160,7 @@ def _listing(call: Invocation, name: str, parsed: Arguments) -> None:
             _local(call, f"git {name}")
         return
     reads = {
-        "remote": not operands or (operands[0] == "get-url" and len(operands) == 2),
+        "remote": operands in ([], ["show"]) or (operands[0] == "get-url" and len(operands) == 2),
         "config": len(operands) == 1 and bool(_PUBLIC_SETTING.fullmatch(operands[0])),
         "symbolic-ref": len(operands) == 1,
         "reflog": operands[:1] in ([], ["show"], ["HEAD"]),

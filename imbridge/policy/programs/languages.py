@@ -45,7 +45,10 @@ _AWK_ESCAPES = re.compile(
     r"|@\s*+(load|include|namespace|[\w:]++\s*+\()"  # gawk's directives and indirect calls
 )
 _AWK_PRINT = re.compile(r'print(?=((?:"(?:\\.|[^"\\\n])*+"|[^";}/>|#])*+)(.?))', re.DOTALL)
-_JQ_ESCAPES = re.compile(r"(?<![\w.])(env|ENV|import|include|modulemeta|get_search_list)\b")
+_JQ_ESCAPES = re.compile(
+    r'(?<![\w.])((env|ENV|modulemeta|get_search_list)\b|(import|include)\s*+["#@])'
+)
+_JQ_STRING = re.compile(r'"(?:\\.|[^"\\])*+("|\Z)', re.DOTALL)
 _LONGEST_PROGRAM = 5000
 
 
@@ -93,7 +96,10 @@ def awk(call: Invocation) -> None:
 
 def jq(call: Invocation) -> None:
     parsed = parse("jq", call.args)
-    if parsed.operands and _JQ_ESCAPES.search(program := parsed.take()):
+    program = parsed.take() if parsed.operands else "."
+    # With a comment or an interpolation in it, there is no telling where a string ends.
+    code = program if "#" in program or "\\(" in program else _JQ_STRING.sub('""', program)
+    if len(program) > _LONGEST_PROGRAM or _JQ_ESCAPES.search(code):
         raise Unclear(program)
     for file in parsed.operands:
         call.read(file)

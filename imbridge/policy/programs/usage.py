@@ -66,8 +66,9 @@ def _apply(call: Invocation, role: str, value: str) -> None:
 
 @functools.cache
 def _rows() -> dict[str, dict[str, str]]:
-    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    return {name: row for names, row in table.items() for name in names.split(", ")}
+    files = (Path(__file__).with_name(name) for name in ("usage.toml", "git.toml"))
+    tables = (tomllib.loads(file.read_text(encoding="utf-8")) for file in files)
+    return {name: row for t in tables for names, row in t.items() for name in names.split(", ")}
 
 
 def is_described(name: str) -> bool:

@@ -155,5 +155,5 @@ def _could_match(name: str, pattern: str) -> bool:
     """By characters or, as in the C locale, by bytes."""
     return fnmatch.fnmatchcase(name, pattern) or (
         not name.isascii()
-        and fnmatch.fnmatchcase(*(s.encode(errors="surrogateescape") for s in (name, pattern)))
+        and fnmatch.fnmatchcase(*(s.encode(errors="replace") for s in (name, pattern)))
     )
