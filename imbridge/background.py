@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 
 log = logging.getLogger(__name__)
@@ -22,9 +23,11 @@ class Background:
         return task
 
     async def wait(self, seconds: float) -> None:
-        """Give the work that is under way this long to end by itself."""
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=seconds)
+        """Give the work, and any that it leads to, this long to end by itself."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self._tasks:
+                    await asyncio.wait(self._tasks)
 
     async def close(self) -> None:
         while self._tasks:

@@ -24,14 +24,14 @@ from imbridge.paths import Home
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.enclosure import require_sandbox, sandbox_problem
 from imbridge.runner.local import LocalRunner
-from imbridge.store import Store
+from imbridge.store import Damaged, Store
 from imbridge.tasks.queue import TaskQueue
 from imbridge.tasks.running import Stop
 from imbridge.tasks.schedules import run_schedules
 from imbridge.tasks.services import Services
 from imbridge.tasks.stopping import enforce_rights
 from imbridge.tasks.turn import run_turn
-from imbridge.tasks.upkeep import keep_tidy, recover
+from imbridge.tasks.upkeep import keep_tidy
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +48,7 @@ class Bridge:
         grants = Grants(access)
         desk = Desk(live, access, audit, outlets)
         gate = Gate(live, access, audit, grants)
-        queue = TaskQueue(live, store, desk)
+        queue = TaskQueue(live, store, desk, outlets)
         self._runner = LocalRunner(live, home)
         self.services = Services(
             live, store, audit, access, outlets, gate, desk, grants, queue, self._runner
@@ -62,7 +62,6 @@ class Bridge:
     async def start(self) -> None:
         services, config = self.services, self.services.config.now
         await self.chats.apply(config, self.chats.prepare(config))
-        recover(services)
         services.queue.start(partial(run_turn, services))
         self._runner.start()
         self._background.start(run_schedules(services))
@@ -76,6 +75,7 @@ class Bridge:
                 config = await asyncio.to_thread(load)
                 self._masker.add(config.secrets)
                 check_sandboxes(config)
+                await self.chats.check_credentials(config)
                 fresh = self.chats.prepare(config)
                 if config != services.config.now:
                     services.config.now = config
@@ -89,6 +89,7 @@ class Bridge:
 
     async def stop(self) -> None:
         services = self.services
+        await self._reloading.acquire()  # for good: a reload would connect again
         await self.chats.stop_listening()
         await self._background.close()
         stop = Stop(phrase("The bridge is shutting down, so this was interrupted."), resumable=True)
@@ -118,9 +119,13 @@ async def running_bridge(config: Config, home: Home, masker: Masker) -> AsyncIte
             audit = stack.enter_context(closing(AuditLog(home.audit_log, masker.mask)))
         except AuditError as error:
             raise Problem(phrase("{reason}", reason=error)) from error
-        bridge = Bridge(config, home, store, audit, masker)
-        stack.push_async_callback(bridge.stop)
-        await bridge.start()
+        try:
+            store.check()
+            bridge = Bridge(config, home, store, audit, masker)
+            stack.push_async_callback(bridge.stop)
+            await bridge.start()
+        except Damaged as damage:
+            raise damage.advice(home.database) from damage
         yield bridge
 
 

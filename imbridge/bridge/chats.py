@@ -1,33 +1,30 @@
 """The configured chats, each connected on its own so that one failing stops no other."""
 
 import asyncio
-import hashlib
 import logging
-import os
-import tempfile
-from contextlib import ExitStack
+from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 
 from imbridge.background import Background, cancel
+from imbridge.bridge.bot_locks import BotLocks
 from imbridge.config.errors import misconfigured
 from imbridge.config.model import Config
-from imbridge.config.secrets import secrets_of
 from imbridge.delivery.compose import Composer
 from imbridge.delivery.connection import Connection
 from imbridge.delivery.outlet import Outlet
-from imbridge.locks import exclusive
 from imbridge.masking import Masker
 from imbridge.plugins import create_chat
-from imbridge.ports.chat import Chat
+from imbridge.ports.chat import BadCredentials, Chat, ChatError
 from imbridge.ports.phrase import Problem
 from imbridge.ports.settings import ChatSettings
 from imbridge.tasks.listener import ChatListener
 from imbridge.tasks.services import Services
+from imbridge.tasks.upkeep import recover
 
 log = logging.getLogger(__name__)
 
 _READ_AT_EACH_USE = {"senders", "approvers", "language", "approvals_room", "approvals_user"}
+_TRY_OUT_SECONDS = 10
 
 
 @dataclass(slots=True)
@@ -35,7 +32,6 @@ class _Link:
     settings: ChatSettings
     connection: Connection
     listening: asyncio.Task[None]
-    lock: ExitStack
 
 
 class Chats:
@@ -45,42 +41,53 @@ class Chats:
         self._outlets = outlets
         self._masker = masker
         self._links: dict[str, _Link] = {}
+        self._bots = BotLocks()
         self._background = Background()
 
     @property
     def connections(self) -> list[Connection]:
         return [link.connection for link in self._links.values()]
 
+    async def check_credentials(self, config: Config) -> None:
+        """Before a reload, so that a mistyped token does not end a connection that works."""
+        off = {each.name for each in self.connections if each.state == "refused"}
+        changed = (name for name in self._changed(config) if name not in off)
+        await asyncio.gather(*(_try_out(name, config.chats[name]) for name in changed))
+
     def prepare(self, config: Config) -> dict[str, Chat]:
         """Adapters for the chats that need a new connection. Changes nothing if it raises."""
-        try:
-            return {
-                name: create_chat(name, settings)
-                for name, settings in config.chats.items()
-                if not self._is_connected_as(name, settings)
-            }
-        except Problem as problem:
-            raise misconfigured(str(problem)) from None
+        fresh = {name: _create(name, config.chats[name]) for name in self._changed(config)}
+        self._bots.claim(config)
+        return fresh
 
     async def apply(self, config: Config, fresh: dict[str, Chat]) -> None:
         for name in [name for name in self._links if name in fresh or name not in config.chats]:
             await self._disconnect(name)
+        self._bots.release_all_but(config)
+        self._links = {name: link for name, link in self._links.items() if name in config.chats}
+        newcomers = [name for name in fresh if name not in self._outlets]
         for name, settings in config.chats.items():
             composer = Composer(settings.language, self._masker)
-            if name not in self._outlets:
+            if name in newcomers:
                 self._outlets[name] = Outlet(name, fresh[name], composer, self._services.store)
             self._outlets[name].composer = composer
             if name in fresh:
                 self._connect(name, settings, fresh[name])
+        for name in newcomers:
+            recover(self._services, name)
 
     async def stop_listening(self) -> None:
         await self._background.close()
 
     async def close(self) -> None:
-        for outlet in self._outlets.values():
-            await outlet.close()
-        for name in list(self._links):
-            await self._disconnect(name)
+        with closing(self._bots):
+            for outlet in self._outlets.values():
+                await outlet.close()
+            for name in self._links:
+                await self._disconnect(name)
+
+    def _changed(self, config: Config) -> list[str]:
+        return [name for name, now in config.chats.items() if not self._is_connected_as(name, now)]
 
     def _is_connected_as(self, name: str, settings: ChatSettings) -> bool:
         link = self._links.get(name)
@@ -90,17 +97,11 @@ class Chats:
         return before == now
 
     def _connect(self, name: str, settings: ChatSettings, chat: Chat) -> None:
-        lock = ExitStack()
-        if secrets := secrets_of(settings):
-            bot = hashlib.sha256(repr((name, settings.api_url, secrets)).encode()).hexdigest()[:16]
-            path = Path(tempfile.gettempdir(), f"imbridge-{os.getuid()}-{bot}.lock")
-            taken = misconfigured(f"Another imbridge on this account is using the same {name} bot.")
-            lock.enter_context(exclusive(path, taken))
         courier = self._outlets[name].courier
         courier.chat = chat
-        connection = Connection(name, courier)
+        connection = Connection(name, courier, on_open=self._services.queue.dispatch)
         listening = self._background.start(self._listen(connection))
-        self._links[name] = _Link(settings, connection, listening, lock)
+        self._links[name] = _Link(settings, connection, listening)
 
     async def _listen(self, connection: Connection) -> None:
         await connection.run(ChatListener(self._services, connection.name, connection.alive))
@@ -112,8 +113,26 @@ class Chats:
             )
 
     async def _disconnect(self, name: str) -> None:
-        link, courier = self._links.pop(name), self._outlets[name].courier
-        with link.lock:
-            courier.opened.clear()
-            await cancel(link.listening)
-            await courier.chat.close()
+        courier = self._outlets[name].courier
+        await cancel(self._links[name].listening)
+        courier.opened.clear()
+        await courier.chat.close()
+
+
+def _create(name: str, settings: ChatSettings) -> Chat:
+    try:
+        return create_chat(name, settings)
+    except Problem as problem:
+        raise misconfigured(str(problem)) from None
+
+
+async def _try_out(name: str, settings: ChatSettings) -> None:
+    chat = _create(name, settings)
+    try:
+        await asyncio.wait_for(chat.open(), _TRY_OUT_SECONDS)
+    except BadCredentials as error:
+        raise misconfigured(str(error)) from None
+    except (ChatError, TimeoutError) as error:
+        log.warning("The new settings of %s could not be tried out: %r", name, error)
+    finally:
+        await chat.close()

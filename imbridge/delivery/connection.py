@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from typing import Literal
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exponential_jitter
@@ -22,13 +23,14 @@ _BACKOFF = wait_exponential_jitter(initial=0.25, max=30, jitter=0.25)
 
 
 class Connection:
-    def __init__(self, name: str, courier: Courier) -> None:
+    def __init__(self, name: str, courier: Courier, on_open: Callable[[], None]) -> None:
         self.name = name
         self.state: State = "connecting"
         self.bot = ""
         self.error = ""
         self.last_sign: float | None = None  # Unix time
         self._courier = courier
+        self._on_open = on_open
 
     def alive(self) -> None:
         if self.state != "connected":
@@ -45,12 +47,14 @@ class Connection:
                 await retrying(self._stay_connected, listener)
         except BadCredentials as error:
             self.state, self.error = "refused", str(error)
+            self._courier.opened.clear()
 
     async def _stay_connected(self, listener: Listener) -> None:
         chat = self._courier.chat
         if not self._courier.opened.is_set():
             self.bot = await chat.open()
             self._courier.opened.set()
+            self._on_open()
         began = time.monotonic()
         listening = asyncio.create_task(chat.listen(listener))
         try:
@@ -60,7 +64,8 @@ class Connection:
             else:
                 self._lost("the machine was asleep")
         except ChatError as error:
-            if not _may_pass(error) or time.monotonic() - began < _STEADY_SECONDS:
+            steady = time.monotonic() - began >= _STEADY_SECONDS
+            if not steady or isinstance(error, BadCredentials | RetryAfter):
                 raise
             self._lost(str(error))
         finally:

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 _FIRST_BACKOFF = 0.25
 _LONGEST_BACKOFF = 30
-_TRIES_BEFORE_YIELDING = 8  # then the room's other letters get their turn
+_TRIES_IN_LINE = 6  # after these, a letter no longer holds up the room's others
 
 
 @dataclass(order=True, slots=True)
@@ -123,13 +123,17 @@ class Courier:
         except RetryAfter:
             self._enqueue(posting)
         except ChatError as error:
-            if isinstance(error, Refused) and not isinstance(error, BadCredentials):
-                await self._refused(posting, error)
+            if _is_final(error):
+                await self._refused(posting, lane, error)
             else:
                 self._retry(posting, lane, error)
-        except Exception:
-            log.exception("Dropped a message for %s", letter.address.room)
-            self._finish(posting, None)
+        except Exception as error:
+            # The adapter's own fault, or it was closed under the request by a reload.
+            log.exception("Sending to %s failed", letter.address.room)
+            if posting.failures < _TRIES_IN_LINE:
+                self._retry(posting, lane, error)
+            else:
+                await self._refused(posting, lane, error)
         else:
             self._advance(posting, ref)
 
@@ -167,40 +171,64 @@ class Courier:
                 self._store.letters.advance(letter, posting.sent)
             self._enqueue(posting)
 
-    def _retry(self, posting: Posting, lane: _Lane, error: ChatError) -> None:
-        letter = posting.letter
-        log.warning("Will try again to send to %s: %s", letter.address.room, error)
-        doublings = min(posting.failures, _TRIES_BEFORE_YIELDING)
-        lane.pacer.hold(min(_FIRST_BACKOFF * 2**doublings, _LONGEST_BACKOFF))
+    def _retry(self, posting: Posting, lane: _Lane, error: Exception) -> None:
+        log.warning("Will try again to send to %s: %s", posting.letter.address.room, error)
+        if posting.failures < _TRIES_IN_LINE:
+            lane.pacer.hold(_FIRST_BACKOFF * 2**posting.failures)
+            self._enqueue(posting)
+        else:
+            self._workers.start(self._enqueue_later(posting))
         posting.failures += 1
-        if posting.failures % _TRIES_BEFORE_YIELDING == 0:
-            posting.position = (letter.rank, next(self._numbers))
+
+    async def _enqueue_later(self, posting: Posting) -> None:
+        await asyncio.sleep(_LONGEST_BACKOFF)
         self._enqueue(posting)
 
-    async def _refused(self, posting: Posting, error: Refused) -> None:
+    async def _refused(self, posting: Posting, lane: _Lane, error: Exception) -> None:
         letter = posting.letter
         log.warning("%s refused a message: %s", letter.address.room, error)
         if posting.sent == len(letter.parts) and letter.without_file:
-            instead = replace(letter, parts=letter.without_file, file_name=None, without_file=())
-        elif letter.fallback_user and (place := await self._direct_place(letter.fallback_user)):
+            self._swap(posting, replace(letter, parts=letter.without_file, file_name=None))
+            return
+        try:
+            place = await self._direct_place(letter.fallback_user)
+        except ChatError as passing:
+            self._retry(posting, lane, passing)
+            return
+        if letter.if_refused:
+            self.send(Letter(letter.address, letter.if_refused, task=letter.task))
+        if place:
             address = replace(letter.address, place=place, reply_to=None)
-            instead = replace(letter, address=address, fallback_user=None, task=None)
+            direct = replace(letter, address=address, task=None, fallback_user=None, if_refused=())
+            self._swap(posting, direct)
         else:
             self._finish(posting, None)
-            return
-        posting.letter, posting.sent = replace(instead, id=unique_id()), 0
+
+    async def _direct_place(self, user_id: str | None) -> Place | None:
+        try:
+            return await self.chat.direct_place(user_id) if user_id else None
+        except ChatError as error:
+            if _is_final(error):
+                return None
+            raise
+
+    def _swap(self, posting: Posting, instead: Letter) -> None:
+        letter = posting.letter
+        posting.letter, posting.sent, posting.failures = replace(instead, id=unique_id()), 0, 0
+        if not instead.file_name:
+            posting.file = None
         with suppress(StoreError), self._store.transaction():
             if self._store.letters.remove(letter):
                 self._store.letters.add(posting.letter, posting.file)
         self._enqueue(posting)
-
-    async def _direct_place(self, user_id: str) -> Place | None:
-        with suppress(ChatError):
-            return await self.chat.direct_place(user_id)
-        return None
 
     def _finish(self, posting: Posting, ref: MessageRef | None) -> None:
         with suppress(StoreError):  # at worst, a restart repeats it
             self._store.letters.remove(posting.letter)
         if not posting.arrival.done():
             posting.arrival.set_result(ref)
+
+
+def _is_final(error: ChatError) -> bool:
+    """Credentials can be mended, and the letter is kept until they are."""
+    return isinstance(error, Refused) and not isinstance(error, BadCredentials)

@@ -36,6 +36,10 @@ class Outlet:
     def chat(self) -> Chat:
         return self.courier.chat
 
+    @property
+    def is_open(self) -> bool:
+        return self.courier.opened.is_set()
+
     def render(self, pieces: Iterable[Piece]) -> tuple[str, ...]:
         return tuple(part.payload for part in self.chat.render(self.composer.document(pieces)))
 
@@ -46,6 +50,8 @@ class Outlet:
     def answer(self, request: Request, *pieces: Piece) -> None:
         """As `say`, and to the person directly if the bot can no longer post in the room."""
         letter, file = self._letter(request.address, pieces, request.task)
+        refusal = phrase("The chat refused the answer of task `{task}`.", task=request.task)
+        letter = replace(letter, if_refused=self.render([refusal]))
         if not request.address.place.direct:
             letter = replace(letter, fallback_user=request.member.user_id)
         self.keep_and_send(letter, file)
@@ -103,7 +109,7 @@ class Outlet:
 
     async def flush(self, seconds: float) -> None:
         """What is not sent in this time is sent after the next start."""
-        if self.courier.opened.is_set():
+        if self.is_open:
             await self.live.wait(seconds)
             await self.courier.flush(seconds)
 

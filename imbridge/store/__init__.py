@@ -1,7 +1,7 @@
 """All that the bridge remembers, in one SQLite file."""
 
 from imbridge.paths import Home
-from imbridge.store.database import Database, StoreError
+from imbridge.store.database import Damaged, Database, StoreError
 from imbridge.store.inbox import Inbox
 from imbridge.store.letters import Letters
 from imbridge.store.notes import Notes
@@ -10,7 +10,7 @@ from imbridge.store.schedules import Schedules
 from imbridge.store.tasks import Tasks
 from imbridge.store.usage import Spending
 
-__all__ = ["Store", "StoreError"]
+__all__ = ["Damaged", "Store", "StoreError"]
 
 
 class Store(Database):

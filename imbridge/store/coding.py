@@ -7,6 +7,8 @@ from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter
 
+from imbridge.store.database import Damaged
+
 T = TypeVar("T")
 
 
@@ -15,7 +17,10 @@ def dump(value: Any) -> str:
 
 
 def load(kind: type[T], text: str) -> T:
-    return cast(T, _adapter(cast(type, kind)).validate_python(json.loads(text)))
+    try:
+        return cast(T, _adapter(cast(type, kind)).validate_python(json.loads(text)))
+    except ValueError:
+        raise Damaged(f"a stored {kind.__name__.lower()} cannot be read") from None
 
 
 @cache

@@ -2,11 +2,11 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from imbridge.config.errors import misconfigured
+from imbridge.config.errors import Misconfigured, misconfigured
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.store.migrations import MIGRATIONS
 
@@ -14,8 +14,27 @@ _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class StoreError(Problem):
-    def __init__(self, cause: sqlite3.Error) -> None:
+    def __init__(self, cause: object) -> None:
         super().__init__(phrase("The bridge cannot use its database: {error}.", error=cause))
+
+
+class Damaged(StoreError):
+    """Unlike a full disk or a lock, this does not pass."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(cause)
+        self._cause = cause
+
+    def advice(self, path: Path) -> Misconfigured:
+        return misconfigured(
+            f"{path} is damaged ({self._cause}). Restore it, or move it away to start afresh: "
+            "task copies, branches and the audit log stay, and paired people pair again."
+        )
+
+
+def _translated(error: sqlite3.Error) -> StoreError:
+    code = getattr(error, "sqlite_errorcode", 0)  # only SQLite's own errors have one
+    return Damaged(error) if code & 0xFF in _DAMAGED else StoreError(error)
 
 
 class Database:
@@ -25,15 +44,14 @@ class Database:
         self._after_commit: list[Callable[[], object]] | None = None
         path.touch(mode=0o600)
         try:
-            self._connection = sqlite3.connect(path, isolation_level=None)
-            self._migrate(path, migrations)
+            with ExitStack() as on_failure:
+                self._connection = sqlite3.connect(path, isolation_level=None)
+                on_failure.callback(self.close)
+                self._migrate(path, migrations)
+                on_failure.pop_all()
         except sqlite3.Error as error:
-            if error.sqlite_errorcode & 0xFF not in _DAMAGED:
-                raise StoreError(error) from error
-            raise misconfigured(
-                f"{path} is damaged ({error}). Restore it, or move it away to start afresh: "
-                "task copies, branches and the audit log stay, and paired people pair again."
-            ) from error
+            failure = _translated(error)
+            raise failure.advice(path) if isinstance(failure, Damaged) else failure from error
 
     def _migrate(self, path: Path, migrations: Sequence[str]) -> None:
         execute = self._connection.execute
@@ -57,11 +75,16 @@ class Database:
                 if execute("PRAGMA user_version").fetchone()[0] < number:
                     raise
 
+    def check(self) -> None:
+        """Read every page, so that damage shows at the start and not in the middle of a task."""
+        if self.value("PRAGMA quick_check(1)") != "ok":
+            raise Damaged("some of its pages are malformed")
+
     def run(self, statement: str, *values: object) -> list[Any]:
         try:
             return self._connection.execute(statement, values).fetchall()
         except sqlite3.Error as error:
-            raise StoreError(error) from error
+            raise _translated(error) from error
 
     def value(self, statement: str, *values: object) -> Any:
         """The first column of the first row, or None."""

@@ -9,6 +9,9 @@ from imbridge.values import Request
 
 State = Literal["queued", "running", "interrupted", "done"]
 
+# The first term lets SQLite use the small index of open requests.
+_CUT_SHORT = "state <> 'done' AND state = 'interrupted' AND task = ?"
+
 
 class Inbox:
     def __init__(self, database: Database) -> None:
@@ -31,18 +34,19 @@ class Inbox:
     def remove(self, request: Request) -> None:
         self._db.run("DELETE FROM requests WHERE id = ?", request.id)
 
-    def with_state(self, state: Literal["queued", "running"]) -> list[Request]:
+    def with_state(self, state: Literal["queued", "running"], chat: str) -> list[Request]:
         statement = "SELECT body FROM requests WHERE state <> 'done' AND state = ? ORDER BY number"
-        return [load(Request, body) for (body,) in self._db.run(statement, state)]
+        requests = (load(Request, body) for (body,) in self._db.run(statement, state))
+        return [request for request in requests if request.address.chat == chat]
 
     def interrupted(self, task: str) -> Request | None:
-        """The task's latest turn, if that was cut short."""
-        rows = self._db.run(
-            "SELECT state, body FROM requests WHERE task = ? AND state <> 'queued'"
-            " ORDER BY number DESC LIMIT 1",
-            task,
-        )
-        return load(Request, rows[0][1]) if rows and rows[0][0] == "interrupted" else None
+        """The task's latest turn that was cut short, unless people have moved on since."""
+        statement = f"SELECT body FROM requests WHERE {_CUT_SHORT} ORDER BY number DESC LIMIT 1"
+        body = self._db.value(statement, task)
+        return load(Request, body) if body else None
+
+    def move_on(self, task: str) -> None:
+        self._db.run(f"UPDATE requests SET state = 'done' WHERE {_CUT_SHORT}", task)
 
     def conversation(self, task: str, limit: int) -> list[tuple[Request, str]]:
         """The latest requests and their answers, oldest first."""

@@ -28,6 +28,7 @@ class Letter:
     file_name: str | None = None
     without_file: tuple[str, ...] = ()  # sent instead, if the platform refuses the file
     fallback_user: str | None = None  # gets it directly, if the room refuses it
+    if_refused: tuple[str, ...] = ()  # tells the room so, in case only the content was the cause
     id: str = field(default_factory=unique_id)
 
 

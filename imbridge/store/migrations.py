@@ -23,7 +23,7 @@ MIGRATIONS = (
         at REAL NOT NULL
     );
     CREATE INDEX requests_by_task ON requests (task, number);
-    CREATE INDEX requests_open ON requests (state) WHERE state <> 'done';
+    CREATE INDEX requests_open ON requests (state, task) WHERE state <> 'done';
 
     CREATE TABLE bindings (
         scope TEXT PRIMARY KEY,

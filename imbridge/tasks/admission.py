@@ -12,6 +12,8 @@ from imbridge.values import Request, Task
 NEW = ""
 """The id of a task that is not stored yet."""
 
+_PLACES_PER_MINUTE = 4  # told in one room; each takes quota from the answers
+
 
 class Overloaded(Problem):
     """A refusal that may have to be repeated many times in a row."""
@@ -24,7 +26,8 @@ def submit(services: Services, task: Task, request: Request) -> Request:
     if len(services.queue) >= limits.queued_requests:
         raise Overloaded(
             phrase(
-                "The queue is full, with {count} requests. This one was not taken.",
+                "The queue is full, with {count} requests. This one was not taken, "
+                "nor is any other until there is room.",
                 count=len(services.queue),
             )
         )
@@ -42,6 +45,8 @@ def submit(services: Services, task: Task, request: Request) -> Request:
         if task.id == NEW:
             task = store_new(services, task)
         request = replace(request, task=task.id)
+        if request.origin == "person":
+            store.inbox.move_on(task.id)
         store.inbox.add(request)
         audit_request(services, task, request)
         store.after_commit(partial(_enqueue, services, request))
@@ -80,10 +85,12 @@ def _enqueue(services: Services, request: Request) -> None:
     if request.origin != "person" or (running and running.request is request):
         return
     outlet, address = services.outlets[request.address.chat], request.address
-    told = outlet.hint(address, _place_in_queue(services, request), task=request.task)
-    if not told and services.per_minute.allows(f"busy {address.room}", 1):
+    place, allows = _place_in_queue(services, request), services.per_minute.allows
+    may_hint = allows(f"place {address.room}", _PLACES_PER_MINUTE)
+    told = may_hint and outlet.hint(address, place, task=request.task)
+    if not told and allows(f"busy {address.room}", 1):
         busy = phrase("Requests here are queued. Each will be answered in its turn.")
-        outlet.say(address, _place_in_queue(services, request) if queue.paused_by else busy)
+        outlet.say(address, place if queue.paused_by else busy)
 
 
 def _place_in_queue(services: Services, request: Request) -> Phrase:

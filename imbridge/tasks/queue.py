@@ -4,11 +4,12 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 
 from imbridge.background import Background
 from imbridge.config.live import LiveConfig
+from imbridge.delivery.outlet import Outlet
 from imbridge.gate.desk import Desk
 from imbridge.store import Store, StoreError
 from imbridge.tasks.clock import TurnClock
@@ -26,19 +27,23 @@ _RETRY_SECONDS = 5
 
 
 class TaskQueue:
-    def __init__(self, config: LiveConfig, store: Store, desk: Desk) -> None:
+    def __init__(
+        self, config: LiveConfig, store: Store, desk: Desk, outlets: Mapping[str, Outlet]
+    ) -> None:
         self.running: dict[str, Running] = {}
         self.paused_by = store.notes.get(_PAUSED_BY)
         self.unpaused = asyncio.Event()
         self._config = config
         self._store = store
         self._desk = desk
+        self._outlets = outlets
         self._queued: dict[str, deque[Request]] = {}
         self._count = 0
         self._ready: deque[str] = deque()  # tasks that have a request and no turn
         self._streaks: dict[str, float] = {}
         self._run: Callable[[Running], Awaitable[None]] | None = None
         self._turns = Background()
+        self._retry: asyncio.TimerHandle | None = None
         if not self.paused_by:
             self.unpaused.set()
 
@@ -85,13 +90,17 @@ class TaskQueue:
 
     def pause(self, by: str | None) -> None:
         """While paused, no turn starts and no call is released. None lifts the pause."""
-        self.paused_by = by
-        if by:
+        if by:  # even if the disk will not take it
+            self.paused_by = by
             self.unpaused.clear()
-        else:
-            self.unpaused.set()
         self._store.notes.set(_PAUSED_BY, by)
-        self._store.after_commit(self.dispatch)
+        if not by:
+            self._store.after_commit(self._lift_pause)
+
+    def _lift_pause(self) -> None:
+        self.paused_by = None
+        self.unpaused.set()
+        self.dispatch()
 
     async def drain(self, seconds: float, stop: Stop) -> None:
         """Start nothing more, give the turns at work a moment, then stop them."""
@@ -109,12 +118,11 @@ class TaskQueue:
         limits = self._config.now.limits
         while (
             self._run
-            and self._ready
             and not self.paused_by
             and self.at_work < limits.parallel_tasks
             and len(self.running) < limits.parallel_tasks + _MOST_RESTING
+            and (request := self._next())
         ):
-            request = self._queued[self._ready[0]][0]
             try:
                 # On disk before it begins, so that no crash can start it a second time.
                 with self._store.transaction(synced=True):
@@ -122,15 +130,22 @@ class TaskQueue:
                     self._store.tasks.touch(request.task)
             except StoreError as error:
                 log.error("Task %s stays queued: %s", request.task, error)
-                asyncio.get_running_loop().call_later(_RETRY_SECONDS, self.dispatch)
+                if self._retry:
+                    self._retry.cancel()
+                self._retry = asyncio.get_running_loop().call_later(_RETRY_SECONDS, self.dispatch)
                 return
-            self._ready.popleft()
+            self._ready.remove(request.task)
             running = self.running[request.task] = Running(
                 request, TurnClock(limits), self.dispatch
             )
             self._remove(request)
             self._streaks.setdefault(request.task, time.monotonic())
             self._turns.start(self._turn(self._run, running))
+
+    def _next(self) -> Request | None:
+        """A turn needs its chat open from the start, for the thread and the attachments."""
+        heads = (self._queued[task][0] for task in self._ready)
+        return next((r for r in heads if self._outlets[r.address.chat].is_open), None)
 
     def _remove(self, request: Request) -> None:
         task = request.task

@@ -15,25 +15,23 @@ _FIRST_DELAY = 5
 _INTERVAL = 3600
 
 
-def recover(services: Services) -> None:
+def recover(services: Services, chat: str) -> None:
     """A turn that had begun is reported and never repeated, since it may have had effects."""
-    store = services.store
-    with store.transaction():
-        for request in store.inbox.with_state("running"):
-            if outlet := services.outlets.get(request.address.chat):
-                news = phrase(
-                    "Task `{task}` was interrupted by a restart of the bridge.", task=request.task
-                )
-                if request.kind == "diff":
-                    store.inbox.remove(request)
-                    outlet.answer(request, news)
-                    continue
-                store.inbox.mark(request, "interrupted")
-                outlet.answer(request, news, phrase("Say `resume` to continue."))
-                services.note("turn", task=request.task, person=request.member.id, outcome="lost")
-    for request in store.inbox.with_state("queued"):
-        if request.address.chat in services.outlets:
-            services.queue.add(request)
+    store, outlet = services.store, services.outlets[chat]
+    for request in store.inbox.with_state("running", chat):
+        news = phrase(
+            "Task `{task}` was interrupted by a restart of the bridge.", task=request.task
+        )
+        with store.transaction():
+            if request.kind == "diff":
+                store.inbox.remove(request)
+                outlet.answer(request, news)
+                continue
+            store.inbox.mark(request, "interrupted")
+            outlet.answer(request, news, phrase("Say `resume` to continue."))
+        services.note("turn", task=request.task, person=request.member.id, outcome="lost")
+    for request in store.inbox.with_state("queued", chat):
+        services.queue.add(request)
 
 
 async def keep_tidy(services: Services) -> None:
@@ -50,6 +48,8 @@ async def _tidy(services: Services) -> None:
     store, keep_days = services.store, services.config.now.limits.keep_days
     for days, forget in ((keep_days, True), (_COPY_DAYS, False)):
         for task in store.tasks.idle(time.time() - days * _DAY, tidied_too=forget):
+            if task.id in services.queue.busy_tasks():  # asked for while others were cleared
+                continue
             try:
                 gone = await services.runner.tidy(task.id, task.project, task.folder, forget=forget)
             except (Problem, OSError) as error:
