@@ -8,6 +8,7 @@ import pytest
 from imbridge.ports.phrase import Problem
 from imbridge.ports.process import Program
 from imbridge.ports.work import Delivery
+from imbridge.runner.workspace import discard_spare
 from tests.runner.shop import contents, open_shop
 
 DIRTY = """
@@ -89,6 +90,12 @@ async def test_a_project_may_be_a_linked_worktree(shop):
     assert contents(task.root) == contents(shop.account / "side")
     await task.turn("echo x > made.txt")
     assert shop.branches() == ["imbridge/t1"]
+
+
+async def test_the_owners_other_worktrees_stay_out_of_the_copy(shop):
+    files = contents(shop.project)
+    shop.sh("git worktree add -q trees/side")
+    assert contents((await shop.task()).root) == files
 
 
 async def test_ignored_files_come_only_if_listed_and_are_never_committed(shop):
@@ -173,6 +180,22 @@ async def test_preparing_starts_over_after_a_failure_halfway(shop):
     assert contents(task.root) == contents(shop.project)
 
 
+async def test_preparing_can_be_stopped_while_a_filter_of_the_owners_hangs(shop):
+    shop.sh("""
+        echo 'new.txt filter=f' > .gitattributes; echo x > new.txt; mkfifo ../started
+        git config filter.f.clean 'echo > ../started; sleep 1000'
+    """)
+    task = shop.open()
+    preparing = asyncio.create_task(task.prepare())
+    await asyncio.to_thread((shop.account / "started").read_text)
+    preparing.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await preparing
+    shop.sh("git config filter.f.clean cat")
+    await task.prepare()
+    assert contents(task.root) == contents(shop.project)
+
+
 async def test_refresh_brings_a_spare_copy_up_to_date_under_a_running_agent(shop):
     shop.sh("echo A=1 > .env; echo gone > gone.txt; git init -q inner; echo x > inner/x")
     task = await shop.task()
@@ -192,6 +215,15 @@ async def test_refresh_brings_a_spare_copy_up_to_date_under_a_running_agent(shop
     assert contents(task.root) == contents(shop.project)
     assert await task.deliver() is None
     assert await task.diff() == ""
+
+
+async def test_a_discarded_spare_leaves_nothing_behind(shop):
+    shop.add_submodule()
+    listing = "git for-each-ref; git -C vendor/lib for-each-ref"
+    refs = shop.sh(listing)
+    await shop.task()
+    await discard_spare(shop.home.tasks / "t1")
+    assert (shop.sh(listing), list(shop.home.tasks.iterdir())) == (refs, [])
 
 
 async def test_an_unchanged_copy_costs_refresh_no_launch_and_deliver_one(shop, monkeypatch):

@@ -1,6 +1,9 @@
 """Where a task works: in a copy of the owner's repository, or in the project's folder itself."""
 
+import asyncio
 import re
+import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
@@ -10,11 +13,19 @@ from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.repository import Repository
 from imbridge.runner.workspace.base import Workspace
+from imbridge.runner.workspace.copy import unpin
 from imbridge.runner.workspace.in_place import InPlace
 from imbridge.runner.workspace.record import Record
 from imbridge.runner.workspace.worktree import Worktree
 
-__all__ = ["Workspace", "check_project_folder", "find_task", "open_workspace", "resolved_mode"]
+__all__ = [
+    "Workspace",
+    "check_project_folder",
+    "discard_spare",
+    "find_task",
+    "open_workspace",
+    "resolved_mode",
+]
 
 
 def check_project_folder(path: Path, account_home: Path) -> None:
@@ -49,6 +60,14 @@ def open_workspace(project: Project, home: Home, task_id: str) -> Workspace:
         return InPlace(Folders(project.path.resolve(), state, settings))
     copy.mkdir(exist_ok=True)
     return Worktree(project.path.resolve(), folder, Folders(copy, state, settings))
+
+
+async def discard_spare(task_folder: Path) -> None:
+    """Delete a task that nobody has used, and its ref in the owner's repository."""
+    with suppress(Problem):  # a ref that stays behind does no harm
+        if record := Record.load(task_folder):
+            await unpin(task_folder, record, record.parts)
+    await asyncio.to_thread(shutil.rmtree, task_folder, ignore_errors=True)
 
 
 def find_task(home: Home, typed: str) -> Path:

@@ -78,13 +78,14 @@ class Copy:
 
     async def pin(self, prefix: str, commit: str) -> None:
         """The copy borrows the owner's objects, which their `git gc` must therefore keep."""
-        await self.owner(prefix).run("update-ref", self._pin, commit)
+        await self.owner(prefix).run("update-ref", _pin(self.task_folder), commit)
 
-    async def unpin(self, prefixes: Iterable[str]) -> None:
-        for prefix in prefixes:
-            if Repository.at(self.project / prefix):
-                await self.owner(prefix).run("update-ref", "-d", self._pin)
 
-    @property
-    def _pin(self) -> str:
-        return f"refs/imbridge/base/{self.task_folder.name}"
+async def unpin(task_folder: Path, record: Record, prefixes: Iterable[str]) -> None:
+    for prefix in prefixes:
+        if repository := Repository.at(Path(record.project, prefix)):
+            await OwnerGit(repository).run("update-ref", "-d", _pin(task_folder))
+
+
+def _pin(task_folder: Path) -> str:
+    return f"refs/imbridge/base/{task_folder.name}"

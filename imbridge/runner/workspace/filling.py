@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from imbridge.runner.workspace.copy import Copy
+from imbridge.runner.workspace.copy import Copy, unpin
 from imbridge.runner.workspace.files import empty
 from imbridge.runner.workspace.git_dir import write_git_dir
 from imbridge.runner.workspace.record import Part
@@ -45,7 +45,7 @@ async def update(copy: Copy) -> None:
     for prefix in dropped:
         await asyncio.to_thread(empty, copy.root / prefix)
         (copy.root / prefix).rmdir()
-    await copy.unpin(dropped)
+    await unpin(copy.task_folder, record, dropped)
     await _check_out(copy, surveys, before)
 
 

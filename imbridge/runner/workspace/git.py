@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import signal
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -107,12 +108,12 @@ class OwnerGit(Git):
             ) from error
         try:
             output, errors = await process.communicate(stdin)
-        finally:
-            if process.returncode is None:
-                with suppress(ProcessLookupError):
-                    process.terminate()  # git removes its lock files on SIGTERM
-            status = await process.wait()
-        return Outcome(status, output, errors.decode(errors="replace"))
+        except asyncio.CancelledError:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGTERM)  # on which git removes its lock files
+            await process.communicate()
+            raise
+        return Outcome(await process.wait(), output, errors.decode(errors="replace"))
 
 
 @dataclass(frozen=True)

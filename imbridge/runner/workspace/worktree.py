@@ -14,7 +14,7 @@ from imbridge.runner.workspace import leftovers
 from imbridge.runner.workspace.applying import apply_task
 from imbridge.runner.workspace.changes import Changes, check_amount
 from imbridge.runner.workspace.committing import commit_id, commit_work
-from imbridge.runner.workspace.copy import Copy
+from imbridge.runner.workspace.copy import Copy, unpin
 from imbridge.runner.workspace.files import discard, empty
 from imbridge.runner.workspace.filling import fill, update
 from imbridge.runner.workspace.git import shown
@@ -72,7 +72,7 @@ class Worktree:
             copy.save()
             await asyncio.to_thread(empty, copy.root)
             # A delivered branch may name a submodule's commit that nothing else holds.
-            await copy.unpin([""] if record.delivered else record.parts)
+            await unpin(copy.task_folder, record, [""] if record.delivered else record.parts)
             return True
 
     @asynccontextmanager
