@@ -59,6 +59,8 @@ def git(call: Invocation) -> None:
         call.look(folder)
         call = replace(call, cwd=call.resolve(folder))
     _check_repository(call)
+    if " " in name:
+        raise Unclear(name)
     if args and is_described(f"git {name} {args[0]}"):
         name = f"{name} {args.pop(0)}"
     try:
