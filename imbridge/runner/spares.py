@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import shutil
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,6 +12,7 @@ from imbridge.config.live import LiveConfig
 from imbridge.paths import Home
 from imbridge.ports.phrase import Problem
 from imbridge.runner.workplace import LocalWorkplace
+from imbridge.runner.workspace import discard_spare
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ class Spares:
 
     async def run(self) -> None:
         for mark in list(self._home.tasks.glob(f"*/{_MARK}")):  # left by a crash
-            await asyncio.to_thread(shutil.rmtree, mark.parent, ignore_errors=True)
+            await discard_spare(mark.parent)
         while True:
             await asyncio.sleep(_REST_SECONDS)
             self._wanted.clear()
@@ -96,7 +96,7 @@ class Spares:
         self._spares.remove(spare)
         await cancel(spare.warming)
         await spare.workplace.close()
-        await asyncio.to_thread(shutil.rmtree, self._home.tasks / spare.task, ignore_errors=True)
+        await discard_spare(self._home.tasks / spare.task)
 
 
 async def _warm(workplace: LocalWorkplace, project: str, agent: str) -> None:

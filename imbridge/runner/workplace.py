@@ -152,9 +152,9 @@ class LocalWorkplace:
                 await self._toolbox.close()
                 raise
             self._ready = True
-        elif self.behind and self.isolated:
+        if self.behind:  # which it may have become while it was being prepared
             await self._workspace.refresh(self._enclosure("shell"))
-        self.behind = False
+            self.behind = False
 
     def _lock_session(self) -> None:
         self._held.close()
