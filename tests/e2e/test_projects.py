@@ -1,0 +1,177 @@
+"""Tasks at work on real folders: in copies of their own, in place, and in the sandbox."""
+
+import asyncio
+
+from tests.team import eventually, run, say, task_of
+
+
+async def test_a_tasks_work_arrives_as_a_branch_and_leaves_the_owner_alone(team):
+    team.with_git().with_claude()
+    team.file("README.md", "A shop, edited.\n")
+    await team.start()
+    await team.sender.mentions(run("cp README.md copy.md") + say("Copied."))
+    answer = await team.hears("Copied.")
+    branch = f"imbridge/{task_of(answer)}"
+    assert f"{branch}: copy.md (+1 −0)" in answer.text
+    assert team.git("show", f"{branch}:copy.md") == "A shop, edited.\n"
+    assert team.git("status", "--porcelain") == " M README.md\n"
+
+    await team.sender.mentions("!echo more >> copy.md")
+    await team.hears(branch)
+    await team.sender.mentions("diff")
+    diff = await team.hears("+more")
+    assert "README.md" not in diff.text
+    assert (await team.cli("apply", task_of(answer))).returncode == 0
+    assert (team.project / "copy.md").read_text() == "A shop, edited.\nmore\n"
+
+
+async def test_a_spare_copy_catches_up_with_the_owner_before_it_is_used(team):
+    team.with_git().with_claude().config["limits"]["spare_agents"] = 1
+    await team.start()
+    await eventually(lambda: list(team.owner.home.tasks.glob("*/*/README.md")))
+    team.file("late.txt", "written after the spare was made")
+    await team.sender.mentions(run("cat late.txt"))
+    await team.hears("written after the spare was made")
+
+
+async def test_sync_brings_in_the_owners_edits_and_gives_conflicts_to_the_agent(team):
+    await team.with_git().with_claude().start()
+    await team.sender.mentions("!echo 'The task.' > README.md")
+    await team.hears("On branch")
+    team.file("README.md", "The owner.\n")
+    team.file("new.txt")
+    await team.sender.mentions("sync")
+    assert "new.txt" in (await team.hears("conflicts in: README.md")).text
+    assert "Resolve these" in team.prompts()
+    await team.sender.mentions("!cat README.md")
+    assert "The task." in (await team.hears("The owner.")).text
+
+
+async def test_an_approved_push_reaches_the_real_remote(team):
+    remote = team.owner.account / "remote.git"
+    team.with_git().git("clone", "-q", "--bare", ".", str(remote))
+    team.git("remote", "add", "origin", str(remote))
+    await team.start()
+    await team.sender.mentions("!git push origin HEAD:refs/heads/proposal")
+    card = await team.next_card()
+    assert "pushes to origin" in card.text
+    assert not team.git("ls-remote", "origin", "proposal")
+    await team.approver.clicks(card, "Approve")
+    await team.hears("proposal")
+    assert team.git("ls-remote", "origin", "proposal")
+
+
+async def test_in_place_a_second_writer_waits_but_a_reader_does_not(team):
+    team.settings["rules"] = [{"action": "allow", "command": "make build"}]
+    team.file(
+        "Makefile", "build:\n\t@touch began; until [ -e go ]; do sleep 0.05; done; echo built\n"
+    )
+    await team.start()
+    await team.sender.mentions("!make build")
+    await eventually((team.project / "began").exists)
+    await team.approver.mentions("!touch second")
+    await team.hears("Waiting for another task")
+    await team.second_approver.mentions("!cat README.md")
+    await team.hears("A shop.")
+    assert not (team.project / "second").exists()
+    team.file("go")
+    await team.hears("exit 0")
+    assert (team.project / "second").exists()
+
+
+async def test_a_task_that_waits_for_a_click_gives_up_its_slot(team):
+    team.config["limits"]["parallel_tasks"] = 1
+    await team.start()
+    await team.sender.mentions("!rm README.md")
+    card = await team.next_card()
+    await team.approver.mentions("!cat README.md")
+    await team.hears("A shop.")
+    assert card.buttons
+
+
+async def test_rooms_and_people_have_their_own_projects(team):
+    chat, vault = team.chat, team.owner.account / "vault"
+    vault.mkdir()
+    (vault / "README.md").write_text("A vault.\n")
+    team.settings["rooms"] = [chat.room]
+    team.config["projects"]["vault"] = {
+        "path": str(vault),
+        "agent": "shell",
+        "users": chat.approver,
+    }
+    await team.start()
+
+    await team.sender.mentions("!cat README.md", room=chat.other_room)
+    await team.hears("no project in this room")
+    await team.sender.mentions("project vault")
+    await team.hears("not one of the choices")
+    await team.approver.mentions("!cat README.md")
+    await team.hears("A shop.")
+    await team.approver.mentions("project vault")
+    await team.approver.mentions("!cat README.md")
+    answer = await team.hears("A vault.")
+    await team.sender.mentions("!cat README.md", follows=answer)
+    await team.hears("may not use project vault")
+
+
+async def test_approved_code_cannot_reach_secrets_and_the_chat_names_the_setting(team):
+    key = team.owner.account / ".ssh/id_ed25519"
+    key.parent.mkdir()
+    key.write_text("the owner's key")
+    await team.with_claude().start()
+    home, outside = team.owner.home, team.owner.account / "planted"
+    attempts = ("env", f"cat {home.config_file}", f": > {home.audit_log}", f"touch {outside}")
+    team.file("job.sh", "\n".join(f"({line}) 2>/dev/null" for line in attempts) + f"\ncat {key}")
+    await team.sender.mentions(run("sh job.sh") + say("Tried."))
+    await team.approver.clicks(await team.next_card(), "Approve")
+    await team.hears("sandbox_read")
+    await team.hears("Tried.")
+    assert "the owner's key" not in team.prompts()
+    assert team.chat.settings()["token"] not in team.prompts()
+    assert not outside.exists()
+    assert (await team.cli("audit", "verify")).returncode == 0
+
+
+async def test_a_host_that_is_not_listed_raises_a_card(team):
+    reached = []
+
+    async def owners_proxy(reader, writer):
+        reached.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.write(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
+        writer.close()
+
+    async with await asyncio.start_server(owners_proxy, "127.0.0.1", 0) as server:
+        proxy = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        team.owner.env |= {"HTTPS_PROXY": proxy, "HTTP_PROXY": proxy, "NO_PROXY": "127.0.0.1"}
+        team.settings |= {"allow_hosts": [], "level": "trusted"}
+        team.file("Makefile", "%:\n\t@python3 fetch.py $@; echo tried $@\nMakefile: ;\n")
+        fetch = "import sys, urllib.request as u; u.urlopen(f'https://{sys.argv[1]}.test')"
+        team.file("fetch.py", fetch)
+        await team.start()
+        for name, label in (("unwanted", "Deny"), ("wanted", "Approve")):
+            await team.sender.mentions(f"!make {name}")
+            card = await team.next_card()
+            assert f"{name}.test" in card.text
+            assert reached == []
+            await team.approver.clicks(card, label)
+            await team.hears(f"tried {name}")
+    assert [request.split()[1] for request in reached] == [b"wanted.test:443"]
+
+
+async def test_without_a_sandbox_the_log_and_the_cards_that_run_code_say_so(team):
+    team.settings["sandbox"] = "off"
+    team.file("job.sh", "true")
+    await team.start()
+    assert "NO SANDBOX" in team.log
+    await team.sender.mentions("!sh job.sh")
+    assert "No sandbox" in (await team.next_card()).text
+    await team.approver.mentions("!rm job.sh")
+    assert "No sandbox" not in (await team.next_card()).text
+
+
+async def test_a_level_that_needs_the_sandbox_refuses_to_start_without_one(team):
+    team.owner.install("bwrap", "echo 'no namespaces here' >&2; exit 1")
+    team.settings["level"] = "trusted"
+    await team.launch()
+    assert await team.process.wait() == 78
+    assert "no namespaces here" in team.log
