@@ -11,6 +11,8 @@ from dataclasses import asdict
 from importlib.metadata import version
 
 from imbridge.bridge.bridge import Bridge
+from imbridge.config.errors import Misconfigured
+from imbridge.config.listed import listed_in, without
 from imbridge.config.model import Config
 from imbridge.paths import Home, socket_address
 from imbridge.ports.phrase import Problem, phrase
@@ -29,8 +31,8 @@ async def taking_orders(
         with closing(writer), suppress(OSError):
             try:
                 reply = await _obey(bridge, json.loads(await reader.readline()), load)
-            except (Problem, ValueError) as error:
-                reply = {"error": str(error)}
+            except (Problem, OSError, ValueError, RecursionError) as error:
+                reply = {"error": str(error), "misconfigured": isinstance(error, Misconfigured)}
             writer.write(json.dumps(reply).encode() + b"\n")
             await writer.drain()
 
@@ -52,11 +54,18 @@ async def _obey(bridge: Bridge, request: object, load: Callable[[], Config]) -> 
     match request:
         case {"order": "status"}:
             return _status(bridge)
+        case {"order": "users"}:
+            return {"listed": listed_in(services.config.now)}
+        case {"order": "reload", "without": str(person)}:
+            return await _reload_without(bridge, person, load)
         case {"order": "reload"}:
             await bridge.reload(load)
         case {"order": "pause" | "resume" as action}:
+            was_paused = bool(services.queue.paused_by)
             services.queue.pause(OWNER if action == "pause" else None)
             services.note("admin", action=action, person=OWNER)
+            running = services.queue.running.items()
+            return {"was_paused": was_paused, "at_work": [t for t, r in running if not r.resting]}
         case {"order": "stop", "task": str(task)}:
             if not stop_task(services, task, phrase("Stopped by the owner.")):
                 raise ValueError(f"Task {task} is not running. `imbridge status` lists the tasks.")
@@ -68,6 +77,17 @@ async def _obey(bridge: Bridge, request: object, load: Callable[[], Config]) -> 
         case _:
             raise ValueError("The bridge knows no such order.")
     return {}
+
+
+async def _reload_without(bridge: Bridge, person: str, load: Callable[[], Config]) -> Reply:
+    """From the configuration in force, so that no mistake in the file can keep someone in."""
+    chat, _, user_id = person.partition(":")
+    live = bridge.services.config
+    live.now = without(live.now, chat, user_id)  # even if the reload has to wait, or fails
+    await bridge.reload(lambda: without(live.now, chat, user_id))
+    with suppress(Problem):
+        return {"still_listed": user_id in listed_in(await asyncio.to_thread(load)).get(chat, {})}
+    return {"still_listed": False}
 
 
 def _status(bridge: Bridge) -> Reply:
@@ -85,7 +105,7 @@ def _status(bridge: Bridge) -> Reply:
                 "state": connection.state,
                 "bot": connection.bot,
                 "last_sign_seconds": connection.last_sign and round(now - connection.last_sign, 1),
-                "error": connection.error,
+                "error": services.outlets[connection.name].composer.text(connection.error),
             }
             for connection in bridge.chats.connections
         ],

@@ -2,27 +2,47 @@
 
 import asyncio
 import logging
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
 from imbridge.cli.options import config_option
+from imbridge.cli.roster import paired_people
+from imbridge.config.errors import failure
 from imbridge.config.load import embedded_config, is_configured, load_config
 from imbridge.config.model import Config
+from imbridge.delivery.compose import Composer
 from imbridge.doctor.agents import check_agent
+from imbridge.doctor.card import try_card
 from imbridge.doctor.chats import examine_chat
 from imbridge.doctor.machine import check_account, check_files, check_project
+from imbridge.doctor.people import approvers_by_chat, check_approvers, check_rules
 from imbridge.doctor.report import Report, warning
+from imbridge.locks import exclusive
 from imbridge.logs import configure_logging
 from imbridge.masking import Masker
 from imbridge.paths import Home
 from imbridge.ports.chat import Finding
+from imbridge.ports.phrase import Problem
+from imbridge.store import Store
+from imbridge.store.people import Role
+from imbridge.values import Member
+
+Approvers = dict[str, list[str]]
 
 
 @click.command("doctor")
 @config_option
+@click.option(
+    "--send-card",
+    is_flag=True,
+    help="Also post a real card in each chat, and wait for an approver's click. "
+    "Stop the bridge first.",
+)
 @click.pass_context
-def command(ctx: click.Context, home: Home) -> None:
+def command(ctx: click.Context, home: Home, send_card: bool) -> None:
     """Check everything, and say how to fix what fails.
 
     To test its login, each agent is sent one tiny prompt, with every tool call denied.
@@ -39,23 +59,57 @@ def command(ctx: click.Context, home: Home) -> None:
     report = Report(mask)
     report.section("Configuration", [source, *check_files(home, config)])
     report.section("Account", check_account(Path.home()))
-    asyncio.run(_check_chats(report, config))
-    asyncio.run(_check_projects(report, config, home))
+    approvers = approvers_by_chat(config, _paired(report, home))
+    signed_in = asyncio.run(_check_chats(report, config, approvers))
+    asyncio.run(_check_projects(report, config, home, approvers))
+    if send_card:
+        _send_cards(report, config, home, {name: approvers[name] for name in signed_in})
     click.echo(f"\nFailures: {report.failures}. Warnings: {report.warnings}.")
     if report.failures:
         ctx.exit(1)
 
 
-async def _check_chats(report: Report, config: Config) -> None:
+def _paired(report: Report, home: Home) -> list[tuple[Member, Role]]:
+    try:
+        return paired_people(home)
+    except (Problem, OSError) as problem:
+        report.section("State", [Finding(False, str(problem))])
+        return []
+
+
+async def _check_chats(report: Report, config: Config, approvers: Approvers) -> list[str]:
+    """Returns those whose credentials were accepted."""
+    signed_in = []
     for name, settings in config.chats.items():
         report.section(f"Chat {name}", [])
-        report.add((await examine_chat(name, settings)).findings)
+        examination = await examine_chat(name, settings)
+        report.add([*examination.findings, *check_approvers(settings, approvers[name])])
+        if examination.bot is not None:
+            signed_in.append(name)
+    return signed_in
 
 
-async def _check_projects(report: Report, config: Config, home: Home) -> None:
+def _send_cards(report: Report, config: Config, home: Home, approvers: Approvers) -> None:
+    report.section("Cards", [])
+    running = failure("No card was sent. A bot has one connection, so stop the bridge first.")
+    try:
+        with closing(Store(home)) as store, exclusive(home.state / "bridge.lock", running):
+            for name, people in approvers.items():
+                settings, seconds = config.chats[name], config.approvals.timeout_seconds
+                composer = Composer(settings.language, Masker(config.secrets))
+                trial = try_card(name, settings, people, composer, store.inbox, seconds)
+                finding = asyncio.run(trial)
+                report.add([replace(finding, text=f"{name}: {finding.text}")])
+    except Problem as problem:
+        report.add([Finding(False, str(problem))])
+
+
+async def _check_projects(report: Report, config: Config, home: Home, approvers: Approvers) -> None:
     for name, project in config.projects.items():
         failures = report.failures
-        report.section(f"Project {name}", check_project(project))
+        report.section(
+            f"Project {name}", [*check_project(project), *check_rules(project, approvers)]
+        )
         if report.failures > failures:
             continue  # its agents would only fail for the same reason
         for agent in dict.fromkeys((project.agent, *project.agents)):

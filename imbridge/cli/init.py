@@ -5,6 +5,8 @@ from pathlib import Path
 
 import click
 
+from imbridge.cli.pair import MINUTES, offer
+from imbridge.cli.roster import Roster
 from imbridge.config.editing import ConfigFile
 from imbridge.config.ids import split_ids
 from imbridge.config.load import load_config
@@ -99,7 +101,16 @@ def command(
     load_config(home)
     dialogue.heading("Next")
     option = f" --config {shlex.quote(str(home.config_file))}" if file else ""
-    click.echo(f"Start the bridge: imbridge connect{option}")
+    roster = Roster.read(home)
+    if roster.running:
+        click.echo(f"Apply this to the running bridge: imbridge reload{option}")
+    else:
+        click.echo(f"Start the bridge: imbridge connect{option}")
+    if roster.has_approver(chat):
+        click.echo(f"Then mention {bot.name} in your group. `imbridge pair` lets more people in.")
+    else:
+        offer(home, "approver", MINUTES, chat, to=bot.name)
+        click.echo(f"For a new one: imbridge pair --role approver{option}")
 
 
 def _kept(

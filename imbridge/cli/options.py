@@ -24,3 +24,14 @@ config_option = click.option(
     help="Use this configuration file instead of the usual one.",
 )
 """Hands the command `home: Home`."""
+
+
+def _task_id(ctx: click.Context, _argument: click.Parameter, typed: str | None) -> str:
+    task = (typed or "").strip("`# ").lower().removeprefix("imbridge/")
+    if not task and not ctx.resilient_parsing:
+        raise click.UsageError("Name a task by its id, which the chat and `imbridge status` show.")
+    return task
+
+
+task_argument = click.argument("task", metavar="TASK", required=False, callback=_task_id)
+"""Hands the command `task: str`, typed as an id in any case or as the task's branch."""

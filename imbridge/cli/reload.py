@@ -3,6 +3,7 @@
 import click
 
 from imbridge.cli.options import config_option
+from imbridge.config.errors import Misconfigured, misconfigured
 from imbridge.control import order
 from imbridge.paths import Home
 
@@ -14,5 +15,8 @@ def command(home: Home) -> None:
 
     If it has a mistake, the bridge keeps the last good one and this says why.
     """
-    order(home, "reload")
-    click.echo("Reloaded.")
+    try:
+        order(home, "reload")
+    except Misconfigured as mistake:
+        raise misconfigured(f"The bridge keeps its last good configuration. {mistake}") from None
+    click.echo("Reloaded. `imbridge status` shows the connections.")

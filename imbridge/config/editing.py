@@ -1,11 +1,12 @@
 """Change the configuration file, keeping the owner's comments and layout."""
 
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Mapping, MutableMapping, MutableSequence
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
+from imbridge.config.ids import split_ids
 from imbridge.config.saving import write_private
 from imbridge.config.sources import read_table, read_text
 
@@ -44,12 +45,41 @@ class ConfigFile:
         text = self._document.as_string().rstrip("\n")
         self._document = tomlkit.parse(f"{text}\n\n{header}\n{table.as_string()}")
 
+    def remove_person(self, chat: str, user_id: str) -> list[str]:
+        """Take the id out of the chat's table, however it is typed. Returns the keys changed."""
+        table, changed = self._table("chats", chat), []
+        for key in ("senders", "approvers", "approvals_user"):
+            value = self.values("chats", chat).get(key, [])
+            if _others(value, user_id) == split_ids(value):
+                continue
+            changed.append(key)
+            if key == "approvals_user":
+                del table[key]
+            elif isinstance(value, list):
+                _remove_from(table[key], value, user_id)
+            else:
+                table[key] = _others(value, user_id)
+        return changed
+
     def save(self) -> None:
         write_private(self._file, self._document.as_string())
 
     def _table(self, section: str, name: str) -> Any:
         tables = (self._document.get(section, {})[k] for k in self.names(section) if _is(k, name))
         return next((table for table in tables if isinstance(table, dict)), None)
+
+
+def _others(value: object, user_id: str) -> list[object]:
+    return [each for each in split_ids(value) if str(each).strip() != user_id]
+
+
+def _remove_from(array: MutableSequence[object], items: list[object], user_id: str) -> None:
+    """Item by item, so that the comments on other people's lines stay."""
+    for index, item in reversed(list(enumerate(items))):
+        if not (others := _others(item, user_id)):
+            del array[index]
+        elif others != split_ids(item):
+            array[index] = ", ".join(map(str, others))
 
 
 def _is(key: str, name: str) -> bool:

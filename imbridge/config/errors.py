@@ -1,4 +1,4 @@
-"""The failure that only the owner can mend."""
+"""Failures that are told to the owner."""
 
 from imbridge.ports.phrase import Problem, phrase
 
@@ -10,3 +10,8 @@ class Misconfigured(Problem):
 def misconfigured(text: str) -> Misconfigured:
     """For the owner's terminal and log, which are in English."""
     return Misconfigured(phrase("{reason}", reason=text))
+
+
+def failure(text: str) -> Problem:
+    """Likewise, for what is no fault of the configuration."""
+    return Problem(phrase("{reason}", reason=text))

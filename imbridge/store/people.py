@@ -38,6 +38,11 @@ class People:
         )
         return code
 
+    def void_codes(self) -> int:
+        """Returns how many were open."""
+        ends = self._db.run("DELETE FROM pairing_codes RETURNING expires_at")
+        return sum(end > time.time() for (end,) in ends)
+
     def code_is_open(self, chat: str) -> bool:
         statement = "SELECT 1 FROM pairing_codes WHERE expires_at > ? AND ifnull(chat, ?) = ?"
         return bool(self._db.run(statement, time.time(), chat, chat))

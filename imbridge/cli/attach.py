@@ -1,0 +1,125 @@
+"""`imbridge attach`."""
+
+import asyncio
+import signal
+import sys
+from contextlib import closing, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from imbridge.cli.options import config_option, task_argument
+from imbridge.config.errors import failure
+from imbridge.config.load import embedded_config, is_configured, load_config
+from imbridge.config.model import Config, Project
+from imbridge.control import NotRunning, order
+from imbridge.locks import exclusive
+from imbridge.paths import Home
+from imbridge.plugins import create_agent
+from imbridge.ports.process import Program
+from imbridge.runner.enclosure import Enclosure
+from imbridge.runner.workspace import open_workspace
+from imbridge.store import Store
+from imbridge.values import Task
+
+
+@click.command("attach")
+@config_option
+@task_argument
+@click.pass_context
+def command(ctx: click.Context, home: Home, task: str) -> None:
+    """Continue TASK in this terminal: the agent's session, in the task's workspace.
+
+    The agent runs as it does when you start it yourself: it asks you, with no cards and outside
+    the bridge's sandbox. Once you leave it, the chat can continue with all that was said here.
+    """
+    stored = _find(home, task)
+    config = load_config(home) if is_configured(home) else embedded_config(Path(stored.folder))
+    project = config.projects.get(stored.project)
+    if not project or str(project.path) != stored.folder or stored.agent not in config.agents:
+        raise failure(f"The project or agent of task {task} is no longer configured.")
+    if not sys.stdin.isatty():
+        raise failure("`imbridge attach` needs a terminal.")
+    with suppress(NotRunning):
+        order(home, "release", task=task)
+    attachment = _Attachment(home, config, project, task)
+    taken = failure(
+        f"Task {task} is in use, by the bridge or in another terminal. Try again later."
+    )
+    with exclusive(home.session_lock(task), taken):
+        with closing(Store(home)) as store:
+            store.tasks.touch(task)  # its copy is in use again, however old it was
+        # A turn may have ended, with a newer session, before the lock was free.
+        ctx.exit(asyncio.run(attachment.run(_find(home, task))))
+
+
+def _find(home: Home, task_id: str) -> Task:
+    with closing(Store(home)) as store:
+        if task := store.tasks.get(task_id):
+            return task
+    raise failure(f"There is no task {task_id}. Say `tasks` in the chat to list the recent ones.")
+
+
+class _Attachment:
+    def __init__(self, home: Home, config: Config, project: Project, task_id: str) -> None:
+        self._home = home
+        self._config = config
+        self._project = project
+        self._workspace = open_workspace(project, home, task_id)
+
+    async def run(self, task: Task) -> int:
+        workspace, folders = self._workspace, self._workspace.folders
+        # The bridge's own git stays in the sandbox, since the agent could write the copy.
+        git = self._enclosure(self._project, "shell")
+        try:
+            await workspace.prepare(git)
+            agent = create_agent(task.agent, self._config.agents[task.agent])
+            program = agent.attach(folders, task.resume) if task.resume else None
+            if program is None:
+                raise failure(
+                    f"Task {task.id} has no session that {task.agent} can open in a terminal. "
+                    f"Its files are in {folders.workspace}."
+                )
+            click.echo(
+                f"Task {task.id}, in {folders.workspace}.\n"
+                f"Here {task.agent} asks you: there are no cards, and the bridge's sandbox is off."
+            )
+            status = await self._in_terminal(task.agent, program)
+            if workspace.isolated and (
+                made := await workspace.deliver(git, "Work from a terminal")
+            ):
+                click.echo(
+                    f"The changes are on {made.branch}. "
+                    f"`imbridge apply {task.id}` puts them into your files."
+                )
+        finally:
+            await git.close()
+        click.echo(f"The chat can continue task {task.id} now.")
+        return status
+
+    async def _in_terminal(self, agent: str, program: Program) -> int:
+        """With the owner's own variables, less the chats' credentials."""
+        unconfined = self._enclosure(Project(path=self._project.path, sandbox="off"), agent)
+        command = await unconfined.wrap(replace(program, inherit=("*",)), terminal=True)
+        keyboard = (signal.SIGINT, signal.SIGQUIT)
+        # These are for the agent. Unlike ignoring them, a handler is not inherited.
+        before = {number: signal.signal(number, lambda *_: None) for number in keyboard}
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *command.argv, env=command.env, cwd=command.cwd
+            )
+            return await process.wait()
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def _enclosure(self, project: Project, agent: str) -> Enclosure:
+        return Enclosure(
+            project,
+            self._workspace.folders,
+            self._home,
+            hidden=self._config.secret_files,
+            agent_env=self._config.agents[agent].env,
+            withheld=self._config.chat_secrets,
+        )

@@ -1,0 +1,14 @@
+"""`imbridge resume`."""
+
+import click
+
+from imbridge.cli.options import config_option
+from imbridge.control import order
+from imbridge.paths import Home
+
+
+@click.command("resume")
+@config_option
+def command(home: Home) -> None:
+    """Carry on after a pause, whether you or an approver made it."""
+    click.echo("Resumed." if order(home, "resume")["was_paused"] else "The bridge was not paused.")

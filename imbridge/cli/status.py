@@ -1,0 +1,91 @@
+"""`imbridge status`."""
+
+import json
+from typing import Any
+
+import click
+
+from imbridge.cli.options import config_option
+from imbridge.cli.table import print_table
+from imbridge.control import NotRunning, order
+from imbridge.paths import Home
+
+
+@click.command("status")
+@config_option
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def command(home: Home, as_json: bool) -> None:
+    """Show connections, tasks, waiting cards and today's cost.
+
+    Exits with 1 if the bridge is not running.
+    """
+    try:
+        status = order(home, "status")
+    except NotRunning:
+        if as_json:
+            click.echo(json.dumps({"running": False}))
+        raise
+    if as_json:
+        click.echo(json.dumps({"running": True, **status}, indent=2))
+    else:
+        _print_summary(status)
+        _print_connections(status["connections"])
+        _print_work(status["tasks"], status["cards"])
+
+
+def _print_summary(status: dict[str, Any]) -> None:
+    click.echo(
+        "imbridge {version} on {host}, process {pid}, ".format_map(status)
+        + f"up for {_span(status['uptime_seconds'])}."
+    )
+    click.echo(
+        "Today: turns {turns}, tokens {tokens:,}, cost ${cost_usd:.2f}.".format(**status["today"])
+    )
+    if by := status["paused_by"]:
+        click.secho(f"Paused by {by}. `imbridge resume` lifts that.", fg="yellow", bold=True)
+
+
+def _print_connections(connections: list[dict[str, Any]]) -> None:
+    def row(each: dict[str, Any]) -> tuple[str, ...]:
+        age = each["last_sign_seconds"]
+        state = ": ".join(filter(None, (each["state"], each["error"])))
+        return (
+            each["chat"],
+            each["bot"] or "-",
+            "never" if age is None else f"{_span(age)} ago",
+            state,
+        )
+
+    click.echo()
+    print_table(("CHAT", "BOT", "LAST SIGN", "STATE"), map(row, connections))
+    if any(each["error"] for each in connections):
+        click.echo("`imbridge doctor` says how to mend a connection.")
+
+
+def _print_work(tasks: list[dict[str, Any]], cards: list[dict[str, Any]]) -> None:
+    click.echo()
+    if not tasks:
+        click.echo("No task is at work, and no card is waiting.")
+        return
+    keys = ("id", "project", "agent", "creator", "queued", "state")
+    heads = ("TASK", "PROJECT", "AGENT", "STARTED BY", "QUEUED", "STATE")
+    print_table(heads, ([task[key] for key in keys] for task in tasks))
+    if cards:
+        click.echo()
+        rows = (
+            (
+                card["code"],
+                card["task"],
+                _span(card["expires_in_seconds"]),
+                card["tool"] or card["kind"],
+            )
+            for card in cards
+        )
+        print_table(("CARD", "TASK", "EXPIRES IN", "ABOUT"), rows)
+
+
+def _span(seconds: float) -> str:
+    for unit, length in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{max(0, seconds):.0f} s"

@@ -1,0 +1,20 @@
+"""`imbridge stop`."""
+
+import click
+
+from imbridge.cli.options import config_option, task_argument
+from imbridge.control import order
+from imbridge.paths import Home
+
+
+@click.command("stop")
+@config_option
+@task_argument
+def command(home: Home, task: str) -> None:
+    """Stop TASK: its turn, waiting cards, queued requests, wake-ups and subtasks.
+
+    Its files and its session stay. To end the bridge itself, press Ctrl-C where it runs, or stop
+    its service.
+    """
+    order(home, "stop", task=task)
+    click.echo(f"Stopped task {task}.")
