@@ -19,6 +19,10 @@ class FakeDingTalk(RobotApi):
     stranger = "staff9"
     webhook_seconds = 5400
 
+    def __init__(self):
+        super().__init__()
+        self._frames = {}  # by the id of the message in each
+
     def settings(self):
         return {
             "api_url": self.url,
@@ -63,8 +67,11 @@ class FakeDingTalk(RobotApi):
         message = {name: value for name, value in (message | fields).items() if value is not None}
         words = message.get("text", {}).get("content", "").strip()
         self._keep_for_quoting(message["msgId"], message["senderId"], "text", {"text": words})
-        await self.push(MESSAGES, message)
+        self._frames[message["msgId"]] = await self.push(MESSAGES, message)
         return Sent(message["msgId"], room)
+
+    def was_acknowledged(self, sent):
+        return self._frames[sent.id] in self.acks
 
     async def click(self, user, card, label, *, corp=CORP):
         pressed = {"cardPrivateData": {"actionIds": [card.first_buttons[label]], "params": {}}}

@@ -65,8 +65,8 @@ class RobotApi(Gateway):
         throttled = Answer(403, code="Forbidden.AccessDenied.QpsLimitForAppkeyAndApi")
         if not request.path.startswith("/v1.0"):
             throttled = Answer(errcode=90018, errmsg="当前所有钉钉应用调用该接口次数过多")
-        fault = self.next_fault()
-        if fault == "refuse" and "session" in request.query:
+        fault = self.next_fault(room)
+        if fault == "refuse" and "session" in request.query and room not in self.removed_from:
             self._faults.appendleft(fault)  # a bot that is not in the room has no other way in
         if answer := {"throttle": throttled, "error": Answer(502), "refuse": refusal}.get(fault):
             raise answer

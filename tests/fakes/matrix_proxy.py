@@ -94,7 +94,8 @@ class SynapseProxy(ServedChat):
         return web.json_response({"next_batch": since, "rooms": {"join": rooms}})
 
     async def _act(self, request):
-        fault = self.next_fault() if "/send/m.room.message/" in request.path else None
+        sending = re.search("/rooms/([^/]+)/send/m.room.message/", request.path)
+        fault = sending and self.next_fault(sending[1])
         match fault:
             case "throttle":
                 return web.json_response(_THROTTLED, status=429)

@@ -20,6 +20,7 @@ class ServedChat(FakeChat):
         self.unknown_methods = set()  # answered as a server that has never heard of them would
         self.held_methods = set()  # never answered
         self.rejects_markup = False
+        self.removed_from = set()  # rooms that take nothing more from the bot
         self.calls = Counter()  # by method
         self.client_ports = set()  # from which requests came
         self._faults = deque()
@@ -64,7 +65,13 @@ class ServedChat(FakeChat):
         if method in self.held_methods:
             await asyncio.Event().wait()
 
-    def next_fault(self):
+    def mend(self):
+        """Forget the faults that are still to come."""
+        self._faults.clear()
+
+    def next_fault(self, room):
+        if room in self.removed_from:
+            return "refuse"
         return self._faults.popleft() if self._faults else None
 
     def keep(self, message):

@@ -247,7 +247,7 @@ class FakeSlack(ServedChat):
             fields = {**request.query, **await request.post()}
         self.requests.append((method, fields))
         await self.called(method)
-        fault = self.next_fault() if method in WRITES else None
+        fault = self.next_fault(fields.get("channel")) if method in WRITES else None
         if fault == "error":
             return bad_gateway(request)
         try:

@@ -258,7 +258,8 @@ class FakeTelegram(ServedChat):
         return updates
 
     def _write(self, request, method, fields):
-        room, fault = str(fields["chat_id"]), self.next_fault()
+        room = str(fields["chat_id"])
+        fault = self.next_fault(room)
         if fault == "error":
             return bad_gateway(request)
         if fault == "refuse":

@@ -1,0 +1,32 @@
+"""`python -m tests.chaos --faults 1000 --seed 1`"""
+
+import asyncio
+import contextlib
+import io
+import tempfile
+import time
+from pathlib import Path
+
+import click
+
+from tests.chaos.storm import run_storm
+
+
+@click.command()
+@click.option("--faults", default=1000, show_default=True)
+@click.option("--seed", default=1, show_default=True, help="Fixes the faults, not their timing.")
+def main(faults, seed):
+    """Run the storm, and exit 1 if a promise was broken."""
+    folder, began = Path(tempfile.mkdtemp(prefix="chaos-")), time.monotonic()
+    click.echo(f"The bridge's state and log are in {folder}")
+    with contextlib.redirect_stdout(io.StringIO()):  # the team prints the whole log
+        tally, breaches = asyncio.run(run_storm(folder, faults, seed))
+    for name, count in sorted(tally.items()):
+        click.echo(f"{count:6} {name}")
+    click.echo(
+        "\n".join([*breaches, f"{len(breaches)} breaches, {time.monotonic() - began:.0f} s"])
+    )
+    raise SystemExit(bool(breaches))
+
+
+main()

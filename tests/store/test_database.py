@@ -1,0 +1,61 @@
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from imbridge.store.database import Database, StoreError
+from imbridge.store.migrations import MIGRATIONS
+
+FIRST = "CREATE TABLE words (word TEXT); INSERT INTO words VALUES ('kept')"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "state.db"
+
+
+def test_a_migration_that_fails_halfway_changes_nothing_and_can_be_run_again(path):
+    Database(path, [FIRST]).close()
+    second = "UPDATE words SET word = word || '!'; CREATE TABLE more (word TEXT)"
+    with pytest.raises(StoreError, match="no such table"):
+        Database(path, [FIRST, f"{second}; DROP TABLE missing"])
+    with closing(sqlite3.connect(path)) as plain:
+        assert plain.execute("PRAGMA user_version").fetchone() == (1,)
+        assert plain.execute("SELECT name FROM sqlite_schema").fetchall() == [("words",)]
+    with closing(Database(path, [FIRST, second])) as database:
+        assert database.value("SELECT word FROM words") == "kept!"
+
+
+def test_several_commands_may_open_a_new_database_at_once(tmp_path):
+    def version(path):
+        with closing(Database(path)) as database:
+            return database.value("PRAGMA user_version")
+
+    with ThreadPoolExecutor(4) as pool:
+        for attempt in range(20):
+            versions = pool.map(version, [tmp_path / f"{attempt}.db"] * 4)
+            assert set(versions) == {len(MIGRATIONS)}
+
+
+def test_a_failed_transaction_stores_nothing_and_has_no_effects(path):
+    effects = []
+
+    def change(database, then):
+        with database.transaction():
+            with database.transaction():
+                database.run("DELETE FROM words")
+                database.after_commit(lambda: effects.append(database.in_transaction))
+            database.run(then)
+
+    with closing(Database(path, [FIRST])) as database:
+        with pytest.raises(StoreError):
+            change(database, "DROP TABLE missing")
+        assert (database.value("SELECT word FROM words"), effects) == ("kept", [])
+        change(database, "SELECT 1")
+        assert (database.value("SELECT word FROM words"), effects) == (None, [False])
+
+
+def test_only_the_owner_can_read_it(path):
+    with closing(Database(path)):
+        assert {file.stat().st_mode & 0o777 for file in path.parent.iterdir()} == {0o600}
