@@ -1,4 +1,5 @@
 PYTHON ?= python3
+PEER_PYTHON ?= $(PYTHON)
 BIN := .venv/bin
 
 .PHONY: run test check bench
@@ -14,6 +15,9 @@ check: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/.dev .tools/agents/.done .tools/untether/.done
+	$(BIN)/python -m bench.speed $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "imbridge needs Python 3.11 or later: make PYTHON=python3.11")'
@@ -34,5 +38,11 @@ $(BIN)/python:
 
 .tools/synapse/.done: tests/tools/synapse.txt
 	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet -r $<
+	@touch $@
+
+.tools/untether/.done: bench/untether.txt
+	@$(PEER_PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 12) and "untether needs Python 3.12 or later: make bench PEER_PYTHON=python3.12")'
+	$(PEER_PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet -r $<
 	@touch $@
