@@ -1,0 +1,123 @@
+"""Every sentence that can reach a chat has one translation, which keeps its values and its code."""
+
+import ast
+import re
+import tomllib
+from collections import Counter
+from functools import cache
+from string import Formatter
+from typing import get_args
+
+import pytest
+
+from imbridge.i18n import as_spans, as_text, catalog
+from imbridge.ports.phrase import phrase
+from imbridge.ports.settings import Language
+from imbridge.tasks.commands import COMMANDS
+from tests.tools import ROOT
+
+PACKAGES = ("imbridge", "adapters", "approvals_cards")
+# These speak only to the owner's terminal, which is in English.
+TERMINAL_ONLY = ("imbridge/cli/", "imbridge/config/", "imbridge/service/", "imbridge/wizard/")
+DEFINITION = "imbridge/ports/phrase.py"
+
+in_each_language = pytest.mark.parametrize("language", sorted({*get_args(Language)} - {"en"}))
+
+
+@cache
+def phrase_calls():
+    """Each call that makes a `Phrase` for a chat, by its place in the source."""
+    calls = []
+    for path in sorted(path for package in PACKAGES for path in (ROOT / package).rglob("*.py")):
+        name = path.relative_to(ROOT).as_posix()
+        if not name.startswith((*TERMINAL_ONLY, DEFINITION)):
+            calls += (
+                (f"{name}:{node.lineno}", node)
+                for node in ast.walk(ast.parse(path.read_text("utf-8")))
+                if isinstance(node, ast.Call) and last_name(node.func) in ("phrase", "Phrase")
+            )
+    return calls
+
+
+def last_name(function):
+    return getattr(function, "id", None) or getattr(function, "attr", None)
+
+
+def template_of(call):
+    return call.args[0].value if isinstance(call.args[0], ast.Constant) else None
+
+
+def templates():
+    return {template_of(call): place for place, call in phrase_calls() if template_of(call)}
+
+
+def placeholders(template):
+    return {name for _, name, _, _ in Formatter().parse(template) if name is not None}
+
+
+def code_in(template):
+    return template.count("`"), Counter(re.findall("`[^`]*`", template))
+
+
+def words_in(template):
+    return re.findall(r"[^\W\d]+", re.sub(r"`[^`]*`|\{\w+\}", " ", template))
+
+
+def assert_none(faults):
+    """Pytest would shorten the list, which is the work to do."""
+    listing = "\n".join(faults)
+    if listing:
+        pytest.fail(listing, pytrace=False)
+
+
+def test_every_template_is_a_literal_that_is_given_its_values():
+    def is_sound(call):
+        template, given = template_of(call), {keyword.arg for keyword in call.keywords}
+        return template and (None in given or given == placeholders(template))
+
+    assert_none(place for place, call in phrase_calls() if not is_sound(call))
+
+
+@in_each_language
+def test_no_translation_is_missing(language):
+    assert_none(
+        f"{place}: {template!r}"
+        for template, place in templates().items()
+        if words_in(template) and template not in catalog(language)
+    )
+
+
+@in_each_language
+def test_no_translation_is_unused(language):
+    assert_none(map(repr, sorted(catalog(language).keys() - templates().keys())))
+
+
+@in_each_language
+def test_no_template_is_translated_in_two_files(language):
+    parts = (ROOT / "imbridge/i18n" / language).iterdir()
+    counts = Counter(key for part in parts for key in tomllib.loads(part.read_text("utf-8")))
+    assert_none(repr(template) for template, count in counts.items() if count > 1)
+
+
+@in_each_language
+def test_a_translation_keeps_the_placeholders_and_the_code(language):
+    assert_none(
+        f"{english!r} = {translated!r}"
+        for english, translated in catalog(language).items()
+        if placeholders(english) != placeholders(translated)
+        or code_in(english) != code_in(translated)
+    )
+
+
+def test_chinese_help_gives_each_commands_chinese_word():
+    def is_right(command):
+        shown = re.findall("【(.*?)】", as_text(command.help, "zh"))
+        return shown == [name for name in command.names if not name.isascii()][:1]
+
+    assert_none(each.usage for each in COMMANDS if each.help and not is_right(each))
+
+
+def test_a_phrase_inside_a_phrase_is_translated_and_a_value_stays_text():
+    said = phrase("This call {reason}.", reason=phrase("deletes `{path}`", path="Deny`{path}"))
+    assert as_text(said, "zh") == "此调用被拒绝：删除 `Deny`{path}`。"
+    assert [span.text for span in as_spans(said, "zh") if span.code] == ["Deny`{path}"]
