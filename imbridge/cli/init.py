@@ -8,6 +8,7 @@ import click
 from imbridge.cli.pair import MINUTES, offer
 from imbridge.cli.roster import Roster
 from imbridge.config.editing import ConfigFile
+from imbridge.config.errors import Misconfigured
 from imbridge.config.ids import split_ids
 from imbridge.config.load import load_config
 from imbridge.config.secrets import secret_fields
@@ -118,6 +119,13 @@ def _kept(
 ) -> dict[str, object]:
     secret = secret_fields(type(bot.settings))
     secrets = {key: str(value) for key, value in bot.values.items() if key in secret}
-    if secrets and not place:
-        place = dialogue.choose("Keep the credentials in", "--secrets", _PLACES, "config")
-    return keep(place or "config", home, chat, secrets)
+    while secrets:
+        place = place or dialogue.choose("Keep the credentials in", "--secrets", _PLACES, "config")
+        try:
+            return keep(place, home, chat, secrets)
+        except Misconfigured as fault:
+            if not dialogue.interactive:
+                raise
+            click.echo(fault)  # and ask again, so that what was typed is not lost
+            place = None
+    return {}

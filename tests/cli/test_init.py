@@ -1,4 +1,4 @@
-"""`imbridge init` in scripts. `test_first_run.py` takes it through a terminal."""
+"""`imbridge init` in scripts. `e2e/test_owner_first_run.py` takes it through a terminal."""
 
 import asyncio
 import stat
