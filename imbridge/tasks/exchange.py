@@ -105,7 +105,8 @@ class Exchange:
 
     def submit(self, text: str, kind: RequestKind = "work") -> None:
         services = self.services
-        task = self.task or self.new_task(text)
+        files = ", ".join(attachment.name for attachment in self.message.attachments)
+        task = self.task or self.new_task(text or files)
         if kind in ("work", "plan") and services.runner.traits(task.agent).commands_only:
             raise Problem(
                 phrase(

@@ -19,10 +19,10 @@ from imbridge.ports.runner import Workplace
 from imbridge.tasks.admission import NEW, submit
 from imbridge.tasks.caller import TurnCaller
 from imbridge.tasks.progress import Progress
-from imbridge.tasks.prompt import quoted, thread_history
+from imbridge.tasks.prompt import as_quote, quoted, thread_history
 from imbridge.tasks.schedules import add_schedule, due_time, next_run
 from imbridge.tasks.services import Services
-from imbridge.values import Request
+from imbridge.values import Request, shortened
 
 _ACTS_PER_MINUTE = 30
 _LARGEST_FILE = 50 * 10**6
@@ -116,10 +116,7 @@ class Host:
         quotes = [*await thread_history(services, request, None)]
         if not quotes:  # most platforms let a bot read nothing but what it was sent
             for each, answer in services.store.inbox.conversation(request.task, _REMEMBERED_TURNS):
-                quotes += (
-                    *each.quotes,
-                    Quote(Person(each.member.user_id, each.member.name), each.text),
-                )
+                quotes += (*each.quotes, as_quote(each))
                 quotes += [Quote(Person(""), answer, from_bridge=True)] if answer else []
         return "\n".join(quoted(services, request.address.chat, quotes))
 
@@ -138,7 +135,8 @@ class Host:
         task = replace(task, parent=parent.id, depth=parent.depth + 1)
         request = Request(unique_id(), NEW, asked.member, asked.address, act.text, origin="agent")
         started = submit(services, task, request).task
-        news = phrase("Started subtask `{task}`: {text}", task=started, text=act.text)
+        title = shortened(self._outlet.composer.text(act.text), 200)
+        news = phrase("Started subtask `{task}`: {text}", task=started, text=title)
         self._outlet.say(asked.address, news, task=started)
         return f"Started subtask {started}. It answers in the chat; do not wait for it."
 
@@ -159,4 +157,11 @@ class Host:
         await self._caller.admit_deed("Schedule", f"{act.cron} ({act.zone})\n{act.text}", effect)
         due = next_run(act.cron, act.zone)
         schedule = add_schedule(self._services, self._request, act.text, due, act.cron, act.zone)
+        self._caller.tell(
+            phrase(
+                "The job first runs at {time}. `cancel {id}` ends it.",
+                time=due_time(schedule),
+                id=schedule.id,
+            )
+        )
         return f"Scheduled as {schedule.id}. Its first run is at {due_time(schedule)}."

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from imbridge.gate.audit import AuditError
 from imbridge.ports.chat import Message
-from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.store import StoreError
 from imbridge.tasks.admission import Overloaded
 from imbridge.tasks.commands import COMMANDS, show_help
 from imbridge.tasks.commands.command import Invocation, Reply, recognise
-from imbridge.tasks.commands.deciding import answer_question
+from imbridge.tasks.commands.deciding import answered_question
 from imbridge.tasks.doorman import Doorman
 from imbridge.tasks.exchange import Exchange
 from imbridge.tasks.services import Services
@@ -50,7 +50,7 @@ def _take_in(exchange: Exchange, doorman: Doorman) -> None:
             doorman.turn_away(exchange)
         return
     invocation = _invocation(exchange)
-    if not message.addressed and not (invocation and _stands_out(exchange, invocation)):
+    if not message.addressed and not _stands_out(exchange, invocation):
         return
     with services.store.transaction(synced=True):
         if not services.store.inbox.first_sight(f"{member.chat} {message.key}"):
@@ -76,12 +76,14 @@ def _take_in(exchange: Exchange, doorman: Doorman) -> None:
 def _invocation(exchange: Exchange) -> Invocation | None:
     invocation = recognise(exchange.message.text[:_LONGEST_MESSAGE], COMMANDS)
     if invocation and not invocation.slash and (only_if := invocation.command.only_if):
-        return invocation if only_if(exchange) else None
+        return invocation if only_if(exchange, invocation.argument or "") else None
     return invocation
 
 
-def _stands_out(exchange: Exchange, invocation: Invocation) -> bool:
+def _stands_out(exchange: Exchange, invocation: Invocation | None) -> bool:
     """Without a mention, only what cannot be people talking among themselves is taken."""
+    if invocation is None:
+        return _answers_in_its_thread(exchange)
     if invocation.slash:
         return True
     if invocation.command.names[0] == "stop":
@@ -90,6 +92,15 @@ def _stands_out(exchange: Exchange, invocation: Invocation) -> bool:
     return invocation.command.names[0] in ("approve", "allow", "deny", "answer") and bool(
         invocation.argument
     )
+
+
+def _answers_in_its_thread(exchange: Exchange) -> bool:
+    """The card asks for a reply, so the person who was asked needs no mention."""
+    text = exchange.message.text
+    if not exchange.address.place.thread or "@" in text or _SHELL.match(text):
+        return False
+    question = answered_question(exchange)
+    return question is not None and question.matter.request.member.id == exchange.member.id
 
 
 def _check(exchange: Exchange) -> None:
@@ -124,13 +135,18 @@ def _obey(exchange: Exchange, invocation: Invocation) -> Reply:
     if command.approvers_only and not exchange.is_approver:
         raise Problem(phrase("Only an approver can do that."))
     if invocation.argument is None:
-        raise Problem(phrase("Write it as `{usage}`.", usage=command.usage))
+        raise Problem(
+            phrase(
+                "Write it as `{usage}`. If this was for the agent, start with another word.",
+                usage=command.usage,
+            )
+        )
     return command.run(exchange, invocation.argument)
 
 
 def _pass_on(exchange: Exchange) -> Reply:
     message, text = exchange.message, exchange.message.text
-    reply: Reply = []
+    reply: list[Phrase] = []
     if message.unsupported:
         reply = [phrase("I cannot pass on this kind of content: {kind}.", kind=message.unsupported)]
     in_a_thread = exchange.address.place.thread not in (None, message.ref.id)
@@ -139,7 +155,11 @@ def _pass_on(exchange: Exchange) -> Reply:
         return reply or show_help(exchange)
     if _SHELL.match(text):
         exchange.submit(text[1:].strip(), "shell")
-    elif not answer_question(exchange, text):
+        if message.attachments:
+            reply.append(phrase("Files reach only the agent, not a `!` command."))
+    elif question := answered_question(exchange):
+        exchange.services.desk.vote(question, exchange.member, "answer", text)
+    else:
         planning = exchange.chosen("plan")
         exchange.submit(text, "plan" if planning else "work")
         if planning:

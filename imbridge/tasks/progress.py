@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from imbridge.delivery.compose import Bullet, Piece, Streamed
+from imbridge.delivery.compose import Piece, Streamed
 from imbridge.ports.agent import PlanStep
 from imbridge.ports.phrase import phrase
 from imbridge.tasks.running import Running
@@ -31,8 +31,15 @@ class Progress:
         pieces: list[Piece] = [phrase("Working on task `{task}`…", task=task)]
         if self.step:
             pieces.append(phrase("Now: `{step}`", step=shortened(self.step, 150)))
-        pieces += (
-            Bullet(phrase("{mark} {step}", mark=_MARKS[step.state], step=step.text))
-            for step in self.plan[:_MOST_STEPS]
-        )
+        if self.plan:
+            pieces.append(phrase("{text}", text=_checklist(self.plan)))
         return [*pieces, Streamed(self._text)]
+
+
+def _checklist(plan: Sequence[PlanStep]) -> str:
+    """Of a long plan, the part around the step that is under way."""
+    current = next((at for at, step in enumerate(plan) if step.state != "done"), len(plan))
+    start = max(0, min(current - _MOST_STEPS // 2, len(plan) - _MOST_STEPS))
+    end = start + _MOST_STEPS
+    lines = [f"{_MARKS[step.state]} {step.text}" for step in plan[start:end]]
+    return "\n".join(["…"] * (start > 0) + lines + ["…"] * (end < len(plan)))

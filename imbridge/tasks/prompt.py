@@ -2,22 +2,31 @@
 
 import asyncio
 import base64
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from html import escape
 from itertools import takewhile
 
 from imbridge.ports.agent import Image, Prompt, Traits
-from imbridge.ports.chat import Attachment, ChatError, File, Quote
+from imbridge.ports.chat import Attachment, ChatError, File, Person, Quote
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.runner import Workplace
 from imbridge.tasks.services import Services
 from imbridge.values import Member, Request
 
 _THREAD_MESSAGES = 30
+_MOST_COMMANDS = 3
+_HEARD = ("work", "plan")  # the kinds of request whose words the agent is sent
 _HISTORY_SECONDS = 5
 _LONGEST_QUOTE = 4000
-_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+# By content: DingTalk names no format, and a model refuses an image under the wrong type.
+_IMAGE_TYPES = {
+    "image/png": rb"\x89PNG",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF....WEBP",
+}
 _LARGEST_IMAGE = 3_750_000  # models take 5 MB of base64; a larger image is passed as a file only
 
 
@@ -39,19 +48,25 @@ async def build_prompt(
         return Prompt(request.text)
     if request.kind == "compact":
         return Prompt("", mode="compact")
-    quotes = dict.fromkeys((*await _unheard(services, request, first=first), *request.quotes))
+    unheard = await _unheard(services, request, first=first)
+    quotes = dict.fromkeys((*unheard, *_commands_since(services, request), *request.quotes))
     lines = [*quoted(services, request.address.chat, quotes), spoken(request)]
     images = []
     for attachment in request.attachments:
         file = await _download(services, request, attachment)
         lines.append(f"Attached file: {await workplace.keep_attachment(file)}")
-        kind = attachment.media_type
-        if traits.images and kind in _IMAGE_TYPES and len(file.content) <= _LARGEST_IMAGE:
+        kind = next((k for k, start in _IMAGE_TYPES.items() if re.match(start, file.content)), None)
+        if traits.images and kind and len(file.content) <= _LARGEST_IMAGE:
             images.append(Image(kind, base64.b64encode(file.content).decode()))
     if request.kind == "plan" and not traits.plan:
         lines.append("Change nothing yet. Answer with a plan, and wait to be told to go ahead.")
     planning = request.kind == "plan" and traits.plan
     return Prompt("\n\n".join(lines), tuple(images), "plan" if planning else "work")
+
+
+def as_quote(request: Request, outcome: str = "") -> Quote:
+    typed = f"!{request.text}" if request.kind == "shell" else request.text
+    return Quote(Person(request.member.user_id, request.member.name), f"{typed}\n{outcome}".strip())
 
 
 def quoted(services: Services, chat: str, quotes: Iterable[Quote]) -> Iterable[str]:
@@ -84,15 +99,26 @@ async def _unheard(services: Services, request: Request, *, first: bool) -> Sequ
     if request.origin != "person" or address.place.thread in (None, address.reply_to):
         return ()
     history = await thread_history(services, request, address.reply_to)
-    if not first:
-        history = [*takewhile(lambda quote: not quote.from_bridge, reversed(history))][::-1]
-    earlier = services.store.inbox.conversation(request.task, _THREAD_MESSAGES)
-    heard = [(each.member.user_id, each.text) for each, _ in earlier if each.text]
-    return [
-        quote
-        for quote in history
-        if not any(quote.author.id == who and quote.text.endswith(text) for who, text in heard)
-    ]
+    if first:
+        return history
+    heard = [each for each, _ in _earlier(services, request) if each.kind in _HEARD and each.text]
+
+    def is_new(quote: Quote) -> bool:
+        return not any(quote.author.id == r.member.user_id and r.text in quote.text for r in heard)
+
+    return [quote for quote in takewhile(is_new, reversed(history)) if not quote.from_bridge][::-1]
+
+
+def _commands_since(services: Services, request: Request) -> Sequence[Quote]:
+    """The `!` commands after the agent's last turn, so that "fix that" has something to mean."""
+    since = takewhile(lambda turn: turn[0].kind not in _HEARD, _earlier(services, request)[::-1])
+    commands = [as_quote(each, output) for each, output in since if each.kind == "shell"]
+    return commands[:_MOST_COMMANDS][::-1]
+
+
+def _earlier(services: Services, request: Request) -> list[tuple[Request, str]]:
+    turns = services.store.inbox.conversation(request.task, _THREAD_MESSAGES)
+    return [*takewhile(lambda turn: turn[0].id != request.id, turns)]
 
 
 async def _download(services: Services, request: Request, attachment: Attachment) -> File:

@@ -61,7 +61,8 @@ class Report:
         if self.answer.strip():
             yield Markdown(self.answer)
         elif not self.notes and not self.stop:
-            yield phrase("Done.")
+            compacted = self.request.kind == "compact"
+            yield phrase("The agent's context is shorter now.") if compacted else phrase("Done.")
         yield from self.notes
         if self.stop:
             yield self.stop.reason
@@ -73,7 +74,12 @@ class Report:
             yield Footer(tuple(self._figures()))
 
     def _figures(self) -> Iterator[Phrase]:
-        yield phrase("task {task}", task=self.request.task)
+        task = self.request.task
+        yield {
+            "person": phrase("task {task}", task=task),
+            "schedule": phrase("scheduled task {task}", task=task),
+            "agent": phrase("subtask {task}", task=task),
+        }[self.request.origin]
         yield _duration(self.seconds)
         if self.usage.cost_usd:
             yield phrase("{text}", text=dollars(self.usage.cost_usd))
@@ -96,6 +102,11 @@ def _delivered(delivery: Delivery) -> Iterator[Phrase]:
         yield phrase(
             "Not committed, because they may hold secrets: {files}",
             files=listed(list(delivery.withheld)),
+        )
+    if delivery.repositories:
+        yield phrase(
+            "Not committed, because they are repositories of their own: {files}",
+            files=listed(list(delivery.repositories)),
         )
 
 

@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from imbridge.delivery.compose import Bullet
 from imbridge.ports.agent import PastSession
@@ -29,13 +30,31 @@ def _pick(typed: str, names: Iterable[str]) -> str:
     )
 
 
-def _choices(current: str, names: Iterable[str]) -> Reply:
-    return [phrase("Now `{name}`. The choices: {names}.", name=current, names=", ".join(names))]
+def _choices(word: str, current: str, names: Iterable[str]) -> Reply:
+    if others := ", ".join(name for name in names if name != current):
+        return [
+            phrase(
+                "Now `{name}`. `{word} NAME` switches to: {names}.",
+                name=current,
+                word=word,
+                names=others,
+            )
+        ]
+    return [phrase("Now `{name}`, the only choice here.", name=current)]
+
+
+def _looks_like_a_name(exchange: Exchange, word: str) -> bool:
+    """Not so "project status?", nor a Chinese sentence, which is one word to a pattern."""
+    config = exchange.services.config.now
+    if not word or fold(word) in map(fold, (*config.projects, *config.agents)):
+        return True
+    return fold(word).isascii() and not fold(exchange.message.text).endswith("?")
 
 
 def _project(exchange: Exchange, name: str) -> Reply:
     if not name:
-        return _choices((exchange.task or exchange.new_task()).project, exchange.projects())
+        task = exchange.task or exchange.new_task()
+        return _choices("project", task.project, exchange.projects())
     name = _pick(name, exchange.projects())
     exchange.choose("project", name)
     exchange.switch_to(None)
@@ -47,7 +66,7 @@ def _agent(exchange: Exchange, name: str) -> Reply:
     project = exchange.projects()[task.project]
     names = dict.fromkeys((project.agent, *project.agents))
     if not name:
-        return _choices(task.agent, names)
+        return _choices("agent", task.agent, names)
     name = _pick(name, names)
     exchange.choose("project", task.project)
     exchange.choose("agent", name)
@@ -59,7 +78,7 @@ def _model(exchange: Exchange, name: str) -> Reply:
     task = exchange.require_task() if exchange.task else exchange.new_task()
     names = (_DEFAULT_MODEL, *exchange.services.config.now.agents[task.agent].models)
     if not name:
-        return _choices(task.model or _DEFAULT_MODEL, names)
+        return _choices("model", task.model or _DEFAULT_MODEL, names)
     name = _pick(name, names)
     model = None if name == _DEFAULT_MODEL else name
     exchange.choose("model", model)
@@ -83,12 +102,12 @@ def _sessions(exchange: Exchange, name: str) -> Reply:
             )
             for name, session in list(past.items())[:_MOST_SESSIONS]
         )
-        return [*map(Bullet, lines)]
+        return [*map(Bullet, lines), phrase("Send one of these to continue that session here.")]
     session = past[_pick(name, past)]
     task = store_new(services, replace(task, title=session.title, resume=session.token))
     exchange.switch_to(task.id)
     services.note("admin", action="session", task=task.id, person=exchange.member.id)
-    return [phrase("Your next message continues task `{task}`.", task=task.id)]
+    return [phrase("Your next message here continues task `{task}`.", task=task.id)]
 
 
 def _name(session: PastSession) -> str:
@@ -96,16 +115,16 @@ def _name(session: PastSession) -> str:
     return hashlib.sha256(session.token.encode(errors="replace")).hexdigest()[:6]
 
 
+_choice = partial(Command, takes=ONE_WORD, only_if=_looks_like_a_name)
+
 COMMANDS = (
+    _choice(("project", "项目"), "project [NAME]", phrase("the project"), _project),
+    _choice(("agent", "智能体"), "agent [NAME]", phrase("the agent"), _agent),
+    _choice(("model", "模型"), "model [NAME]", phrase("the model"), _model),
     Command(
-        ("project", "项目"), "project [NAME]", phrase("choose the project"), _project, ONE_WORD
-    ),
-    Command(("agent",), "agent [NAME]", phrase("choose the agent"), _agent, ONE_WORD),
-    Command(("model", "模型"), "model [NAME]", phrase("choose the model"), _model, ONE_WORD),
-    Command(
-        ("sessions", "session"),
+        ("sessions", "session", "会话"),
         "sessions",
-        phrase("continue one of the owner's terminal sessions"),
+        phrase("one of the owner's terminal sessions, to continue"),
         _sessions,
         takes="([0-9a-f]{6})?",
         approvers_only=True,

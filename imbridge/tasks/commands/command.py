@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from imbridge.codes import CARD_CODE, TASK_ID
 from imbridge.delivery.compose import Piece
 from imbridge.ports.phrase import Phrase
 from imbridge.tasks.exchange import Exchange
@@ -16,11 +17,14 @@ ONE_WORD = r"\S*"
 
 # A Chinese word needs no space after it. Full-width letters are folded afterwards.
 _LINE = re.compile(
-    r"(?P<slash>[/／])?(?P<word>[a-zａ-ｚ]+(?![\w/'’-])|[\u4e00-\u9fff]+)"
+    r"(?P<slash>[/／])?(?P<word>[a-zａ-ｚ]+(?![\w/'’-]|\.\w)|[\u4e00-\u9fff]+)"
     r"(?P<gap>[\s:：,，]*)(?P<rest>.*)",
     re.IGNORECASE | re.DOTALL,
 )
-_FULL_STOPS = ".!?。！？～~ "
+_FULL_STOPS = ".!?…。！？．～~ "
+# Commands and ids are shown as code, and keep their backticks when they are copied.
+_COPIED_LINE = re.compile(r"\A`([^`]+)`\Z")
+_COPIED_ID = re.compile(rf"\A`({TASK_ID}|{CARD_CODE})`", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +35,7 @@ class Command:
     run: Callable[[Exchange, str], Reply]  # never waits; refuses by raising `Problem`
     takes: str = NOTHING  # a pattern; with anything else after it, the word begins a sentence
     text_after_colon: bool = False  # also takes any text, as `word: text` or `/word text`
-    only_if: Callable[[Exchange], bool] | None = None  # else, without a slash, it is a sentence
+    only_if: Callable[[Exchange, str], bool] | None = None  # else it is a sentence, if no slash
     approvers_only: bool = False
     urgent: bool = False  # never throttled
 
@@ -44,14 +48,14 @@ class Invocation:
 
 
 def recognise(text: str, commands: Iterable[Command]) -> Invocation | None:
-    line = _LINE.fullmatch(text)
+    line = _LINE.fullmatch(_COPIED_LINE.sub(r"\1", text))
     if line is None:
         return None
     word, slash = fold(line["word"]), bool(line["slash"])
     command = next((command for command in commands if word in command.names), None)
     if command is None:
         return None
-    rest = line["rest"].strip()
+    rest = _COPIED_ID.sub(r"\1", line["rest"].strip())
     bare = rest.rstrip(_FULL_STOPS)
     if re.fullmatch(command.takes, fold(bare), re.DOTALL):
         # A sentence keeps its full stop; a name or a code does not.

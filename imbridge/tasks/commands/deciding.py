@@ -6,7 +6,7 @@ from functools import partial
 
 from imbridge.codes import CARD_CODE
 from imbridge.delivery.compose import Bullet
-from imbridge.gate.desk import Pending
+from imbridge.gate.desk import Ended, Pending
 from imbridge.gate.matter import Action
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.tasks.commands.command import Command, Reply, fold
@@ -25,6 +25,10 @@ def _decide(action: Action, exchange: Exchange, argument: str) -> Reply:
         fold(argument[:_CODE_LENGTH]),
         re.sub(r"\A[\s:：,，]+", "", argument[_CODE_LENGTH:]),
     )
+    if action == "grant" and not code:
+        action = "approve"  # the word alone, like 允许, means no more than yes
+    if text and action in ("approve", "grant"):
+        raise Problem(phrase("Nothing was approved. Send the word and the code, and nothing more."))
     try:
         pending = desk.find(member, code) if code else _meant_card(exchange)
         result = desk.vote(pending, member, action, text)
@@ -39,20 +43,38 @@ def _meant_card(exchange: Exchange) -> Pending:
     """Without a code, there must be no doubt about which card the person was looking at."""
     desk, message = exchange.services.desk, exchange.message
     here = [each for each in desk.waiting if _is_here(exchange, each.card.address)]
-    ended = [each for each in desk.ended if _is_here(exchange, each.address)]
     if not here:
-        raise Problem(phrase("No card is waiting here."))
+        raise Problem(phrase("No card is waiting here. For one elsewhere, add its code."))
     if message.replies_to not in (None, exchange.address.place.thread):
         meant = [each for each in here if each.card.message_id == message.replies_to]
     else:
-        recent = (each for each in ended if time.time() - each.at < _CONFUSION_SECONDS)
-        own = all(exchange.member.id in (member.id for member in each.by) for each in recent)
+        deciders = ([member.id for member in each.by] for each in _just_ended(exchange))
+        own = all(exchange.member.id in people for people in deciders)
         shown_at = here[0].card.shown_at
         seen = shown_at is not None and shown_at <= message.sent_at + _CLOCK_TOLERANCE
         meant = here if own and seen else []
     if len(meant) != 1:
         raise Problem(phrase("It is not certain which card you mean. Add the code from the card."))
     return meant[0]
+
+
+def _is_about_a_card(exchange: Exchange, code: str) -> bool:
+    """A bare "同意" may also answer the agent: its open question, or what it last proposed."""
+    services, task, replies_to = exchange.services, exchange.task, exchange.message.replies_to
+    if code or task is None or services.runner.traits(task.agent).commands_only:
+        return True
+    if here := [each for each in services.desk.waiting if _is_here(exchange, each.card.address)]:
+        return any(each.matter.kind != "question" for each in here)
+    to_an_old_card = replies_to and any(e.message_id == replies_to for e in services.desk.ended)
+    return task.id in services.queue.running or bool(to_an_old_card or _just_ended(exchange))
+
+
+def _just_ended(exchange: Exchange) -> list[Ended]:
+    return [
+        each
+        for each in exchange.services.desk.ended
+        if _is_here(exchange, each.address) and time.time() - each.at < _CONFUSION_SECONDS
+    ]
 
 
 def _is_here(exchange: Exchange, address: Address) -> bool:
@@ -62,24 +84,23 @@ def _is_here(exchange: Exchange, address: Address) -> bool:
     )
 
 
-def answer_question(exchange: Exchange, text: str) -> bool:
-    """Take a plain message as the answer to the one question that its task has open."""
-    desk, task, member = exchange.services.desk, exchange.task, exchange.member
+def answered_question(exchange: Exchange) -> Pending | None:
+    """The one open question of its task that a plain message answers."""
+    desk, message, member = exchange.services.desk, exchange.message, exchange.member
+    if not message.text or message.attachments:
+        return None
     questions = [
         pending
         for pending in desk.waiting
-        if task
-        and (pending.matter.kind, pending.matter.request.task) == ("question", task.id)
+        if exchange.task
+        and (pending.matter.kind, pending.matter.request.task) == ("question", exchange.task.id)
         and pending.card.address.room == exchange.address.room
-        and (pending.card.shown_at or time.time()) <= exchange.message.sent_at + _CLOCK_TOLERANCE
+        and (pending.card.shown_at or time.time()) <= message.sent_at + _CLOCK_TOLERANCE
         and pending.card.readable
         and pending.ballot.is_entitled(member)
     ]
-    replied_to = [each for each in questions if each.card.message_id == exchange.message.replies_to]
-    if len(meant := replied_to or questions) != 1 or not text or exchange.message.attachments:
-        return False
-    desk.vote(meant[0], member, "answer", text)
-    return True
+    replied_to = [each for each in questions if each.card.message_id == message.replies_to]
+    return meant[0] if len(meant := replied_to or questions) == 1 else None
 
 
 def _grants(exchange: Exchange, _: str) -> Reply:
@@ -109,10 +130,9 @@ def _revoke(exchange: Exchange, prefix: str) -> Reply:
     return [phrase("Revoked: {grants}. These will ask again.", grants=", ".join(prefixes))]
 
 
-def _names_a_grant(exchange: Exchange) -> bool:
-    _, *words = exchange.message.text.split(maxsplit=1)
+def _names_a_grant(exchange: Exchange, prefix: str) -> bool:
     grants = exchange.services.grants.of_task(exchange.task.id) if exchange.task else []
-    return not words or words[0] in ("all", *(grant.prefix for grant in grants))
+    return prefix in ("", "all", *(grant.prefix for grant in grants))
 
 
 COMMANDS = (
@@ -121,15 +141,17 @@ COMMANDS = (
         "approve CODE",
         phrase("approve a card"),
         partial(_decide, "approve"),
-        takes=f"({CARD_CODE})?",
+        takes=f"({_CODE_AND_TEXT})?",
+        only_if=_is_about_a_card,
         urgent=True,
     ),
     Command(
-        ("allow",),
+        ("allow", "本任务内允许"),
         "allow CODE",
         phrase("approve it, and allow the same for this task"),
         partial(_decide, "grant"),
-        takes=CARD_CODE,
+        takes=f"({_CODE_AND_TEXT})?",
+        only_if=_is_about_a_card,
         urgent=True,
     ),
     Command(
@@ -138,12 +160,13 @@ COMMANDS = (
         phrase("deny a card"),
         partial(_decide, "deny"),
         takes=f"({_CODE_AND_TEXT})?",
+        only_if=_is_about_a_card,
         urgent=True,
     ),
     Command(
         ("answer", "回答"),
         "answer CODE TEXT",
-        None,
+        phrase("answer the agent's question"),
         partial(_decide, "answer"),
         takes=_CODE_AND_TEXT,
         urgent=True,

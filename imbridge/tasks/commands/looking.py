@@ -120,7 +120,9 @@ def _schedules(exchange: Exchange, _: str) -> Reply:
         )
         for schedule in _visible_schedules(exchange)
     ]
-    return [*map(Bullet, lines)] or [phrase("Nothing is scheduled here.")]
+    if not lines:
+        return [phrase("Nothing is scheduled here.")]
+    return [*map(Bullet, lines), phrase("`cancel ID` cancels one.")]
 
 
 def _cancel(exchange: Exchange, name: str) -> Reply:
@@ -139,7 +141,9 @@ COMMANDS = (
     Command(("status", "状态"), "status", phrase("what is going on"), _status),
     Command(("tasks", "任务"), "tasks", phrase("this room's recent tasks"), _tasks),
     Command(("usage", "用量"), "usage", phrase("today's cost"), _usage),
-    Command(("whoami",), "whoami", phrase("your id and role"), _whoami),
-    Command(("schedules",), "schedules", phrase("wake-ups and recurring jobs"), _schedules),
+    Command(("whoami", "我是谁"), "whoami", phrase("your id and role"), _whoami),
+    Command(
+        ("schedules", "定时任务"), "schedules", phrase("wake-ups and recurring jobs"), _schedules
+    ),
     Command(("cancel", "取消"), "cancel ID", phrase("cancel one of them"), _cancel, takes=TASK_ID),
 )

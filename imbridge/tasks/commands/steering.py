@@ -11,13 +11,14 @@ from imbridge.ports.text import Code
 from imbridge.tasks.admission import audit_request
 from imbridge.tasks.commands.command import Command, Reply, fold
 from imbridge.tasks.exchange import Exchange
-from imbridge.tasks.prompt import spoken
+from imbridge.tasks.prompt import quoted, spoken
 from imbridge.tasks.queue import OWNER
 from imbridge.tasks.report import Report
 from imbridge.tasks.stopping import stop_task
 from imbridge.values import Request, Task
 
 _LONGEST_INLINE_DIFF = 3000
+_CANNOT_JOIN = phrase("That could not join the running turn, so it has a turn of its own.")
 _CONTINUE = "You were interrupted. Check what is done already, then finish this request:\n"
 
 
@@ -26,7 +27,7 @@ def _stop(exchange: Exchange, task_id: str) -> Reply:
     if exchange.is_approver and task_id:  # of any room: stopping is never the risk
         task = services.store.tasks.get(fold(task_id))
     else:
-        task = exchange.require_task(fold(task_id)) if task_id else exchange.task
+        task = exchange.require_task(fold(task_id)) if task_id else _task_to_stop(exchange)
     if task and stop_task(services, task.id, phrase("Stopped by {person}.", person=member)):
         services.note("admin", action="stop", task=task.id, person=member.id)
         return [] if task.room == exchange.address.room else [phrase("Stopped.")]
@@ -41,9 +42,20 @@ def _stop(exchange: Exchange, task_id: str) -> Reply:
     return [phrase("Nothing is running.")]
 
 
+def _task_to_stop(exchange: Exchange) -> Task | None:
+    """Outside any task, as beside a thread, `stop` means this person's one turn in the room."""
+    own = [
+        task_id
+        for task_id, running in exchange.services.queue.running.items()
+        if running.request.member.id == exchange.member.id
+        and running.request.address.room == exchange.address.room
+    ]
+    return exchange.task or (exchange.services.store.tasks.get(own[0]) if len(own) == 1 else None)
+
+
 def _new(exchange: Exchange, text: str) -> Reply:
     exchange.switch_to(None)
-    if text:
+    if text or exchange.message.attachments:
         exchange.submit(text)
         return []
     return [phrase("Your next message starts a new task.")]
@@ -55,7 +67,7 @@ def _resume(exchange: Exchange, task_id: str) -> Reply:
     task = exchange.require_task(fold(task_id))
     exchange.switch_to(task.id)
     if not (cut_short := _interrupted(exchange)):
-        return [phrase("Your next message continues task `{task}`.", task=task.id)]
+        return [phrase("Your next message here continues task `{task}`.", task=task.id)]
     if cut_short.kind in ("work", "plan"):
         exchange.submit(_CONTINUE + cut_short.text.removeprefix(_CONTINUE), cut_short.kind)
     else:
@@ -89,7 +101,7 @@ def _unpause(exchange: Exchange) -> Reply:
 
 
 def _plan(exchange: Exchange, text: str) -> Reply:
-    if text:
+    if text or exchange.message.attachments:
         exchange.submit(text, "plan")
         return []
     exchange.choose("plan", "next")
@@ -112,27 +124,30 @@ def _sync(exchange: Exchange, _: str) -> Reply:
     return []
 
 
-def _is_running(exchange: Exchange) -> bool:
+def _is_running(exchange: Exchange, _: str) -> bool:
     return exchange.task is not None and exchange.task.id in exchange.services.queue.running
 
 
 def _steer(exchange: Exchange, text: str) -> Reply:
     running = exchange.services.queue.running.get(exchange.task.id) if exchange.task else None
     # A turn runs with its requester's grants and budget, so nobody else may put words into it.
-    if running and running.session and running.request.member.id == exchange.member.id:
+    own = running is not None and running.request.member.id == exchange.member.id
+    if running and running.session and own and not exchange.message.attachments:
         task = exchange.require_task()
         request = exchange.request(task, text, "work")
         _beside_the_queue(exchange, task, request, partial(_join, exchange, running.session))
-    else:
-        exchange.submit(text)
-    return []
+        return []
+    exchange.submit(text)
+    return [_CANNOT_JOIN] if running else []
 
 
 async def _join(exchange: Exchange, session: Session, request: Request) -> Reply:
-    if await session.steer(Prompt(spoken(request))):
+    quotes = (quote for quote in request.quotes if not quote.from_bridge)
+    lines = (*quoted(exchange.services, request.address.chat, quotes), spoken(request))
+    if await session.steer(Prompt("\n\n".join(lines))):
         return [phrase("Passed on to the running turn.")]
     exchange.submit(request.text)
-    return []
+    return [_CANNOT_JOIN]
 
 
 def _diff(exchange: Exchange, _: str) -> Reply:
@@ -185,7 +200,7 @@ COMMANDS = (
         urgent=True,
     ),
     Command(
-        ("steer",),
+        ("steer", "补充"),
         "steer TEXT",
         phrase("add to the running turn"),
         _steer,
@@ -201,7 +216,7 @@ COMMANDS = (
         takes=f"({TASK_ID})?",
     ),
     Command(
-        ("continue", "继续"), "continue", None, _resume, only_if=lambda e: bool(_interrupted(e))
+        ("continue", "继续"), "continue", None, _resume, only_if=lambda e, _: bool(_interrupted(e))
     ),
     Command(
         ("plan", "计划"),
@@ -210,7 +225,7 @@ COMMANDS = (
         _plan,
         text_after_colon=True,
     ),
-    Command(("compact",), "compact", phrase("shorten the agent's context"), _compact),
+    Command(("compact", "压缩"), "compact", phrase("shorten the agent's context"), _compact),
     Command(("diff",), "diff", phrase("show this task's changes"), _diff),
     Command(("sync",), "sync", phrase("bring in the owner's newer edits"), _sync),
     Command(
