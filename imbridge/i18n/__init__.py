@@ -1,4 +1,7 @@
-"""Phrases in the reader's language. The English template is the key of each translation."""
+"""Phrases in the reader's language. The English template is the key of each translation.
+
+The Chinese was written by a model, and no native speaker has reviewed it.
+"""
 
 import tomllib
 from collections.abc import Iterator, Mapping
