@@ -4,10 +4,11 @@ import asyncio
 import subprocess
 import sys
 import time
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 import tomlkit
@@ -22,6 +23,18 @@ MEGABYTE = 2**20
 _SHORTEST_REST = 1.5  # seconds; imbridge starts its next spare agent after one
 _QUIET_SECONDS, _QUIET_CPU_SECONDS = 0.5, 0.02
 _EXIT_SECONDS = 30
+
+
+@contextmanager
+def throwaway_owner() -> Iterator[Owner]:
+    """Their project is a repository with one script, which prints the time."""
+    with TemporaryDirectory() as folder:
+        owner = Owner(Path(folder).resolve())
+        (owner.project / "clock.sh").write_text("date +%s%N\n")
+        (owner.account / ".gitconfig").write_text("[user]\nname = Bench\nemail = b@example.org\n")
+        for command in ("git init -q", "git add .", "git commit -qm Start"):
+            subprocess.run(command.split(), cwd=owner.project, env=owner.env, check=True)
+        yield owner
 
 
 def claude_variables(model_url: str) -> dict[str, str]:
@@ -96,6 +109,9 @@ class Running:
 
     def megabytes_with_children(self) -> float:
         return sum(each.memory_info().rss for each in self.family()) / MEGABYTE
+
+    def own_cpu_seconds(self) -> float:
+        return sum(self.process.cpu_times()[:2])
 
     def family(self) -> list[psutil.Process]:
         return [self.process, *self.process.children(recursive=True)]

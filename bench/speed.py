@@ -3,17 +3,14 @@
 import asyncio
 import re
 import statistics
-import subprocess
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import click
 
 from bench import contenders
-from bench.contenders import Running, running
+from bench.contenders import Running, running, throwaway_owner
 from bench.servers import TimedModel, TimedTelegram
 from tests.owner import Owner
 from tests.team import run, say
@@ -103,17 +100,8 @@ class Conversation:
         self.figures[row] = 1000 * (end - start)
 
 
-def make_project(owner: Owner) -> None:
-    (owner.project / "clock.sh").write_text("date +%s%N\n")
-    (owner.account / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.org\n")
-    for arguments in ("init -q", "add .", "commit -qm Start"):
-        subprocess.run(("git", *arguments.split()), cwd=owner.project, env=owner.env, check=True)
-
-
 async def measure(contender: Contender) -> Figures:
-    with TemporaryDirectory() as folder:
-        owner = Owner(Path(folder).resolve())
-        make_project(owner)
+    with throwaway_owner() as owner:
         async with (
             TimedTelegram() as chat,
             TimedModel().serving() as model,
