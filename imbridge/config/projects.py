@@ -7,11 +7,10 @@ from imbridge.config.errors import Misconfigured, misconfigured
 from imbridge.config.ids import Kind, qualified
 from imbridge.config.mistakes import Mistakes
 from imbridge.config.model import Project, Rule
+from imbridge.config.slips import MATCHERS, slips
 from imbridge.ports.phrase import Problem
 from imbridge.ports.settings import ChatSettings
 from imbridge.runner.workspace import check_project_folder
-
-_MATCHERS = ("command", "path", "tool", "host")
 
 
 def check_folder(folder: Path) -> None:
@@ -57,15 +56,13 @@ class ProjectChecker:
 
     def _rule(self, key: str, rule: Rule) -> Rule:
         given = rule.model_fields_set
-        if given.isdisjoint(_MATCHERS):
+        if given.isdisjoint(MATCHERS):
             self._mistakes.add(key, "matches nothing. Give it a command, path, tool or host.")
-        for name in (*_MATCHERS, "approvers"):
+        for name in (*MATCHERS, "approvers"):
             if name in given and not getattr(rule, name):
                 self._mistakes.add(f"{key}.{name}", "is empty. Fill it in, or leave it out.")
-        if any(word.endswith("*") for word in rule.command):
-            self._mistakes.add(f"{key}.command", "is a prefix and has no wildcards. Drop the `*`.")
-        if rule.host and "/" in rule.host:
-            self._mistakes.add(f"{key}.host", 'should be a host alone, such as "example.org".')
+        for name, advice in slips(rule):
+            self._mistakes.add(f"{key}.{name}", advice)
         if rule.action != "ask" and (
             "approvals" in given or rule.approvers or rule.exclude_requester
         ):

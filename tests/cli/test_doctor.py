@@ -1,21 +1,20 @@
 import asyncio
 import subprocess
+from contextlib import closing
 
 import pytest
 import tomlkit
 
 from imbridge.doctor.agents import started
 from imbridge.ports.agent import Traits
+from imbridge.store import Store
+from imbridge.values import Member
 from tests.fakes.anthropic_mock import serve
-from tests.fakes.dingtalk import FakeDingTalk
-from tests.fakes.slack import FakeSlack
-from tests.fakes.telegram import FakeTelegram
+from tests.fakes.platforms import PLATFORMS, fake_chat
 from tests.owner import Owner
 from tests.tools import agent_cli
 
-every_platform = pytest.mark.parametrize(
-    "chat", [FakeSlack, FakeTelegram, FakeDingTalk], indirect=True, ids=lambda fake: fake.name
-)
+every_platform = pytest.mark.parametrize("chat", PLATFORMS, indirect=True)
 
 
 @pytest.fixture
@@ -25,7 +24,7 @@ def owner(tmp_path):
 
 @pytest.fixture
 async def chat(request):
-    async with getattr(request, "param", FakeTelegram)() as fake:
+    async with fake_chat(getattr(request, "param", "telegram")) as fake:
         yield fake
 
 
@@ -71,8 +70,38 @@ async def test_wrong_credentials_fail_with_a_fix(owner, chat):
         assert secret not in done.stdout + done.stderr
 
 
+@pytest.mark.parametrize("chat", ["slack"], indirect=True)
+async def test_a_missing_scope_is_named(owner, chat):
+    chat.scopes.remove("chat:write")
+    configure(owner, chat)
+    done = await doctor(owner)
+    assert done.returncode == 1
+    assert "without the scope chat:write" in done.stdout
+
+
+async def test_cards_that_nobody_could_decide_are_warnings(owner, chat):
+    configure(owner, chat, table={"approvers": []})
+    assert "nobody can approve" in (await doctor(owner)).stdout
+
+    with closing(Store(owner.home)) as store:
+        store.people.redeem(store.people.offer_code("approver", 60), Member("telegram", "7"))
+    rules = [
+        {"command": "make", "approvers": ["7"]},
+        {"command": "git push", "approvers": [chat.sender]},
+        {"command": "rm", "approvals": 2},
+    ]
+    configure(owner, chat, table={"approvers": [], "approvals_user": chat.sender}, rules=rules)
+    done = await doctor(owner)
+    assert done.returncode == 0
+    assert "approvers: 0 listed, 1 paired" in done.stdout
+    assert f"cards go to {chat.sender}, who is not an approver" in done.stdout
+    assert "rule 1" not in done.stdout
+    assert f"rule 2 names telegram:{chat.sender}, who is not" in done.stdout
+    assert "rule 3 needs 2 approvals, but only 1" in done.stdout
+
+
 async def test_a_platform_that_cannot_be_reached(owner):
-    async with FakeTelegram() as chat:
+    async with fake_chat("telegram") as chat:
         configure(owner, chat)
     done = await doctor(owner)
     assert done.returncode == 1

@@ -115,6 +115,19 @@ def test_a_file_as_people_type_it_means_the_same(load, clean, typed):
         (RULE + 'action = "allow"\ncommand = ""\ntool = "Bash"', "command: is empty"),
         (RULE + 'action = "deny"\ncommand = "git push:*"', "Drop the `*`"),
         (RULE + 'action = "deny"\nhost = "https://example.org"', "a host alone"),
+        (RULE + 'host = "example.org:443"', "a host alone"),
+        (RULE + 'host = ".example.org"', "a host alone"),
+        (RULE + 'host = "a.org, b.org"', "takes one host"),
+        (RULE + 'command = "git\u00a0push"', "command: has an invisible character"),
+        (RULE + 'path = "migrations\u200b"', "path: has an invisible character"),
+        (RULE + 'command = ["git push", "rm"]', "takes one command"),
+        (RULE + 'command = "git push, git rebase"', "takes one command"),
+        (RULE + 'command = "make && make deploy"', "takes one command"),
+        (RULE + 'command = "git push \u2014force"', "typeset dash"),
+        (RULE + 'path = "*.pem, *.key"', "takes one glob"),
+        (RULE + r"path = 'db\migrations'", "has a backslash"),
+        (RULE + 'tool = "Bash(git push)"', "a name alone"),
+        (RULE + 'tool = "Edit|Write"', "takes one tool"),
         (RULE + 'action = "allow"\ncommand = "ls"\napprovals = 2', '"allow" asks nobody'),
         (RULE + 'command = "ls"\napprovers = []', "approvers: is empty"),
         (RULE + 'command = "ls"\napprovers = [1002, "telegram:1002"]\napprovals = 2', "only 1"),
@@ -129,6 +142,21 @@ def test_a_mistake_is_named_and_nothing_is_loaded(refusal, text, message):
     said = refusal(text)
     assert message in said
     assert "-token" not in said
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        """command = "git commit -m 'two words'" """,
+        'command = ["cut", "-d,", "-f1"]',
+        'path = "设计 文档/*.{pem,key}"',
+        r"path = 'app/\[id\]'",
+        'tool = "mcp__*"',
+        'host = "::1"',
+    ],
+)
+def test_an_unusual_rule_is_not_taken_for_a_slip(load, line):
+    assert len(load(RULE + line).projects["shop"].rules) == 1
 
 
 def test_all_mistakes_come_at_once(refusal):

@@ -1,0 +1,56 @@
+"""`imbridge doctor --send-card`."""
+
+import asyncio
+
+import pytest
+import tomlkit
+
+
+def send_card(team):
+    team.owner.write(tomlkit.dumps(team.config))
+    return asyncio.create_task(team.cli("doctor", "--send-card"))
+
+
+@pytest.mark.on_every_platform
+async def test_a_real_card_waits_for_an_approvers_click(team):
+    team.config["chats"][team.chat.name]["approvals_room"] = team.chat.room
+    doctor = send_card(team)
+    card = await team.next_card()
+    await team.chat.until(lambda: card.buttons)
+    await team.sender.clicks(card, "Approve")
+    await team.sender.mentions("!touch meanwhile")
+    await team.hears("Send yours again later")
+    assert not doctor.done()
+
+    await team.approver.clicks(card, "Approve")
+    done = await doctor
+    assert done.returncode == 0, done.stdout
+    assert team.approver.id in done.stdout.partition("cards work")[2]
+    assert "Approved by" in card.text
+    assert not card.buttons
+
+    await team.start()
+    await team.sender.mentions("!touch afterwards")
+    await team.hears("exit 0")
+    assert not (team.project / "meanwhile").exists()
+
+
+@pytest.mark.on_every_platform
+async def test_a_card_that_nobody_clicks_is_a_failure(team):
+    team.config["approvals"]["timeout_seconds"] = 0.2
+    done = await send_card(team)
+    assert done.returncode == 1
+    assert "no approver's click came back" in done.stdout
+    card = await team.chat.message("Expired")
+    assert card.room != team.chat.room
+
+
+async def test_no_card_is_sent_beside_a_running_bridge_or_without_an_approver(team):
+    await team.start()
+    assert "stop the bridge first" in (await send_card(team)).stdout
+    await team.stop()
+    team.config["chats"]["telegram"]["approvers"] = []
+    done = await send_card(team)
+    assert done.returncode == 1
+    assert "nobody could approve it" in done.stdout
+    assert not team.chat.posted
