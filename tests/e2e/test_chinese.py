@@ -9,11 +9,11 @@ from tests.team import run, say, task_of, tool
 
 # An English sentence has two words in a row, or is one capitalised word.
 ENGLISH = re.compile(r"\b[A-Za-z]{2,} [a-z]{2,}\b|\b[A-Z][a-z]+\b")
-NAMES = re.compile(r"Bash|rm \S+")
+NAMES = re.compile(r"Bash|Write|rm \S+")
 
 
 def english_in(team, text):
-    """Apart from commands, paths and people's names."""
+    """Apart from commands, paths, and the names of tools and people."""
     people = "|".join(re.escape(user.id) for user in (team.sender, team.approver))
     text = re.sub(rf"(?:\S+ )+\((?:{people})\)", "", text)
     return ENGLISH.findall(NAMES.sub("", text.replace(str(team.project), "")))
