@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Protocol
 
 from imbridge.access import Access
@@ -31,14 +32,14 @@ class Caller(Protocol):
     def task(self) -> Task: ...
 
     @property
-    def where(self) -> str: ...
-
-    @property
     def no_sandbox(self) -> Phrase | None:
         """Why there is none."""
 
     @property
     def stopped(self) -> bool: ...
+
+    def where(self, folder: str) -> Phrase | str:
+        """An assessment's folder, in words for its card."""
 
     async def consult(self, matter: Matter) -> Outcome:
         """Put it to people. The turn's slot and its time limits rest meanwhile."""
@@ -115,6 +116,7 @@ class Gate:
                 call=release.id,
                 tool=assessment.tool,
                 input=assessment.shown,
+                folder=assessment.folder,
                 verdict=verdict.action,
                 reason="; ".join(map(str, verdict.reasons)),
                 prefixes=verdict.grants,
@@ -140,7 +142,7 @@ class Gate:
                 assessment.shown,
                 assessment.syntax,
                 assessment.tool,
-                caller.where,
+                caller.where(assessment.folder),
                 verdict.reasons,
                 notes,
                 verdict.quorums,
@@ -155,8 +157,8 @@ class Gate:
 
 
 def _still_holds(approved: Release, then: Verdict, assessment: Assessment, now: Verdict) -> bool:
-    before = approved.assessment
-    unchanged = (before.fingerprint, before.shown) == (assessment.fingerprint, assessment.shown)
+    seen = attrgetter("fingerprint", "shown", "folder")
+    unchanged = seen(approved.assessment) == seen(assessment)
     return unchanged and now.action != "deny" and set(now.quorums) <= set(then.quorums)
 
 

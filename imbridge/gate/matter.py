@@ -21,7 +21,7 @@ class Matter:
     body: str
     syntax: str = ""
     tool: str = ""
-    where: str = ""
+    where: Phrase | str = ""
     reasons: tuple[Phrase, ...] = ()  # each completes "This call …"
     notes: tuple[Phrase, ...] = ()
     quorums: tuple[Quorum, ...] = ()

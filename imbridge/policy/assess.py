@@ -34,8 +34,10 @@ def assess(call: ToolCall, scope: Scope) -> Assessment:
         log.exception("The policy failed on a call to %s", call.tool)
         _stopped_short(call, access, Effect(Risk.UNKNOWN, reasons.UNCHECKED))
     effects = _distinct(survey.effects) or (Effect(Risk.READ, reasons.ONLY_READS),)
-    workspace = survey.places.workspace
-    return Assessment(call.tool, effects, shown, syntax, survey.fingerprint(), workspace)
+    places = survey.places
+    folder = places.name(access.cwd) if isinstance(call.action, Run) else "."
+    fingerprint = survey.fingerprint()
+    return Assessment(call.tool, effects, shown, syntax, fingerprint, places.workspace, folder)
 
 
 def _examine(call: ToolCall, access: Access) -> None:

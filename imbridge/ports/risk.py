@@ -39,6 +39,7 @@ class Assessment:
     syntax: str  # of `shown`
     fingerprint: str  # differs once a file that the call uses has changed or resolves elsewhere
     workspace: str = ""  # where the effects' relative paths start
+    folder: str = "."  # where a command starts; relative to the workspace if inside it
 
     @property
     def only_reads(self) -> bool:

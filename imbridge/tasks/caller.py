@@ -5,6 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import PurePath
 
 from imbridge.gate.gate import Denied, Release
 from imbridge.gate.matter import Matter, Outcome
@@ -33,7 +34,6 @@ class TurnCaller:
         self.request = running.request
         self.task = task
         self.no_sandbox = workplace.no_sandbox
-        self.where = workplace.folder
         self.changed_files: set[str] = set()
         self.last_denial: Phrase | None = None
         self._services = services
@@ -48,6 +48,13 @@ class TurnCaller:
     @property
     def stopped(self) -> bool:
         return self._over or self._running.stop.done()
+
+    def where(self, folder: str) -> Phrase | str:
+        # A copy's path is long, and tells an approver nothing.
+        if self._workplace.isolated and not PurePath(folder).is_absolute():
+            inside = PurePath(self.task.project, folder)
+            return phrase("{folder}, in the task's own copy", folder=inside)
+        return str(PurePath(self._workplace.folder, folder))
 
     def tell(self, news: Phrase) -> None:
         """At most once in a turn, however often the agent runs into it."""

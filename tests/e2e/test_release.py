@@ -178,3 +178,15 @@ async def test_secrets_are_masked_in_answers_cards_files_and_records(team):
     for text in (chat, team.log, team.owner.home.audit_log.read_text()):
         assert token[8:20] not in text
         assert GITHUB_TOKEN[:12] not in text
+
+
+@pytest.mark.parametrize("isolated", [False, True])
+async def test_a_card_names_the_folder_in_which_its_command_starts(team, isolated):
+    (team.project / "data").mkdir()
+    team.file("data/report.csv")
+    await (team.with_git() if isolated else team).with_claude().start()
+    await team.sender.mentions(run("cd data") + run("rm report.csv"))
+    card = await team.next_card()
+    where = "shop/data, in the task's own copy" if isolated else team.project / "data"
+    assert f"Where: {where}" in card.text
+    assert [call["folder"] for call in team.audit("call")] == [".", "data"]
