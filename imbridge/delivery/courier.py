@@ -6,6 +6,7 @@ import itertools
 import logging
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from imbridge.background import Background
 from imbridge.codes import unique_id
@@ -77,8 +78,8 @@ class Courier:
         return self.opened.is_set() and not lane.waiting and lane.pacer.has_spare()
 
     async def offer(self, letter: Letter) -> MessageRef | None:
-        """Try once to send status, beside the lane. None if there is no quota to spare for it."""
-        if not self.has_spare(letter.address.place):
+        """After `has_spare`, try once to send status. None if other status has used that up."""
+        if not self._lane(letter.address.place).pacer.has_spare():
             return None
         return await self._request(letter, None, 0)
 
@@ -167,8 +168,7 @@ class Courier:
         if posting.sent == len(letter.parts) + bool(letter.file_name):
             self._finish(posting, ref)
         else:
-            with suppress(StoreError):  # at worst, a restart repeats this part
-                self._store.letters.advance(letter, posting.sent)
+            self._store.when_possible(partial(self._store.letters.advance, letter, posting.sent))
             self._enqueue(posting)
 
     def _retry(self, posting: Posting, lane: _Lane, error: Exception) -> None:
@@ -217,14 +217,12 @@ class Courier:
         posting.letter, posting.sent, posting.failures = replace(instead, id=unique_id()), 0, 0
         if not instead.file_name:
             posting.file = None
-        with suppress(StoreError), self._store.transaction():
-            if self._store.letters.remove(letter):
-                self._store.letters.add(posting.letter, posting.file)
+        store = self._store
+        store.when_possible(partial(store.letters.swap, letter, posting.letter, posting.file))
         self._enqueue(posting)
 
     def _finish(self, posting: Posting, ref: MessageRef | None) -> None:
-        with suppress(StoreError):  # at worst, a restart repeats it
-            self._store.letters.remove(posting.letter)
+        self._store.when_possible(partial(self._store.letters.remove, posting.letter))
         if not posting.arrival.done():
             posting.arrival.set_result(ref)
 

@@ -1,6 +1,5 @@
 """All that the core can send to one chat."""
 
-import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,11 +11,9 @@ from imbridge.delivery.courier import Courier
 from imbridge.ports.chat import Chat, ChatError, File, MessageRef
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.split import plain
-from imbridge.store import Store, StoreError
+from imbridge.store import Store
 from imbridge.store.letters import Letter
 from imbridge.values import Address, Request
-
-log = logging.getLogger(__name__)
 
 _MOST_PARTS = 4  # a longer answer is sent as its first part and a file
 _MOST_ERRANDS = 16
@@ -82,26 +79,16 @@ class Outlet:
             self._errands.start(self._mark_seen(ref))
 
     def keep_and_send(self, letter: Letter, file: bytes | None = None) -> None:
-        try:
-            self._store.letters.add(letter, file)
-        except StoreError as error:
-            if self._store.in_transaction:
-                raise
-            log.warning("Sending a message that could not be stored: %s", error)
+        self._store.when_possible(partial(self._store.letters.add, letter, file))
         self._store.after_commit(partial(self.courier.send, letter, file))
 
     def park(self, letter: Letter) -> None:
         """Store a letter that is sent only if the bridge dies before `unpark`."""
-        with suppress(StoreError):
-            self._store.letters.add(letter)
+        self._store.when_possible(partial(self._store.letters.add, letter))
 
     def unpark(self, letter: Letter, instead: Letter) -> None:
-        try:
-            with self._store.transaction():
-                self._store.letters.remove(letter)
-                self.keep_and_send(instead)
-        except StoreError:
-            self.courier.send(instead)
+        self._store.when_possible(partial(self._store.letters.swap, letter, instead))
+        self.courier.send(instead)
 
     @property
     def idle(self) -> bool:

@@ -1,6 +1,8 @@
 """The SQLite connection: its version, its transactions and its failures."""
 
+import logging
 import sqlite3
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -9,6 +11,8 @@ from typing import Any
 from imbridge.config.errors import Misconfigured, misconfigured
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.store.migrations import MIGRATIONS
+
+log = logging.getLogger(__name__)
 
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
@@ -42,6 +46,7 @@ class Database:
 
     def __init__(self, path: Path, migrations: Sequence[str] = MIGRATIONS) -> None:
         self._after_commit: list[Callable[[], object]] | None = None
+        self._postponed: deque[Callable[[], object]] = deque()
         path.touch(mode=0o600)
         try:
             with ExitStack() as on_failure:
@@ -100,6 +105,36 @@ class Database:
         if self._after_commit is not None:
             yield
             return
+        self._catch_up()
+        with self._transaction(synced=synced):
+            yield
+
+    def when_possible(self, change: Callable[[], object]) -> None:
+        """Store what has happened anyway: now, or in order once the disk has room again.
+
+        Inside a transaction it is part of that, and fails with it.
+        """
+        if self._after_commit is not None:
+            change()
+            return
+        self._postponed.append(change)
+        if (error := self._catch_up()) and len(self._postponed) == 1:
+            log.warning("Changes are held in memory for now. %s", error)
+
+    def _catch_up(self) -> StoreError | None:
+        while self._postponed:
+            try:
+                with self._transaction(synced=False):
+                    self._postponed[0]()
+            except Damaged as damage:
+                log.error("A change was lost. %s", damage)
+            except StoreError as error:
+                return error
+            self._postponed.popleft()
+        return None
+
+    @contextmanager
+    def _transaction(self, *, synced: bool) -> Iterator[None]:
         self.run(f"PRAGMA synchronous = {'FULL' if synced else 'NORMAL'}")
         self.run("BEGIN IMMEDIATE")
         effects = self._after_commit = []
@@ -114,10 +149,6 @@ class Database:
         for effect in effects:
             effect()
 
-    @property
-    def in_transaction(self) -> bool:
-        return self._after_commit is not None
-
     def after_commit(self, effect: Callable[[], object]) -> None:
         """Act on what is being stored only once it is stored."""
         if self._after_commit is None:
@@ -126,4 +157,5 @@ class Database:
             self._after_commit.append(effect)
 
     def close(self) -> None:
+        self._catch_up()
         self._connection.close()

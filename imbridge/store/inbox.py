@@ -31,6 +31,11 @@ class Inbox:
         statement = "UPDATE requests SET state = ?, answer = ? WHERE id = ?"
         self._db.run(statement, state, answer, request.id)
 
+    def end(self, request: Request, state: State) -> None:
+        """Leaves a request alone whose end is stored already."""
+        statement = "UPDATE requests SET state = ? WHERE id = ? AND state = 'running'"
+        self._db.run(statement, state, request.id)
+
     def remove(self, request: Request) -> None:
         self._db.run("DELETE FROM requests WHERE id = ?", request.id)
 

@@ -45,8 +45,15 @@ class Letters:
     def advance(self, letter: Letter, sent: int) -> None:
         self._db.run("UPDATE outbox SET sent = ? WHERE id = ?", sent, letter.id)
 
-    def remove(self, letter: Letter) -> bool:
-        return bool(self._db.run("DELETE FROM outbox WHERE id = ? RETURNING 1", letter.id))
+    def remove(self, letter: Letter) -> None:
+        self._db.run("DELETE FROM outbox WHERE id = ?", letter.id)
+
+    def swap(self, letter: Letter, instead: Letter, file: bytes | None = None) -> None:
+        """Does nothing for a letter that was never stored."""
+        self._db.run(
+            "UPDATE outbox SET id = ?, body = ?, file = ?, sent = 0 WHERE id = ?",
+            *(instead.id, dump(instead), file, letter.id),
+        )
 
     def unsent(self, chat: str) -> list[tuple[Letter, bytes | None, int]]:
         """Each letter with its file and the number of its parts that have been sent."""

@@ -12,6 +12,7 @@ from imbridge.config.live import LiveConfig
 from imbridge.delivery.outlet import Outlet
 from imbridge.gate.desk import Desk
 from imbridge.store import Store, StoreError
+from imbridge.store.inbox import State
 from imbridge.tasks.clock import TurnClock
 from imbridge.tasks.running import Running, Stop
 from imbridge.values import Request
@@ -161,6 +162,10 @@ class TaskQueue:
         task = running.request.task
         try:
             await run(running)
+            # On a full disk the turn could not store its end, and a restart would call it lost.
+            resumable = running.stop.done() and running.stop.result().resumable
+            state: State = "interrupted" if resumable else "done"
+            self._store.when_possible(partial(self._store.inbox.end, running.request, state))
         finally:
             del self.running[task]
             since = self._streaks.pop(task)

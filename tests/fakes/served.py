@@ -19,6 +19,7 @@ class ServedChat(FakeChat):
         self.tls = None  # an `SSLContext`, set before entering, serves https
         self.unknown_methods = set()  # answered as a server that has never heard of them would
         self.held_methods = set()  # never answered
+        self.down = False  # every request meets a 502
         self.rejects_markup = False
         self.removed_from = set()  # rooms that take nothing more from the bot
         self.calls = Counter()  # by method
@@ -35,7 +36,7 @@ class ServedChat(FakeChat):
         async def note_client(request, handler):
             if request.transport:
                 self.client_ports.add(request.transport.get_extra_info("peername")[1])
-            return await handler(request)
+            return bad_gateway(request) if self.down else await handler(request)
 
         app = web.Application(client_max_size=64 * 2**20, middlewares=[note_client])
         app.add_routes(self.routes())

@@ -63,6 +63,7 @@ def overlap(a, b):
 
 class FakeTelegram(ServedChat):
     name = "telegram"
+    token = TOKEN  # setting another revokes this one
     room, other_room = "-1001000000001", "-1001000000002"
     sender, approver, second_approver, stranger = NAMES
 
@@ -189,7 +190,7 @@ class FakeTelegram(ServedChat):
             form = {**request.query, **await request.post()}
             fields = {k: json.loads(v) if k in JSON_FIELDS else v for k, v in form.items()}
         try:
-            if request.match_info["token"] != TOKEN:
+            if request.match_info["token"] != self.token:
                 raise ApiError(401, "Unauthorized")
             if method in self.unknown_methods:
                 raise ApiError(404, "Not Found")

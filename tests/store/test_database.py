@@ -15,6 +15,11 @@ def path(tmp_path):
     return tmp_path / "state.db"
 
 
+def stored_words(path):
+    with closing(sqlite3.connect(path)) as plain:
+        return [word for (word,) in plain.execute("SELECT word FROM words")]
+
+
 def test_a_migration_that_fails_halfway_changes_nothing_and_can_be_run_again(path):
     Database(path, [FIRST]).close()
     second = "UPDATE words SET word = word || '!'; CREATE TABLE more (word TEXT)"
@@ -45,7 +50,7 @@ def test_a_failed_transaction_stores_nothing_and_has_no_effects(path):
         with database.transaction():
             with database.transaction():
                 database.run("DELETE FROM words")
-                database.after_commit(lambda: effects.append(database.in_transaction))
+                database.after_commit(lambda: effects.append(stored_words(path)))
             database.run(then)
 
     with closing(Database(path, [FIRST])) as database:
@@ -53,7 +58,19 @@ def test_a_failed_transaction_stores_nothing_and_has_no_effects(path):
             change(database, "DROP TABLE missing")
         assert (database.value("SELECT word FROM words"), effects) == ("kept", [])
         change(database, "SELECT 1")
-        assert (database.value("SELECT word FROM words"), effects) == (None, [False])
+        assert (database.value("SELECT word FROM words"), effects) == (None, [[]])
+
+
+def test_changes_that_found_the_disk_full_are_made_in_order_before_the_next_one(path):
+    with closing(Database(path, [FIRST])) as database:
+        database.run("PRAGMA max_page_count = 1")
+        database.when_possible(lambda: database.run("INSERT INTO words VALUES (?)", "long" * 9000))
+        database.when_possible(lambda: database.run("UPDATE words SET word = substr(word, 1, 3)"))
+        assert stored_words(path) == ["kept"]
+        database.run("PRAGMA max_page_count = 1000")
+        with database.transaction():
+            database.run("INSERT INTO words VALUES ('later')")
+        assert stored_words(path) == ["kep", "lon", "later"]
 
 
 def test_only_the_owner_can_read_it(path):
