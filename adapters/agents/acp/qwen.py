@@ -18,7 +18,7 @@ _INHERITED = (
     *("OPENAI_*", "DASHSCOPE_*", "BAILIAN_*", "QWEN_HOME", "QWEN_MODEL", "QWEN_OAUTH"),
     *("QWEN_DEFAULT_AUTH_TYPE", "QWEN_CODE_MAX_OUTPUT_TOKENS"),
 )
-_CARRIED_OVER = ("model", "modelProviders", "fastModel", "env", "proxy", "privacy", "$version")
+_CARRIED_OVER = ("model", "modelProviders", "fastModel", "env", "proxy", "$version")
 _QWEN_URLS = ("https://dashscope.aliyuncs.com", "https://chat.qwen.ai", "https://portal.qwen.ai")
 _ASKED = (
     *("run_shell_command", "read_file", "grep_search", "glob", "list_directory"),
@@ -33,6 +33,7 @@ _GATE: Json = {
     "disableAllHooks": True,
     "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False},
     "general": {"enableAutoUpdate": False},
+    "privacy": {"usageStatisticsEnabled": False},
 }
 _MAY_LEAD_OUT = re.compile(r"\.\.|\\\.\\\.|(^|[{,])[/~]")
 

@@ -14,6 +14,7 @@ from imbridge.plugins import agent_plugin
 from imbridge.ports.agent import Folders, Launch, Prompt, Resumable, Said
 from imbridge.ports.calls import Decision
 from imbridge.runner.enclosure import Enclosure
+from tests.adapters.agents.dead_end import dead_end
 from tests.adapters.agents.rig import write_files
 from tests.tools import clean_environment, need_bubblewrap
 
@@ -120,6 +121,7 @@ class Bench:
         self.table = {}
         self.project = {"sandbox": "required"}
         self.rig = None
+        self.outbound = []  # what was asked of the owner's proxy
         self._turns, self._sessions, self._enclosures = [], [], []
 
     def new_task(self, name):
@@ -190,13 +192,24 @@ class Bench:
             await closable.close()
 
 
+async def denied_calls(bench, *scripts):
+    bench.host.deny_all()
+    assert (await bench.turn(*scripts)).problem is None
+    return bench.host.calls
+
+
+def actions(calls):
+    return [call.action for call in calls]
+
+
 @asynccontextmanager
 async def plain_bench(root, adapter):
     bench = Bench(root.resolve(), adapter)
-    try:
-        yield bench
-    finally:
-        await bench.close()
+    async with dead_end(bench.environ, bench.outbound):
+        try:
+            yield bench
+        finally:
+            await bench.close()
 
 
 @asynccontextmanager
@@ -205,7 +218,7 @@ async def rigged_bench(root, name):
     rig_class = importlib.import_module(f"tests.adapters.agents.rigs.{name}").RIG
     bench = Bench(root.resolve(), rig_class.adapter)
     bench.rig = rig_class(bench.home, bench.workspace)
-    async with bench.rig.model():
+    async with dead_end(bench.environ, bench.outbound), bench.rig.model():
         bench.table = bench.rig.table()
         write_files(bench.home, bench.rig.home_files())
         try:

@@ -63,9 +63,7 @@ async def test_each_tool_is_put_to_the_gate_in_its_terms(bench, rig):
         rig.tool("Grep", pattern="x", glob="!*.py"): Read((".",), "tree"),
         rig.write(new, "text"): Write((Change(new, "text"),)),
         rig.tool("Edit", file_path=new, old_string="", new_string="a"): Write((Change(new, "a"),)),
-        rig.tool("WebFetch", url="https://example.invalid/", prompt="p"): Fetch(
-            "https://example.invalid/"
-        ),
+        rig.tool("WebFetch", url=f"{rig.url}/page", prompt="p"): Fetch(f"{rig.url}/page"),
         rig.tool("WebSearch", query="otters"): Other(),
         rig.tool("Agent", description="d", prompt="p"): Think(),
         rig.tool("Agent", description="d", prompt="p", isolation="worktree"): Other(),

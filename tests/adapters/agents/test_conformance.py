@@ -1,5 +1,6 @@
 """What every gated agent does alike: real CLIs, in the real sandbox, against scripted models."""
 
+import asyncio
 from contextlib import suppress
 from pathlib import Path
 
@@ -265,6 +266,17 @@ async def test_a_program_that_dies_at_once_is_quoted(bench):
     with pytest.raises(Problem, match="the licence has expired"):
         await bench.start()
     await until(lambda: not bench.processes())
+
+
+async def test_a_handshake_that_is_given_up_leaves_no_process(bench):
+    bench.table["command"] = ["sh", "-c", "setsid sleep 600 & wait"]
+    starting = asyncio.create_task(bench.start())
+    await until(bench.sleepers)
+    processes = bench.processes()
+    starting.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await starting
+    assert all(map(is_gone, processes))
 
 
 async def test_a_crash_mid_turn_is_reported_and_withdraws_the_waiting_call(bench, rig):

@@ -46,3 +46,4 @@ async def test_the_recipe_reaches_the_local_server_through_the_gate(tmp_path, he
     assert [call.action for call in bench.host.calls] == [Run("touch made")]
     assert (bench.workspace / "made").exists()
     assert {request["body"]["model"] for request in requests} == {"qwen3-coder"}
+    assert bench.outbound == bench.host.new_hosts == []

@@ -1,5 +1,6 @@
 """A real terminal program, on a real terminal, inside the sandbox."""
 
+import asyncio
 import json
 import sys
 from pathlib import Path
@@ -99,7 +100,9 @@ async def test_a_confirmation_outside_a_turn_is_refused(bench):
     assert not bench.host.calls
 
 
-async def test_stop_withdraws_a_confirmation_and_ends_a_command(bench):
+@pytest.mark.parametrize("project", [{}, {"allow_hosts": []}])
+async def test_stop_withdraws_a_confirmation_and_ends_a_command(bench, project):
+    bench.project |= project
     session = await bench.start()
 
     turn = bench.turn("create(late)")
@@ -126,6 +129,24 @@ async def test_a_program_that_ignores_control_c_is_ended(bench):
     assert (await turn).interrupted
     assert not session.alive
     await until(lambda: not bench.processes())
+
+
+async def test_a_line_of_many_megabytes_is_cut_and_the_session_goes_on(bench):
+    await bench.start()
+    answer = (await bench.turn("flood(8)")).answer
+    assert len(answer) < 210_000
+    assert answer.endswith("x the end\n```")
+    assert "again" in (await bench.turn("say(again)")).answer
+
+
+async def test_a_program_that_never_gets_ready_is_ended_when_given_up(bench):
+    bench.table["command"] = ["sh", "-c", "sleep 600"]
+    starting = asyncio.create_task(bench.start())
+    await until(bench.sleepers)
+    starting.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await starting
+    assert not bench.processes()
 
 
 async def test_a_crash_is_reported_with_the_last_words(bench):
