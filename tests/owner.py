@@ -5,6 +5,7 @@ import io
 import os
 import re
 import shutil
+import signal
 import stat
 import subprocess
 import sys
@@ -99,7 +100,14 @@ class Terminal:
         program, *arguments = *prefix, "bash", "--norc", "--noprofile", "--noediting"
         env = owner.env | {"PS1": "[exit $?]$ ", "TERM": "xterm", "HISTFILE": ""}
         self._child = pexpect.spawn(
-            program, arguments, cwd=owner.project, env=env, encoding="utf-8", timeout=2 * DEADLINE
+            program,
+            arguments,
+            cwd=owner.project,
+            env=env,
+            encoding="utf-8",
+            timeout=2 * DEADLINE,
+            # Tests that were started in the background would hand down an ignored Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         self._child.logfile_read = self._screen = io.StringIO()
         self._child.expect(_PROMPT)

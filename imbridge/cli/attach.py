@@ -32,7 +32,8 @@ def command(ctx: click.Context, home: Home, task: str) -> None:
     """Continue TASK in this terminal: the agent's session, in the task's workspace.
 
     The agent runs as it does when you start it yourself: it asks you, with no cards and outside
-    the bridge's sandbox. Once you leave it, the chat can continue with all that was said here.
+    the bridge's sandbox, among files that the task could write. Once you leave it, the chat can
+    continue with all that was said here.
     """
     stored = _find(home, task)
     config = load_config(home) if is_configured(home) else embedded_config(Path(stored.folder))

@@ -67,6 +67,7 @@ def command(ctx: click.Context, home: Home, send_card: bool) -> None:
     click.echo(f"\nFailures: {report.failures}. Warnings: {report.warnings}.")
     if report.failures:
         ctx.exit(1)
+    click.echo("`imbridge connect` runs the bridge, and `imbridge service install` keeps it up.")
 
 
 def _paired(report: Report, home: Home) -> list[tuple[Member, Role]]:

@@ -103,6 +103,7 @@ def command(
     dialogue.heading("Next")
     option = f" --config {shlex.quote(str(home.config_file))}" if file else ""
     roster = Roster.read(home)
+    click.echo(f"Check the agent's login and the sandbox: imbridge doctor{option}")
     if roster.running:
         click.echo(f"Apply this to the running bridge: imbridge reload{option}")
     else:

@@ -57,7 +57,10 @@ def uninstall() -> None:
 @click.option("-n", "--lines", type=click.IntRange(0), default=100, show_default=True)
 def logs(follow: bool, lines: int) -> None:
     """Print the service's log."""
-    argv = _manager(Home.locate()).logs_command(lines, follow)
+    manager = _manager(Home.locate())
+    if not manager.file.exists():
+        click.echo("`imbridge service install` has not set up a service on this account.", err=True)
+    argv = manager.logs_command(lines, follow)
     os.execvp(argv[0], argv)
 
 

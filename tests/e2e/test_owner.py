@@ -213,13 +213,13 @@ async def test_a_bad_file_or_a_wrong_token_keeps_the_last_good_configuration(tea
     assert not report.exists()
 
 
-async def test_changed_credentials_connect_again(team, monkeypatch):
+async def test_changed_credentials_connect_again(team):
     await team.start()
     report, card = await waiting_delete(team)
     token = "7000001:AAH-a-token-that-replaces-the-first_456"
     team.config["chats"]["telegram"]["token"] = token
     team.owner.write(tomlkit.dumps(team.config))
-    monkeypatch.setattr("tests.fakes.telegram.TOKEN", token)  # the old one is revoked
+    team.chat.token = token
     assert (await team.cli("reload")).returncode == 0
     await eventually(lambda: team.log.count("Connected to") == 2)
 
@@ -227,6 +227,29 @@ async def test_changed_credentials_connect_again(team, monkeypatch):
     await team.hears("exit 0")
     assert not report.exists()
     assert token not in team.log
+
+
+async def test_the_log_can_be_json_and_holds_no_secret(team):
+    team.prefix = ["sh", "-c", 'exec "$@" --log-json --verbose', "sh"]
+    await team.start()
+    await team.sender.writes("whoami")
+    await team.hears("a sender")
+    assert await team.stop() == 0
+    records = [json.loads(line) for line in team.log.splitlines()]
+    (connected,) = (record for record in records if "Connected to" in record["message"])
+    assert (set(connected), connected["level"]) == ({"time", "level", "logger", "message"}, "info")
+    assert team.chat.settings()["token"] not in team.log
+
+
+@pytest.mark.on_every_platform
+async def test_doctor_does_not_disturb_a_running_bridge(team):
+    await team.start()
+    report, card = await waiting_delete(team)
+    assert (await team.cli("doctor")).returncode == 0
+    await team.approver.clicks(card, "Approve")
+    await team.hears("exit 0")
+    assert not report.exists()
+    assert "Reconnecting" not in team.log
 
 
 async def test_systemd_hears_of_readiness_life_and_the_end(team, tmp_path):

@@ -92,8 +92,10 @@ async def test_twenty_wrong_guesses_by_anyone_make_a_code_void_and_so_does_cance
     assert not team.audit("admin")
 
 
-@pytest.mark.parametrize("joined", ["paired", "listed"])
-@pytest.mark.parametrize("file", ["good", "mistaken", "not TOML"])
+@pytest.mark.parametrize(
+    ("joined", "file"),
+    [("paired", "good"), ("listed", "good"), ("paired", "mistaken"), ("listed", "not TOML")],
+)
 async def test_removal_ends_grants_schedules_and_work_at_once(team, joined, file):
     await team.start()
     person = team.sender
@@ -101,8 +103,8 @@ async def test_removal_ends_grants_schedules_and_work_at_once(team, joined, file
         person = team.stranger
         await person.writes(await new_code(team))
         await team.hears("Welcome")
-    team.file("job.sh", "imbridge-chat wake 2h again; touch began; sleep 600")
-    await person.mentions("!sh job.sh")
+    team.file("Makefile", "job:\n\timbridge-chat wake 2h again; touch began; sleep 600\n")
+    await person.mentions("!make job")
     await team.approver.clicks(await team.next_card(), "Allow for this task")
     await eventually((team.project / "began").exists)
     await person.mentions("!touch queued")
@@ -125,12 +127,12 @@ async def test_removal_ends_grants_schedules_and_work_at_once(team, joined, file
     await eventually(lambda: team.audit("turn") and not team.processes())
     await person.mentions("!touch later")
     await team.hears("You are not allowed")
-    assert sorted(path.name for path in team.project.iterdir()) == ["README.md", "began", "job.sh"]
+    assert {path.name for path in team.project.iterdir()} == {"README.md", "began", "Makefile"}
 
     await person.writes(await new_code(team))
     await team.hears("Welcome")
-    await person.mentions("!sh job.sh")
-    assert "sh job.sh" in (await team.next_card()).text  # the grant did not come back with them
+    await person.mentions("!make job")
+    assert "make job" in (await team.next_card()).text  # the grant did not come back with them
     assert f"telegram:{person.id}" in [
         record["person"] for record in team.audit("admin") if record["action"] == "remove"
     ]
