@@ -19,7 +19,7 @@ State = Literal["connecting", "connected", "reconnecting", "refused", "ended"]
 _STEADY_SECONDS = 30  # a connection that lasted this long starts the backoff afresh
 _CLOCK_CHECK_SECONDS = 2
 _SLEEP_SECONDS = 20
-_BACKOFF = wait_exponential_jitter(initial=0.25, max=30, jitter=0.25)
+_BACKOFF = wait_exponential_jitter(multiplier=0.25, max=30, jitter=0.25)
 
 
 class Connection:

@@ -1,7 +1,7 @@
 """A chat platform, as the core sees it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
 from approvals_cards import Card
@@ -62,6 +62,7 @@ class Quote:
     author: Person
     text: str
     from_bridge: bool = False
+    id: str = field(default="", compare=False)  # its message's; `Chat.history` must give it
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import astuple, replace
+from datetime import timedelta
 from functools import partial
 
 from imbridge.codes import unique_id
@@ -27,6 +28,7 @@ from imbridge.values import Request, shortened
 _ACTS_PER_MINUTE = 30
 _LARGEST_FILE = 50 * 10**6
 _REMEMBERED_TURNS = 20
+_UNATTENDED_TURNS = 10  # beyond these, a chain of wake-ups is a recurring job by another name
 
 
 class Host:
@@ -48,7 +50,7 @@ class Host:
         except Denied as denial:
             return Decision(False, str(denial))
         step = f"{call.tool}: {self._outlet.composer.text(assessment.shown[:8000])}"
-        self._progress.step = step.partition("\n")[0]
+        self._progress.steps[call.id] = step.partition("\n")[0]
         return Decision(True)
 
     async def ask(self, question: Question) -> str | None:
@@ -88,7 +90,7 @@ class Host:
             case teammate.StartSubtask():
                 return self._subtask(act)
             case teammate.WakeUp():
-                return self._wake_up(act)
+                return await self._wake_up(act)
             case teammate.Recur():
                 return await self._recur(act)
 
@@ -105,7 +107,9 @@ class Host:
     async def _send_file(self, path: str) -> str:
         workplace = self._workplace
         limit = min(_LARGEST_FILE, self._outlet.chat.abilities.upload_limit)
-        await workplace.read_file(path, limit)  # nobody is asked about what could never be sent
+        # Nobody is asked about what could never be sent.
+        if not (await workplace.read_file(path, limit)).content:
+            raise Problem(phrase("`{path}` is empty.", path=path))
         call = ToolCall(unique_id(), "send-file", Read((path,)), workplace.folder)
         await self._caller.admit(partial(workplace.assess, call))
         self._outlet.send_file(self._request, await workplace.read_file(path, limit))
@@ -140,7 +144,15 @@ class Host:
         self._outlet.say(asked.address, news, task=started)
         return f"Started subtask {started}. It answers in the chat; do not wait for it."
 
-    def _wake_up(self, act: teammate.WakeUp) -> str:
+    async def _wake_up(self, act: teammate.WakeUp) -> str:
+        turns = self._services.store.inbox.conversation(self._request.task, _UNATTENDED_TURNS)
+        if sum(request.origin != "person" for request, _ in turns) == _UNATTENDED_TURNS:
+            reason = phrase(
+                "wakes a task that has run {count} times with no word from anyone",
+                count=_UNATTENDED_TURNS,
+            )
+            shown = f"{timedelta(seconds=act.seconds)}\n{act.text}"
+            await self._caller.admit_deed("Wake-up", shown, Effect(Risk.UNKNOWN, reason))
         schedule = add_schedule(self._services, self._request, act.text, time.time() + act.seconds)
         self._caller.tell(
             phrase(

@@ -12,7 +12,7 @@ from imbridge.store import StoreError
 from imbridge.tasks.admission import Overloaded
 from imbridge.tasks.commands import COMMANDS, show_help
 from imbridge.tasks.commands.command import Invocation, Reply, recognise
-from imbridge.tasks.commands.deciding import answered_question
+from imbridge.tasks.commands.deciding import answered_question, code_in
 from imbridge.tasks.doorman import Doorman
 from imbridge.tasks.exchange import Exchange
 from imbridge.tasks.services import Services
@@ -89,15 +89,14 @@ def _stands_out(exchange: Exchange, invocation: Invocation | None) -> bool:
     if invocation.command.names[0] == "stop":
         task = exchange.task if exchange.address.place.thread else None
         return task is not None and task.id in exchange.services.queue.running
-    return invocation.command.names[0] in ("approve", "allow", "deny", "answer") and bool(
-        invocation.argument
-    )
+    decides = invocation.command.names[0] in ("approve", "allow", "deny", "answer")
+    return decides and bool(code_in(invocation.argument or ""))
 
 
 def _answers_in_its_thread(exchange: Exchange) -> bool:
     """The card asks for a reply, so the person who was asked needs no mention."""
     text = exchange.message.text
-    if not exchange.address.place.thread or "@" in text or _SHELL.match(text):
+    if not (text and exchange.address.place.thread) or "@" in text or _SHELL.match(text):
         return False
     question = answered_question(exchange)
     return question is not None and question.matter.request.member.id == exchange.member.id
@@ -149,6 +148,9 @@ def _pass_on(exchange: Exchange) -> Reply:
     reply: list[Phrase] = []
     if message.unsupported:
         reply = [phrase("I cannot pass on this kind of content: {kind}.", kind=message.unsupported)]
+    question = answered_question(exchange)
+    if question and not text:
+        return [*reply, phrase("Card `{code}` is waiting for an answer.", code=question.code)]
     in_a_thread = exchange.address.place.thread not in (None, message.ref.id)
     has_context = bool(message.quotes or (in_a_thread and not exchange.task))
     if not (text or message.attachments or (has_context and not message.unsupported)):
@@ -157,7 +159,7 @@ def _pass_on(exchange: Exchange) -> Reply:
         exchange.submit(text[1:].strip(), "shell")
         if message.attachments:
             reply.append(phrase("Files reach only the agent, not a `!` command."))
-    elif question := answered_question(exchange):
+    elif question:
         exchange.services.desk.vote(question, exchange.member, "answer", text)
     else:
         planning = exchange.chosen("plan")

@@ -15,7 +15,8 @@ _MARKS = {"pending": "☐", "active": "▸", "done": "✓"}
 
 class Progress:
     def __init__(self, running: Running) -> None:
-        self.step = ""  # masked already, since a secret that is cut short is no longer recognised
+        # By call. Masked already, since a secret that is cut short is no longer recognised.
+        self.steps: dict[str, str] = {}
         self.plan: Sequence[PlanStep] = ()
         self._running = running
         self._text = ""
@@ -29,8 +30,8 @@ class Progress:
             # The card or the notice that it waits behind says enough.
             return [phrase("Task `{task}` is waiting.", task=task)] if posted else []
         pieces: list[Piece] = [phrase("Working on task `{task}`…", task=task)]
-        if self.step:
-            pieces.append(phrase("Now: `{step}`", step=shortened(self.step, 150)))
+        if step := next(reversed(self.steps.values()), None):
+            pieces.append(phrase("Now: `{step}`", step=shortened(step, 150)))
         if self.plan:
             pieces.append(phrase("{text}", text=_checklist(self.plan)))
         return [*pieces, Streamed(self._text)]

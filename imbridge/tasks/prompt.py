@@ -101,12 +101,9 @@ async def _unheard(services: Services, request: Request, *, first: bool) -> Sequ
     history = await thread_history(services, request, address.reply_to)
     if first:
         return history
-    heard = [each for each, _ in _earlier(services, request) if each.kind in _HEARD and each.text]
-
-    def is_new(quote: Quote) -> bool:
-        return not any(quote.author.id == r.member.user_id and r.text in quote.text for r in heard)
-
-    return [quote for quote in takewhile(is_new, reversed(history)) if not quote.from_bridge][::-1]
+    heard = {r.address.reply_to for r, _ in _earlier(services, request) if r.kind in _HEARD}
+    since = takewhile(lambda quote: quote.id not in heard, reversed(history))
+    return [quote for quote in since if not quote.from_bridge][::-1]
 
 
 def _commands_since(services: Services, request: Request) -> Sequence[Quote]:

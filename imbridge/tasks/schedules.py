@@ -99,7 +99,7 @@ def _start(services: Services, schedule: Schedule) -> None:
         if schedule.cron and schedule.zone:
             schedule = replace(schedule, due=next_run(schedule.cron, schedule.zone))
             store.schedules.save(schedule)
-            if task.id in services.queue.busy_tasks():
+            if _is_under_way(services, schedule):
                 raise Problem(phrase("Its last run has not finished."))
             # Each run starts from the project as it stands then.
             fresh = replace(task, id=NEW, resume=None, parent=None, title=schedule.text)
@@ -113,3 +113,13 @@ def _start(services: Services, schedule: Schedule) -> None:
             "Schedule `{id}` did not run. {reason}", id=schedule.id, reason=problem.reason
         )
         services.outlets[schedule.address.chat].answer(request, skipped)
+
+
+def _is_under_way(services: Services, job: Schedule) -> bool:
+    """Its task may also be busy with people: until the first run, it is the one that set it up."""
+    inbox, chat = services.store.inbox, job.address.chat
+    unfinished = (*inbox.with_state("running", chat), *inbox.with_state("queued", chat))
+    return any(
+        (request.task, request.origin, request.text) == (job.task, "schedule", job.text)
+        for request in unfinished
+    )

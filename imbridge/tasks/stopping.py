@@ -8,6 +8,22 @@ from imbridge.values import Request, Schedule
 
 def stop_task(services: Services, task_id: str, reason: Phrase) -> bool:
     """Its turn, queue, wake-ups and subtasks. Each says so in its chat. False if it had none."""
+    schedules = services.store.schedules.by_due_time()
+    active = dict.fromkeys((task_id, *services.queue.busy_tasks(), *(s.task for s in schedules)))
+    family = [each for each in active if _descends(services, each, task_id)]
+    stopped = [_stop_one(services, each, reason) for each in family]
+    return any(stopped)
+
+
+def _descends(services: Services, task_id: str | None, ancestor: str) -> bool:
+    """A subtask may have finished while its own subtasks go on."""
+    while task_id and task_id != ancestor:
+        task = services.store.tasks.get(task_id)
+        task_id = task.parent if task else None
+    return task_id is not None
+
+
+def _stop_one(services: Services, task_id: str, reason: Phrase) -> bool:
     queue, store = services.queue, services.store
     stopped = queue.stop(task_id, Stop(reason))
     with store.transaction():
@@ -17,9 +33,7 @@ def stop_task(services: Services, task_id: str, reason: Phrase) -> bool:
         wake_ups = [s for s in store.schedules.by_due_time() if s.task == task_id and not s.cron]
         for wake_up in wake_ups:
             cancel_schedule(services, wake_up, reason)
-        busy = filter(None, map(store.tasks.get, queue.busy_tasks()))
-        children = [stop_task(services, task.id, reason) for task in busy if task.parent == task_id]
-    return stopped or bool(dropped or wake_ups) or any(children)
+    return stopped or bool(dropped or wake_ups)
 
 
 def enforce_rights(services: Services) -> None:

@@ -191,7 +191,7 @@ class _Turn:
             case agent.Planned(steps):
                 self._progress.plan = steps
             case agent.CallEnded():
-                self._progress.step = ""
+                self._progress.steps.pop(event.call_id, None)
                 self._caller.call_ended(event)
             case agent.Notice(text):
                 self._caller.tell(text)

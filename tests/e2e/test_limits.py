@@ -1,6 +1,7 @@
 """Each limit ends in a clear message, and a time limit in a dead process tree."""
 
 import sys
+from functools import partial
 
 import psutil
 import pytest
@@ -111,6 +112,8 @@ async def test_an_agent_that_crashes_is_reported_and_its_card_withdrawn(team):
     await team.with_claude().start()
     await team.sender.mentions(run("rm README.md") + say("Never."))
     card = await team.next_card()
+    transcripts = partial(team.owner.home.tasks.rglob, "*.jsonl")  # written a moment later
+    await eventually(lambda: any("rm README.md" in each.read_text() for each in transcripts()))
     psutil.Process(agents(team)[-1].pid).kill()
     await team.hears("Claude Code")
     await team.shows(card, "Withdrawn")

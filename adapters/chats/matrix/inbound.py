@@ -104,7 +104,8 @@ class Reader:
         words = [mentions.typed(content)] if _has_words(content) else []
         files = [f"[{attachment.name}]" for attachment in _attachments(content)]
         text = " ".join([*words, *files]).strip()
-        return Quote(self._room.person(event.sender), text, from_bridge=event.sender == self._bot)
+        author = self._room.person(event.sender)
+        return Quote(author, text, from_bridge=event.sender == self._bot, id=event.event_id)
 
 
 def _has_words(content: Content) -> bool:

@@ -68,6 +68,7 @@ def quote(post: Post, people: People) -> Quote:
         people.person(author_id or "", post.user_team or post.team, name),
         " ".join([as_typed(post.text or "", people), *files]).strip(),
         from_bridge=post.user == people.bot.user_id,
+        id=post.ts,
     )
 
 

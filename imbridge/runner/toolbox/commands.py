@@ -21,7 +21,7 @@ During a turn, you can act in the chat by running `imbridge-chat`. Quote each ar
   imbridge-chat send-file PATH               send a file from the workspace
   imbridge-chat thread                       print the conversation so far
   imbridge-chat ask QUESTION [OPTION...]     ask a person, wait, and print the answer
-  imbridge-chat subtask [--agent NAME] TEXT  start another task
+  imbridge-chat subtask [--agent NAME] TEXT  start another task, which knows nothing but TEXT
   imbridge-chat wake DELAY TEXT              be sent TEXT after 90s, 10m or 2h; use it, not sleep
   imbridge-chat schedule CRON ZONE TEXT      a recurring job: '0 9 * * 1-5' Europe/Berlin TEXT"""
 

@@ -19,12 +19,14 @@ _CONFUSION_SECONDS = 60
 _CLOCK_TOLERANCE = 1  # Telegram dates a message to the second
 
 
+def code_in(argument: str) -> str:
+    named = re.fullmatch(_CODE_AND_TEXT, fold(argument), re.DOTALL)
+    return fold(argument[:_CODE_LENGTH]) if named else ""
+
+
 def _decide(action: Action, exchange: Exchange, argument: str) -> Reply:
-    desk, member = exchange.services.desk, exchange.member
-    code, text = (
-        fold(argument[:_CODE_LENGTH]),
-        re.sub(r"\A[\s:：,，]+", "", argument[_CODE_LENGTH:]),
-    )
+    desk, member, code = exchange.services.desk, exchange.member, code_in(argument)
+    text = re.sub(r"\A[\s:：,，]+", "", argument[len(code) :])
     if action == "grant" and not code:
         action = "approve"  # the word alone, like 允许, means no more than yes
     if text and action in ("approve", "grant"):
@@ -36,7 +38,7 @@ def _decide(action: Action, exchange: Exchange, argument: str) -> Reply:
         exchange.services.note("refused", person=member.id, what=action, reason=str(refusal))
         raise
     # The card itself shows the result to those who can see it.
-    return [] if pending.card.address.room == exchange.address.room else [result]
+    return [] if _is_here(exchange, pending.card.address) else [result]
 
 
 def _meant_card(exchange: Exchange) -> Pending:
@@ -58,10 +60,10 @@ def _meant_card(exchange: Exchange) -> Pending:
     return meant[0]
 
 
-def _is_about_a_card(exchange: Exchange, code: str) -> bool:
+def _is_about_a_card(exchange: Exchange, argument: str) -> bool:
     """A bare "同意" may also answer the agent: its open question, or what it last proposed."""
     services, task, replies_to = exchange.services, exchange.task, exchange.message.replies_to
-    if code or task is None or services.runner.traits(task.agent).commands_only:
+    if code_in(argument) or task is None or services.runner.traits(task.agent).commands_only:
         return True
     if here := [each for each in services.desk.waiting if _is_here(exchange, each.card.address)]:
         return any(each.matter.kind != "question" for each in here)
@@ -85,9 +87,9 @@ def _is_here(exchange: Exchange, address: Address) -> bool:
 
 
 def answered_question(exchange: Exchange) -> Pending | None:
-    """The one open question of its task that a plain message answers."""
+    """The one open question of its task that a plain message would answer."""
     desk, message, member = exchange.services.desk, exchange.message, exchange.member
-    if not message.text or message.attachments:
+    if message.attachments:
         return None
     questions = [
         pending
@@ -160,6 +162,7 @@ COMMANDS = (
         phrase("deny a card"),
         partial(_decide, "deny"),
         takes=f"({_CODE_AND_TEXT})?",
+        text_after_colon=True,
         only_if=_is_about_a_card,
         urgent=True,
     ),
