@@ -68,6 +68,12 @@ def imbridge_worktree(owner: Owner, chat: FakeTelegram, model_url: str) -> Seque
     return IMBRIDGE, "connect"
 
 
+def imbridge_without_spare(owner: Owner, chat: FakeTelegram, model_url: str) -> Sequence[str]:
+    config = imbridge_config(owner, chat, model_url)
+    owner.write(tomlkit.dumps(config | {"limits": {"spare_agents": 0}}))
+    return IMBRIDGE, "connect"
+
+
 def untether(owner: Owner, chat: FakeTelegram, model_url: str) -> Sequence[str]:
     """With its deliberate delays switched off, as far as its settings allow."""
     telegram = {

@@ -48,6 +48,7 @@ CONTENDERS = {
     "untether": Contender(contenders.untether, "✅ Approve"),
     "floor": Contender(contenders.floor),
     "worktree": Contender(contenders.imbridge_worktree),
+    "no-spare": Contender(contenders.imbridge_without_spare),
 }
 
 

@@ -1,4 +1,4 @@
-"""Time to a ready workspace, beside plain `git worktree add`: `python bench/workspace.py`."""
+"""Time to a ready workspace, beside plain `git worktree add`."""
 
 import asyncio
 import os

@@ -357,7 +357,7 @@ class FakeTelegram(ServedChat):
         return {"file_id": file_id, "file_unique_id": file_id, "file_path": f"documents/{file_id}"}
 
     async def _serve_file(self, request):
-        if request.match_info["token"] != TOKEN:
+        if request.match_info["token"] != self.token:
             raise web.HTTPNotFound
         return web.Response(body=self._files[request.match_info["id"]])
 
