@@ -1,14 +1,26 @@
 """Telegram, through the Bot API's long polling."""
 
+import sys
+from typing import Any
+
 from adapters.chats.telegram.settings import TelegramSettings
 from imbridge.ports.chat import Chat, ChatPlugin
 
 __all__ = ["TelegramSettings", "plugin"]
 
+# The SDK does without these if they cannot be imported. They serve Telegram Passport and httpx's
+# command line, and would be a seventh of the bridge's memory.
+_UNUSED_EXTRAS = ("cryptography", "httpx._main")
+
 
 def _create(settings: TelegramSettings) -> Chat:
-    from adapters.chats.telegram.chat import TelegramChat
-
+    hidden: dict[str, Any] = {name: None for name in _UNUSED_EXTRAS if name not in sys.modules}
+    sys.modules.update(hidden)
+    try:
+        from adapters.chats.telegram.chat import TelegramChat
+    finally:
+        for name in hidden:
+            del sys.modules[name]
     return TelegramChat(settings)
 
 
