@@ -34,6 +34,8 @@ IDLE_IN_ALL = Row("idle RSS with child processes", "MB")
 USED = Row("RSS of the bridge after the turns", "MB")
 ROWS = (START, IDLE, NEW_TASK, FOLLOW_UP, ANSWER, CARD, CLICK, IDLE_IN_ALL, USED)
 
+_FOLLOW_UPS = 5  # one alone varies by more than the contenders differ
+
 Figures = dict[Row, float]
 
 
@@ -53,7 +55,7 @@ CONTENDERS = {
 
 
 class Conversation:
-    """A new task, a follow-up, and a command that needs approval."""
+    """A new task, follow-ups, and a command that needs approval."""
 
     def __init__(self, chat: TimedTelegram, model: TimedModel, bridge: Running) -> None:
         self._chat = chat
@@ -67,7 +69,11 @@ class Conversation:
         await bridge.comes_to_rest()
         figures[IDLE], figures[IDLE_IN_ALL] = bridge.megabytes(), bridge.megabytes_with_children()
         self._note(ANSWER, *await self._ask(NEW_TASK, "First answer."))
-        await self._ask(FOLLOW_UP, "Second answer.")
+        follow_ups = []
+        for number in range(_FOLLOW_UPS):
+            await self._ask(FOLLOW_UP, f"Answer {number}.")
+            follow_ups.append(figures[FOLLOW_UP])
+        figures[FOLLOW_UP] = statistics.median(follow_ups)
         await self._approve(approve)
         figures[USED] = bridge.megabytes()
 
