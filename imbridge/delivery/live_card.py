@@ -24,6 +24,7 @@ class LiveCard:
         self.message_id: str | None = None
         self.shown_at: float | None = None
         self.readable = False  # all that must come before the card has arrived
+        self.clicked: set[str] = set()  # a click is all that reveals a copy whose receipt was lost
         self._outlet = outlet
         self._task = task
         self._code = code
@@ -44,6 +45,8 @@ class LiveCard:
         for posting in self._postings:
             posting.withdrawn = True
         self._news.put_nowait((card, True))
+        for copy in self.clicked - {self.message_id}:
+            self._outlet.keep_and_send(self._revision(MessageRef(self.address.place, copy), card))
 
     async def _run(self, card: Card, after_crash: Card, undeliverable: Callable[[], None]) -> None:
         ref = None

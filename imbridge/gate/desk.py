@@ -86,7 +86,7 @@ class Desk:
             self._settle(pending, Outcome("withdrawn"))
         return pending.outcome.result()
 
-    def click(self, member: Member, token: str) -> Phrase:
+    def click(self, member: Member, token: str, message_id: str | None) -> Phrase:
         """Returns what to tell the clicker, or raises it as `Problem` if they are refused."""
         code, _, rest = token.partition(".")
         nonce, _, choice = rest.partition(".")
@@ -95,6 +95,8 @@ class Desk:
             nonce.encode(errors="replace"), pending.wording.nonce.encode()
         ):
             raise _not_waiting()
+        if message_id and pending.ballot.is_entitled(member):
+            pending.card.clicked.add(message_id)
         options = {str(index): option for index, option in enumerate(pending.matter.options)}
         if choice in options:
             return self.vote(pending, member, "answer", options[choice])

@@ -94,6 +94,7 @@ class Click:
     key: str  # the same for every delivery of this click
     sender: Person
     token: str  # a `Button.token`, unless the client forged it
+    message_id: str | None = None  # the card's; needed where a post's receipt can be lost
 
 
 @dataclass(frozen=True, slots=True)

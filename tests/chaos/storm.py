@@ -82,7 +82,11 @@ class _Storm:
         for job in self.jobs:
             seen[f"requests: {job.results[0] if job.results else 'never taken'}"] += 1
             seen["results posted more than once"] += len(job.results) > 1
-            seen["cards left with buttons"] += sum(bool(m.buttons) for m in job.messages)
+            cards = [message for message in job.messages if message.first_buttons]
+            if cards:
+                seen["cards"] += 1
+                seen["cards posted more than once"] += len(cards) > 1
+                seen["cards whose last copy kept its buttons"] += bool(cards[-1].buttons)
         return seen
 
     def _set_up(self):

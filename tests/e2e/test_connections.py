@@ -78,6 +78,18 @@ async def test_a_lost_receipt_repeats_the_answer_at_most_and_never_the_work(team
     assert len(team.audit("call")) == 3
 
 
+@pytest.mark.parametrize("platform", STAND_INS)
+async def test_a_card_whose_receipt_was_lost_is_rewritten_once_it_is_clicked(team):
+    await team.start()
+    team.chat.fail("drop")
+    await team.sender.mentions("!rm README.md")
+    card = await team.next_card()
+    await team.approver.clicks(card, "Approve")
+    await team.hears("exit 0")
+    await team.shows(card, "Approved by")
+    await team.chat.until(lambda: not any(message.buttons for message in team.chat.posted))
+
+
 async def test_connections_that_go_quiet_and_a_post_that_times_out_are_tried_again(three):
     telegram, slack, dingtalk = three.chats
     await three.start()

@@ -146,7 +146,7 @@ class DingTalkChat:
             return
         is_colleague = await self._is_own_organization(listener, click.corp_id)
         sender = click.sender(is_colleague=is_colleague, name=self._names.get(click.user_id, ""))
-        await listener.click(Click(message_id, sender, click.token))
+        await listener.click(Click(message_id, sender, click.token, click.out_track_id))
 
     async def _is_own_organization(self, listener: Listener, corp_id: str) -> bool:
         """Every message names the bot's organization. Before the first, DingTalk is asked."""

@@ -175,6 +175,7 @@ class _ClickContent(Wire):
 class CardClick(Wire):
     user_id: str
     corp_id: str = ""
+    out_track_id: str | None = None
     content: Json[_ClickContent]
 
     @property

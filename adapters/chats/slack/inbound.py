@@ -57,7 +57,8 @@ def click(press: Press, envelope_id: str, people: People) -> Click | None:
     action, user = press.actions[0], press.user
     token = action.value or action.action_id
     key = f"{user.id}:{token}:{action.action_ts or press.trigger_id or envelope_id}"
-    return Click(key, people.person(user.id, user.team_id, user.name or user.username), token)
+    clicker = people.person(user.id, user.team_id, user.name or user.username)
+    return Click(key, clicker, token, press.container.message_ts)
 
 
 def quote(post: Post, people: People) -> Quote:

@@ -83,6 +83,7 @@ class Action(_Wire):
 
 class Container(_Wire):
     channel_id: str | None = None
+    message_ts: str | None = None
     thread_ts: str | None = None
 
 

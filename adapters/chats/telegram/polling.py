@@ -66,7 +66,8 @@ class Poller:
         try:
             if query.data and not query.from_user.is_bot:
                 sender = inbound.person(query.from_user)
-                notice = await listener.click(Click(query.id, sender, query.data))
+                card = str(query.message.message_id) if query.message else None
+                notice = await listener.click(Click(query.id, sender, query.data, card))
         finally:
             self._errands.start(partial(self._answer, query.id, notice))
 
