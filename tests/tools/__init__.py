@@ -17,6 +17,12 @@ def missing(advice):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(advice)
 
 
+def need_programs(*names):
+    for name in names:
+        if not shutil.which(name):
+            missing(f"install {name}")
+
+
 def agent_cli(name):
     """The pinned copy of an agent's CLI; never one that is on the machine."""
     path = TOOLS / "agents/node_modules/.bin" / name

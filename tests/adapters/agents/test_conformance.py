@@ -11,6 +11,7 @@ from imbridge.ports.agent import CallEnded, Prompt, SessionGone
 from imbridge.ports.calls import Decision, Read, Run, Write
 from imbridge.ports.phrase import Problem
 from tests.adapters.agents.bench import rigged_bench, until
+from tests.tools import need_programs
 
 
 @pytest.fixture(params=["claude", "codex", "gemini", "qwen", "opencode"])
@@ -308,6 +309,7 @@ async def test_a_session_that_no_longer_exists_is_recognised(bench, rig):
 
 
 async def test_a_closed_network_has_the_model_in_reach_and_asks_only_for_commands(bench, rig):
+    need_programs("curl")
     bench.project["allow_hosts"] = []
     await bench.start()
     bench.host.allow_all()

@@ -1,10 +1,7 @@
 """HTTPS_PROXY and NO_PROXY hold for a chat's calls, sockets and files alike."""
 
-import asyncio
-import base64
 import os
 import ssl
-from contextlib import suppress
 
 import aiohttp.connector
 import pytest
@@ -13,10 +10,9 @@ import trustme
 from imbridge.ports.chat import File, OutcomeUnknown, Refused
 from tests.fakes.dingtalk import FakeDingTalk
 from tests.fakes.matrix import SynapseChat
+from tests.fakes.proxy import LOGIN, proxy_to
 from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
-
-LOGIN = b"Proxy-Authorization: Basic " + base64.b64encode(b"me:hunter2")
 
 
 @pytest.fixture(params=[FakeTelegram, FakeSlack, FakeDingTalk, SynapseChat])
@@ -35,30 +31,8 @@ async def fake(request, monkeypatch):
 
 @pytest.fixture
 async def proxy(fake):
-    """Tunnels to the stand-in and nowhere else, from ports that it notes."""
-    ports, tunnels = set(), []
-
-    async def copy(reader, writer):
-        with suppress(OSError):
-            while data := await reader.read(2**16):
-                writer.write(data)
-        writer.close()
-
-    async def tunnel(reader, writer):
-        tunnels.append(asyncio.current_task())
-        head = await reader.readuntil(b"\r\n\r\n")
-        if not (head.startswith(f"CONNECT 127.0.0.1:{fake.port} ".encode()) and LOGIN in head):
-            writer.write(b"HTTP/1.1 407 Who are you\r\nContent-Length: 0\r\n\r\n")
-            writer.close()
-            return
-        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", fake.port)
-        ports.add(far_writer.get_extra_info("sockname")[1])
-        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
-        await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
-
-    async with await asyncio.start_server(tunnel, "127.0.0.1", 0) as server:
-        yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}", ports
-        await asyncio.gather(*tunnels)
+    async with proxy_to(fake.port) as proxy:
+        yield proxy
 
 
 async def exchange_files(fake, bot):
@@ -70,14 +44,14 @@ async def exchange_files(fake, bot):
 
 async def test_everything_goes_through_the_proxy(fake, proxy, new_bot, monkeypatch):
     address, ports = proxy
-    monkeypatch.setenv("HTTPS_PROXY", f"me:hunter2@{address}")
+    monkeypatch.setenv("HTTPS_PROXY", f"{LOGIN}@{address}")
     await exchange_files(fake, await new_bot().start())
     assert fake.client_ports <= ports
 
 
 async def test_no_proxy_exempts_a_host(fake, proxy, new_bot, monkeypatch):
     address, ports = proxy
-    monkeypatch.setenv("HTTPS_PROXY", f"http://me:hunter2@{address}")
+    monkeypatch.setenv("HTTPS_PROXY", f"http://{LOGIN}@{address}")
     monkeypatch.setenv("NO_PROXY", "localhost, 127.0.0.1")
     await exchange_files(fake, await new_bot().start())
     assert not ports

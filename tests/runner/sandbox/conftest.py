@@ -5,12 +5,13 @@ import pytest
 
 from imbridge.paths import socket_address
 from tests.runner.sandbox.machine import Machine
-from tests.tools import need_bubblewrap
+from tests.tools import need_bubblewrap, need_programs
 
 
 @pytest.fixture
 async def machine(tmp_path):
     need_bubblewrap()
+    need_programs("curl", "wget", "ssh-agent")
     machine = Machine(tmp_path.resolve())
     yield machine
     await machine.close()

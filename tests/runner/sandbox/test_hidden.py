@@ -13,7 +13,7 @@ import pytest
 from imbridge.paths import CREDENTIAL_STORES
 from tests.owner import UNUSED_UID, unprivileged
 from tests.runner.sandbox.machine import CHAT_TOKEN, SECRET, until, write
-from tests.tools import ROOT
+from tests.tools import ROOT, need_programs
 
 
 async def test_no_chat_token_is_in_a_file_a_variable_or_a_process(machine):
@@ -209,6 +209,7 @@ asyncio.run(main())
 
 
 def test_the_sandbox_holds_for_an_ordinary_user(tmp_path):
+    need_programs("curl")
     command = [*unprivileged(tmp_path), sys.executable, "-Bc", UNPRIVILEGED, tmp_path]
     environ = {"PATH": "/usr/bin:/bin", "HOME": str(tmp_path / "account")}
     done = subprocess.run(command, cwd=ROOT, env=environ, capture_output=True, text=True)
