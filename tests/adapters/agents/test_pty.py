@@ -11,12 +11,14 @@ from pydantic import ValidationError
 from imbridge.ports.calls import Other
 from imbridge.ports.phrase import Problem
 from tests.adapters.agents.bench import plain_bench, until
+from tests.tools import need_bubblewrap
 
 TOY = [sys.executable, str(Path(__file__).with_name("toy_cli.py"))]
 
 
 @pytest.fixture
 async def bench(tmp_path):
+    need_bubblewrap()
     async with plain_bench(tmp_path, "pty") as bench:
         bench.table = {"command": [*TOY], "ready_prompt": "toy> ", "confirm_prompt": "[y/N]"}
         yield bench
