@@ -13,7 +13,7 @@ from imbridge.ports.phrase import Problem
 from imbridge.ports.process import LINE_LIMIT
 from tests.adapters.agents.bench import rigged_bench, until
 from tests.adapters.agents.rig import write_files
-from tests.tools import agent_cli
+from tests.tools import TOOLS, agent_cli
 
 # Passes on what the real Codex says, with one piece of text replaced.
 MEDDLER = """
@@ -40,6 +40,7 @@ def meddle(bench, old, new):
     file = bench.folders.settings / "replacement"
     file.write_text(new)
     bench.table["command"][:0] = [sys.executable, "-c", MEDDLER, old, str(file)]
+    bench.project["sandbox_read"] = [TOOLS]  # the sandbox hides a checkout under /tmp
 
 
 def in_terminal(bench, *arguments, **env):
