@@ -44,8 +44,11 @@ def play_the_model(body):
 async def test_the_conversation_in_the_readme_is_real(team):
     team.file("shipping.py", "def is_free(total):\n    return total > 50\n")
     team.file("check.sh", "grep -q '>= 50' shipping.py\n")
+    # Names are looked up in turn, so once one more is asked for, the sender's is known.
+    team.config["chats"]["slack"]["senders"] = [team.sender.id, team.stranger.id]
     async with serve(on_request=play_the_model) as team.rig.url:
         await team.with_git().with_claude().start()
+        await team.chat.until(lambda: team.chat.calls["users.info"] == 4)
         await team.sender.mentions(REQUEST)
         card = await team.next_card()
         waiting = f"{card.text}\n{'  '.join(f'[{label}]' for label in card.buttons)}"
