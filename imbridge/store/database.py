@@ -8,6 +8,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
+
 from imbridge.config.errors import Misconfigured, misconfigured
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.store.migrations import MIGRATIONS
@@ -15,6 +17,7 @@ from imbridge.store.migrations import MIGRATIONS
 log = logging.getLogger(__name__)
 
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_LOCK_WAIT_SECONDS = 5
 
 
 class StoreError(Problem):
@@ -36,9 +39,23 @@ class Damaged(StoreError):
         )
 
 
+def _code(error: BaseException) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF  # only SQLite's own errors have one
+
+
 def _translated(error: sqlite3.Error) -> StoreError:
-    code = getattr(error, "sqlite_errorcode", 0)  # only SQLite's own errors have one
-    return Damaged(error) if code & 0xFF in _DAMAGED else StoreError(error)
+    return Damaged(error) if _code(error) in _DAMAGED else StoreError(error)
+
+
+@retry(
+    retry=retry_if_exception(lambda error: _code(error) == sqlite3.SQLITE_BUSY),
+    wait=wait_random(0, 0.02),
+    stop=stop_after_delay(_LOCK_WAIT_SECONDS),
+    reraise=True,
+)
+def _switch_to_wal(connection: sqlite3.Connection) -> None:
+    """For this statement, SQLite does not wait for another writer by itself."""
+    connection.execute("PRAGMA journal_mode = WAL")
 
 
 class Database:
@@ -50,7 +67,9 @@ class Database:
         path.touch(mode=0o600)
         try:
             with ExitStack() as on_failure:
-                self._connection = sqlite3.connect(path, isolation_level=None)
+                self._connection = sqlite3.connect(
+                    path, timeout=_LOCK_WAIT_SECONDS, isolation_level=None
+                )
                 on_failure.callback(self.close)
                 self._migrate(path, migrations)
                 on_failure.pop_all()
@@ -66,7 +85,7 @@ class Database:
                 f"{path} was written by a newer imbridge (format {version}; this one reads up to "
                 f"{len(migrations)}). Upgrade imbridge. Nothing was changed."
             )
-        execute("PRAGMA journal_mode = WAL")
+        _switch_to_wal(self._connection)
         execute("PRAGMA synchronous = NORMAL")
         execute("PRAGMA foreign_keys = ON")
         for number, script in enumerate(migrations[version:], version + 1):

@@ -1,5 +1,5 @@
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 
 import pytest
@@ -41,6 +41,16 @@ def test_several_commands_may_open_a_new_database_at_once(tmp_path):
         for attempt in range(20):
             versions = pool.map(version, [tmp_path / f"{attempt}.db"] * 4)
             assert set(versions) == {len(MIGRATIONS)}
+
+
+def test_opening_a_new_database_waits_for_another_writer(path):
+    with ThreadPoolExecutor(1) as pool, closing(sqlite3.connect(path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        opening = pool.submit(lambda: Database(path, [FIRST]).close())
+        assert wait([opening], timeout=0.2).not_done
+        other.rollback()
+        opening.result()
+    assert stored_words(path) == ["kept"]
 
 
 def test_a_failed_transaction_stores_nothing_and_has_no_effects(path):
