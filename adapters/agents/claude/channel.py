@@ -4,7 +4,7 @@ import asyncio
 import json
 import logging
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from adapters.agents.claude.settings import NAME
@@ -29,13 +29,13 @@ class Channel:
         self,
         process: Process,
         receive: Callable[[Json | Notice | Problem], None],
-        answer: Callable[[Json], Awaitable[Json]],
+        answer: Callable[[Json], Coroutine[None, None, Json]],
     ) -> None:
         self._process = process
         self._receive = receive
         self._answer = answer
         self._awaited: dict[str, asyncio.Future[Json]] = {}
-        self._answering: dict[str, asyncio.Task[None]] = {}
+        self._answering: dict[str, asyncio.Task[Json]] = {}
         self.ended: Problem | None = None
         self._reader = asyncio.create_task(self._read())
 
@@ -107,26 +107,28 @@ class Channel:
                 if awaited := self._awaited.get(key):
                     awaited.set_result(response)
             case {"type": "control_request", "request_id": str(key), "request": dict(request)}:
-                task = self._answering[key] = asyncio.create_task(self._respond(key, request))
-                task.add_done_callback(lambda _: self._answering.pop(key, None))
+                task = self._answering[key] = asyncio.create_task(self._answer(request))
+                # A callback, since a task that is cancelled before it starts runs no `finally`.
+                task.add_done_callback(lambda done: self._respond(key, request, done))
             case {"type": "control_cancel_request", "request_id": str(key)}:
                 if key in self._answering:
                     _cancel(self._answering[key])
             case _:
                 self._receive(record)
 
-    async def _respond(self, request_id: str, request: Json) -> None:
+    def _respond(self, request_id: str, request: Json, answer: asyncio.Task[Json]) -> None:
+        self._answering.pop(request_id, None)
         response: Json = {"subtype": "error", "error": "The bridge did not allow this."}
         try:
-            response = {"subtype": "success", "response": await self._answer(request)}
+            response = {"subtype": "success", "response": answer.result()}
+        except asyncio.CancelledError:
+            pass
         except Exception:
             _log.exception("Could not answer Claude Code's %s request", request.get("subtype"))
-        finally:
-            response["request_id"] = request_id
-            self.send({"type": "control_response", "response": response})
+        self.send({"type": "control_response", "response": {**response, "request_id": request_id}})
 
 
-def _cancel(task: asyncio.Task[None]) -> None:
+def _cancel(task: asyncio.Task[Json]) -> None:
     if not task.cancelling():  # a second cancellation would cut the host's clean-up short
         task.cancel()
 

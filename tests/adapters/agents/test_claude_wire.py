@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from imbridge.ports.agent import Notice, Resumable
+from imbridge.ports.agent import Notice, Prompt, Resumable
 from imbridge.ports.calls import Other
 from imbridge.ports.phrase import Problem
 from tests.adapters.agents.bench import plain_bench, until
@@ -14,8 +14,8 @@ STAND_IN = """
 import json, sys
 script = json.loads(sys.argv[1])
 def play(records):
-    for record in records:
-        print("x" * record if isinstance(record, int) else json.dumps(record), flush=True)
+    lines = ["x" * record if isinstance(record, int) else json.dumps(record) for record in records]
+    print("".join(line + "\\n" for line in lines), end="", flush=True)
 gate = {"permissions": {"ask": ["*"]}, "disableAllHooks": True, "crossSessionInbound": "refuse"}
 for message in map(json.loads, sys.stdin):
     if message["type"] == "control_request":
@@ -26,13 +26,13 @@ for message in map(json.loads, sys.stdin):
         play([{"type": "control_response", "response": reply}])
         play(script.get(message["request"]["subtype"], []))
     elif message["type"] == "user":
-        play(script.get("turn", []))
+        play(script.pop("turn", script.get("steer", [])))
     else:
         with open("replies.jsonl", "a") as replies:
             print(json.dumps(message["response"]), file=replies)
-        play(script.get("after " + message["response"]["request_id"], []))
 """
 RESULT = {"type": "result", "result": "Done."}
+CANCEL = {"type": "control_cancel_request", "request_id": "call"}
 
 
 def request(request_id, **fields):
@@ -61,7 +61,8 @@ async def start(bench, script):
 async def reply_to_call(bench):
     path = bench.workspace / "replies.jsonl"
     await until(lambda: path.exists() and path.read_text().count("\n") == 2)
-    return json.loads(path.read_text().splitlines()[1])
+    replies = map(json.loads, path.read_text().splitlines())
+    return next(reply for reply in replies if reply["request_id"] == "call")
 
 
 async def test_a_call_outside_a_turn_is_denied(bench):
@@ -72,11 +73,17 @@ async def test_a_call_outside_a_turn_is_denied(bench):
 
 
 async def test_a_call_that_the_agent_takes_back_is_withdrawn_from_the_gate(bench):
-    cancel = {"type": "control_cancel_request", "request_id": "call"}
-    await start(bench, {"turn": bash_call(), "after hook": [cancel]})
+    session = await start(bench, {"turn": bash_call(), "steer": [CANCEL]})
 
     waiting = await bench.turn("go").next_waiting()
+    assert await session.steer(Prompt("never mind"))
     await until(lambda: waiting.withdrawn)
+    assert (await reply_to_call(bench))["subtype"] == "error"
+
+
+async def test_a_call_taken_back_before_the_gate_sees_it_still_gets_its_refusal(bench):
+    await start(bench, {"turn": [*bash_call(), CANCEL]})
+    bench.turn("go")
     assert (await reply_to_call(bench))["subtype"] == "error"
 
 
