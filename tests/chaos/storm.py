@@ -6,6 +6,8 @@ import signal
 from collections import Counter
 from contextlib import suppress
 
+import psutil
+
 from tests.chaos.jobs import SCRIPT, Job
 from tests.chaos.promises import breaches
 from tests.fakes.platforms import fake_chat
@@ -137,8 +139,9 @@ class _Storm:
         with suppress(TimeoutError):
             await eventually(lambda: not team.processes(), deadline=20)
         for process in team.processes():
-            self.breaches.append(f"{process.cmdline()} outlived the bridge's {number.name}.")
-            process.kill()
+            with suppress(psutil.NoSuchProcess):  # it has ended since it was listed
+                self.breaches.append(f"{process.cmdline()} outlived the bridge's {number.name}.")
+                process.kill()
 
     async def _until_open_jobs_are(self, most):
         def few_enough():

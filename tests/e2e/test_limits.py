@@ -1,6 +1,7 @@
 """Each limit ends in a clear message, and a time limit in a dead process tree."""
 
 import sys
+from contextlib import suppress
 from functools import partial
 
 import psutil
@@ -10,7 +11,11 @@ from tests.team import eventually, run, say
 
 
 def agents(team):
-    return [process for process in team.processes() if "claude" in " ".join(process.cmdline())]
+    found = []
+    for process in team.processes():
+        with suppress(psutil.NoSuchProcess):  # it has ended since it was listed
+            found += [process] * ("claude" in " ".join(process.cmdline()))
+    return found
 
 
 async def test_requests_a_minute_are_limited_for_each_sender(team):

@@ -2,8 +2,9 @@
 
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
+import psutil
 import pytest
 
 from tests.conversation import stored
@@ -25,7 +26,11 @@ def allow_endless_job(team):
 
 async def job_is_running(team):
     def sleepers():
-        return sum(process.name() == "sleep" for process in team.processes())
+        count = 0
+        for process in team.processes():
+            with suppress(psutil.NoSuchProcess):  # it has ended since it was listed
+                count += process.name() == "sleep"
+        return count
 
     await eventually(lambda: sleepers() == 2)
 

@@ -3,7 +3,7 @@
 import json
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import aiohttp
 import psutil
@@ -70,7 +70,10 @@ async def test_opencodes_http_server_wants_a_password_that_commands_do_not_get(b
     shown = await bench.turn(bench.rig.run('echo "[$OPENCODE_SERVER_PASSWORD] $XDG_CONFIG_HOME"'))
     assert f"[] {bench.home}/.config" in shown.answer
 
-    sockets = [socket for process in bench.processes() for socket in process.net_connections()]
+    sockets = []
+    for process in bench.processes():
+        with suppress(psutil.NoSuchProcess):  # it has ended since it was listed
+            sockets += process.net_connections()
     [(host, port)] = {s.laddr for s in sockets if s.status == psutil.CONN_LISTEN}
     assert host == "127.0.0.1"
     async with aiohttp.ClientSession(f"http://{host}:{port}") as http:
