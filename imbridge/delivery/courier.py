@@ -4,6 +4,7 @@ import asyncio
 import heapq
 import itertools
 import logging
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -43,6 +44,7 @@ class Posting:
     sent: int = field(compare=False)
     arrival: asyncio.Future[MessageRef | None] = field(compare=False)
     failures: int = field(default=0, compare=False)
+    tried_at: float | None = field(default=None, compare=False)  # when the latest try began
     withdrawn: bool = field(default=False, compare=False)  # set it to stop further tries
 
 
@@ -119,6 +121,7 @@ class Courier:
         if posting.withdrawn:
             self._finish(posting, None)
             return
+        posting.tried_at = time.time()
         try:
             ref = await self._request(letter, posting.file, posting.sent)
         except RetryAfter:

@@ -1,13 +1,14 @@
 """One card in a chat, from its posting until it has lost its buttons."""
 
 import asyncio
-import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from approvals_cards import Card, CardTooLarge, make_visible
 from imbridge.delivery.courier import Posting
 from imbridge.delivery.outlet import Outlet
+from imbridge.delivery.post_times import appeared_at
 from imbridge.ports.chat import MessageRef
 from imbridge.ports.phrase import phrase
 from imbridge.ports.text import Code
@@ -16,13 +17,13 @@ from imbridge.values import Address
 
 _MOST_OVERFLOW_PARTS = 3  # a longer body goes as a file
 _MOST_PARTS_FOR_A_FILE = 20  # if the file is refused
+_RECEIPT_SECONDS = 35  # adapters give up on a request a little sooner
 
 
 class LiveCard:
     def __init__(self, outlet: Outlet, address: Address, task: str, code: str) -> None:
         self.address = address
         self.message_id: str | None = None
-        self.shown_at: float | None = None
         self.readable = False  # all that must come before the card has arrived
         self.clicked: set[str] = set()  # a click is all that reveals a copy whose receipt was lost
         self._outlet = outlet
@@ -30,8 +31,28 @@ class LiveCard:
         self._code = code
         self._overflows = False
         self._postings: list[Posting] = []
+        self._itself: Posting | None = None  # unlike its overflow and its revisions
+        self._shown_at: float | None = None
+        self._arrived = asyncio.Event()  # or it has ended without
         self._news: asyncio.Queue[tuple[Card, bool]] = asyncio.Queue()
         self._closed = False
+
+    @property
+    def arrived(self) -> bool:
+        return self._arrived.is_set()
+
+    @property
+    def awaits_receipt(self) -> bool:
+        """People may be looking at it already, but the platform has not said so yet."""
+        return bool(self._itself and self._itself.tried_at) and not self.arrived
+
+    async def receipt(self) -> None:
+        """Wait until it has arrived or ended, but no longer than a request can take."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._arrived.wait(), _RECEIPT_SECONDS)
+
+    def was_shown_by(self, moment: float) -> bool:
+        return self._shown_at is not None and self._shown_at <= moment
 
     def post(self, card: Card, after_crash: Card, undeliverable: Callable[[], None]) -> None:
         self._outlet.live.start(self._run(card, after_crash, undeliverable))
@@ -42,6 +63,7 @@ class LiveCard:
     def close(self, card: Card) -> None:
         """A card that is still waiting to be posted never will be."""
         self._closed = True
+        self._arrived.set()
         for posting in self._postings:
             posting.withdrawn = True
         self._news.put_nowait((card, True))
@@ -57,9 +79,12 @@ class LiveCard:
                 undeliverable()
         if ref is None:
             return
-        self.message_id, self.shown_at = ref.id, time.time()
+        self.message_id = ref.id
         parked = self._revision(ref, after_crash)
         self._outlet.park(parked)
+        if self._itself and self._itself.tried_at and not self._closed:
+            self._shown_at = await appeared_at(self._outlet.chat, ref, self._itself.tried_at)
+        self._arrived.set()
         while True:
             card, final = await self._news.get()
             if final:
@@ -76,10 +101,10 @@ class LiveCard:
             if not await self._send(*self._overflow(card)).arrival:
                 return None
         self.readable = True
-        posting = self._send(Letter(self.address, parts[:1], Rank.CARD, self._task))
+        self._itself = self._send(Letter(self.address, parts[:1], Rank.CARD, self._task))
         if parts[1:]:
             self._send(Letter(self.address, parts[1:], Rank.CARD, self._task))
-        return await posting.arrival
+        return await self._itself.arrival
 
     def _send(self, letter: Letter, file: bytes | None = None) -> Posting:
         posting = self._outlet.courier.send(letter, file)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import secrets
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import cast
@@ -64,14 +64,28 @@ class Desk:
         self._outlets = outlets
         self._pending: dict[str, Pending] = {}
         self._deserted: set[str] = set()
+        self._askers: Counter[str] = Counter()  # calls of `put` that have not returned, by chat
         self.ended: deque[Ended] = deque(maxlen=_REMEMBERED)
 
     @property
     def waiting(self) -> list[Pending]:
         return list(self._pending.values())
 
+    def is_settled(self, chat: str) -> bool:
+        """False while a card is on its way to that chat, or an outcome back to its turn."""
+        cards = (pending.card for pending in self._pending.values())
+        return self._askers[chat] == sum(c.arrived and c.address.chat == chat for c in cards)
+
     async def put(self, matter: Matter) -> Outcome:
         """Post a card, and wait for its end. Cancelling this withdraws it."""
+        chat = matter.request.address.chat
+        self._askers[chat] += 1
+        try:
+            return await self._put(matter)
+        finally:
+            self._askers[chat] -= 1
+
+    async def _put(self, matter: Matter) -> Outcome:
         try:
             address = await self._address(matter)
         except ChatError as error:

@@ -5,6 +5,7 @@ import re
 import time
 from dataclasses import replace
 
+from imbridge.delivery.live_card import LiveCard
 from imbridge.gate.audit import AuditError
 from imbridge.ports.chat import Message
 from imbridge.ports.phrase import Phrase, Problem, phrase
@@ -12,7 +13,12 @@ from imbridge.store import StoreError
 from imbridge.tasks.admission import Overloaded
 from imbridge.tasks.commands import COMMANDS, show_help
 from imbridge.tasks.commands.command import Invocation, Reply, recognise
-from imbridge.tasks.commands.deciding import answered_question, code_in
+from imbridge.tasks.commands.deciding import (
+    answered_question,
+    card_in_doubt_for_text,
+    card_in_doubt_for_word,
+    code_in,
+)
 from imbridge.tasks.doorman import Doorman
 from imbridge.tasks.exchange import Exchange
 from imbridge.tasks.services import Services
@@ -24,11 +30,31 @@ _MOST_ATTACHMENTS = 20
 _COMMANDS_PER_MINUTE = 60
 # "!!" and "！好" are exclamations.
 _SHELL = re.compile(r"!(?!!)|！(?=\s*[!-~])")
+_DECISIONS = ("approve", "allow", "deny", "answer")
+
+
+def card_to_wait_for(services: Services, chat: str, message: Message) -> LiveCard | None:
+    """People can see a card, and answer it, before its receipt says which message it is."""
+    if not any(pending.card.awaits_receipt for pending in services.desk.waiting):
+        return None
+    exchange = _exchange(services, chat, message)
+    if message.sender.doubt or not exchange.message.text or _SHELL.match(exchange.message.text):
+        return None
+    invocation, pending = _invocation(exchange), None
+    if invocation is None:
+        pending = None if message.attachments else card_in_doubt_for_text(exchange)
+    elif invocation.command.names[0] in _DECISIONS and not code_in(invocation.argument or ""):
+        pending = card_in_doubt_for_word(exchange)
+    return pending.card if pending else None
+
+
+def _exchange(services: Services, chat: str, message: Message) -> Exchange:
+    text = message.text.encode(errors="replace").decode().strip()
+    return Exchange(services, chat, replace(message, text=text))
 
 
 def take_in(services: Services, doorman: Doorman, chat: str, message: Message) -> None:
-    text = message.text.encode(errors="replace").decode().strip()
-    exchange = Exchange(services, chat, replace(message, text=text))
+    exchange = _exchange(services, chat, message)
     try:
         _take_in(exchange, doorman)
     except (StoreError, AuditError) as error:
@@ -89,8 +115,7 @@ def _stands_out(exchange: Exchange, invocation: Invocation | None) -> bool:
     if invocation.command.names[0] == "stop":
         task = exchange.task if exchange.address.place.thread else None
         return task is not None and task.id in exchange.services.queue.running
-    decides = invocation.command.names[0] in ("approve", "allow", "deny", "answer")
-    return decides and bool(code_in(invocation.argument or ""))
+    return invocation.command.names[0] in _DECISIONS and bool(code_in(invocation.argument or ""))
 
 
 def _answers_in_its_thread(exchange: Exchange) -> bool:

@@ -3,14 +3,15 @@
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
+from imbridge.delivery.live_card import LiveCard
 from imbridge.ports.chat import Click, Message
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.store import StoreError
 from imbridge.tasks.doorman import Doorman, not_allowed
-from imbridge.tasks.intake import take_in
+from imbridge.tasks.intake import card_to_wait_for, take_in
 from imbridge.tasks.services import Services
 from imbridge.values import Address, Member
 
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 _REMEMBERED_EVENTS = 1000
 _NOTICES_PER_MINUTE = 5
 _SETTLE_SECONDS = 0.02
+_MOST_HELD = 100  # messages that wait for a receipt
 
 
 class ChatListener:
@@ -31,12 +33,30 @@ class ChatListener:
         self._doorman = Doorman(services)
         # Clicks and strangers' messages are not stored, yet may be delivered twice.
         self._recent: deque[str] = deque(maxlen=_REMEMBERED_EVENTS)
+        self._held = 0
 
     async def accept(self, message: Message) -> None:
         if message.addressed and self._is_repeat(f"message {message.key}"):
             return
-        try:
+        with self._reporting_faults(message):
+            card = card_to_wait_for(self._services, self._chat, message)
+            if card and self._held < _MOST_HELD:
+                # Waiting here would hold up the clicks and the `stop` that come after it.
+                self._held += 1
+                self._services.jobs.start(self._take_in_after(card, message))
+            else:
+                take_in(self._services, self._doorman, self._chat, message)
+
+    async def _take_in_after(self, card: LiveCard, message: Message) -> None:
+        await card.receipt()
+        self._held -= 1
+        with self._reporting_faults(message):
             take_in(self._services, self._doorman, self._chat, message)
+
+    @contextmanager
+    def _reporting_faults(self, message: Message) -> Iterator[None]:
+        try:
+            yield
         except Exception:
             # Left unacknowledged, it would fail again and hold up every message after it.
             log.exception("A message on %s could not be handled", self._chat)
@@ -93,12 +113,16 @@ class ChatListener:
             self._services.store.notes.set(f"chat {self._chat} {name}", value)
 
     async def settle(self) -> bool:
-        services = self._services
-        outlet = services.outlets[self._chat]
         await asyncio.sleep(_SETTLE_SECONDS)
-        while services.queue.at_work or services.jobs or not outlet.idle:
+        while not self._is_settled():
             await asyncio.sleep(_SETTLE_SECONDS)
-        return bool(services.desk.waiting)
+        return bool(self._services.desk.waiting)
+
+    def _is_settled(self) -> bool:
+        services = self._services
+        if services.queue.at_work or services.jobs:
+            return False
+        return services.desk.is_settled(self._chat) and services.outlets[self._chat].idle
 
     def nobody_left(self) -> None:
         self._services.desk.desert(self._chat)

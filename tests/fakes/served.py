@@ -4,6 +4,7 @@ import asyncio
 import time
 from abc import abstractmethod
 from collections import Counter, defaultdict, deque
+from contextlib import contextmanager
 
 from aiohttp import web
 
@@ -24,6 +25,8 @@ class ServedChat(FakeChat):
         self.removed_from = set()  # rooms that take nothing more from the bot
         self.calls = Counter()  # by method
         self.client_ports = set()  # from which requests came
+        self.cards_held = 0
+        self._hold = None
         self._faults = deque()
         self._sent_at = defaultdict(deque)
         self._by_id = {}
@@ -38,7 +41,18 @@ class ServedChat(FakeChat):
                 self.client_ports.add(request.transport.get_extra_info("peername")[1])
             return bad_gateway(request) if self.down else await handler(request)
 
-        app = web.Application(client_max_size=64 * 2**20, middlewares=[note_client])
+        @web.middleware
+        async def hold_cards(request, handler):
+            if not self._hold or b"Asked" not in await request.read():
+                return await handler(request)
+            stage, released = self._hold
+            response = await handler(request) if stage == "receipt" else None
+            self.cards_held += 1
+            self.changed()
+            await released.wait()
+            return await handler(request) if response is None else response
+
+        app = web.Application(client_max_size=64 * 2**20, middlewares=[note_client, hold_cards])
         app.add_routes(self.routes())
         self._runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
@@ -55,6 +69,17 @@ class ServedChat(FakeChat):
     def fail(self, fault, times=1):
         assert fault in ("throttle", "error", "refuse", "drop")
         self._faults.extend([fault] * times)
+
+    @contextmanager
+    def holding_cards(self, stage):
+        """Until the block ends, hold back each card's "receipt", or else its whole "request"."""
+        assert stage in ("receipt", "request")
+        _, released = self._hold = stage, asyncio.Event()
+        try:
+            yield
+        finally:
+            self._hold = None
+            released.set()
 
     def delete(self, message):
         """Someone deletes one of the bot's messages."""

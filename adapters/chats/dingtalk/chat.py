@@ -87,6 +87,7 @@ class DingTalkChat:
         digest = hashlib.sha256(f"{self._run_id} {place.room} {key}".encode())
         ref = MessageRef(place, digest.hexdigest()[:32])
         if outgoing.is_card:
+            self._sent.expect_card(ref)
             quoted_as = await self._outbound.send_card(ref, outgoing.fields)
         else:
             quoted_as = await self._outbound.send_markdown(place, outgoing.fields)

@@ -75,6 +75,10 @@ class MatrixChat:
             await self._reactions.show(ref, list(content[BUTTONS]))
         return ref
 
+    async def posted_at(self, ref: MessageRef) -> float | None:
+        event = await self._api.event(ref.place.room, ref.id)
+        return event.origin_server_ts / 1000 if event else None
+
     async def revise(self, ref: MessageRef, part: Part) -> None:
         content = json.loads(part.payload)
         edit = {

@@ -57,9 +57,8 @@ class Reader:
         if card.last_edit and card.last_edit.origin_server_ts <= reaction.origin_server_ts:
             buttons = card.shown.buttons or buttons  # the core answers clicks on a decided card
         token = token_for(buttons, reaction.relation.key)
-        return (
-            Click(reaction.event_id, self._room.person(reaction.sender), token) if token else None
-        )
+        sender = self._room.person(reaction.sender)
+        return Click(reaction.event_id, sender, token, card.event_id) if token else None
 
     async def _message(self, event: Event) -> Message | None:
         content, relation = event.content, event.relation

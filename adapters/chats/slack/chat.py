@@ -80,6 +80,9 @@ class SlackChat:
         where = {"channel": place.room, "thread_ts": place.thread, **_NO_PREVIEW}
         return MessageRef(place, (await self._deliver("chat.postMessage", where, part))["ts"])
 
+    async def posted_at(self, ref: MessageRef) -> float:
+        return float(ref.id)
+
     async def revise(self, ref: MessageRef, part: Part) -> None:
         await self._deliver("chat.update", {"channel": ref.place.room, "ts": ref.id}, part)
 

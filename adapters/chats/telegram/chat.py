@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -37,6 +38,7 @@ T = TypeVar("T")
 
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 _MARKUP_REJECTED = re.compile(r"entit|url", re.IGNORECASE)
+_REMEMBERED_DATES = 200
 
 
 class TelegramChat:
@@ -55,6 +57,7 @@ class TelegramChat:
         self._api = Api(self._transport)
         self._errands = Errands()
         self._poller = Poller(self._api, self._errands)
+        self._dates: deque[tuple[MessageRef, float]] = deque(maxlen=_REMEMBERED_DATES)
 
     async def open(self) -> str:
         await self._transport.initialize()
@@ -84,7 +87,14 @@ class TelegramChat:
             reply_parameters=reply,
         )
         with chat_errors():
-            return MessageRef(place, str((await _deliver(send, part)).message_id))
+            sent = await _deliver(send, part)
+        ref = MessageRef(place, str(sent.message_id))
+        self._dates.append((ref, sent.date.timestamp()))
+        return ref
+
+    async def posted_at(self, ref: MessageRef) -> float | None:
+        """Only the receipt says it: a bot cannot look a message up."""
+        return next((date for each, date in self._dates if each == ref), None)
 
     async def revise(self, ref: MessageRef, part: Part) -> None:
         edit = partial(self._api.edit_message_text, chat_id=ref.place.room, message_id=int(ref.id))

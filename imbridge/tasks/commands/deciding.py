@@ -16,7 +16,6 @@ from imbridge.values import Address
 _CODE_LENGTH = 6
 _CODE_AND_TEXT = rf"{CARD_CODE}(?![a-z0-9]).*"
 _CONFUSION_SECONDS = 60
-_CLOCK_TOLERANCE = 1  # Telegram dates a message to the second
 
 
 def code_in(argument: str) -> str:
@@ -43,21 +42,54 @@ def _decide(action: Action, exchange: Exchange, argument: str) -> Reply:
 
 def _meant_card(exchange: Exchange) -> Pending:
     """Without a code, there must be no doubt about which card the person was looking at."""
-    desk, message = exchange.services.desk, exchange.message
-    here = [each for each in desk.waiting if _is_here(exchange, each.card.address)]
-    if not here:
+    message = exchange.message
+    if not (here := _cards_here(exchange)):
         raise Problem(phrase("No card is waiting here. For one elsewhere, add its code."))
-    if message.replies_to not in (None, exchange.address.place.thread):
+    if _is_a_reply(exchange):
         meant = [each for each in here if each.card.message_id == message.replies_to]
     else:
         deciders = ([member.id for member in each.by] for each in _just_ended(exchange))
         own = all(exchange.member.id in people for people in deciders)
-        shown_at = here[0].card.shown_at
-        seen = shown_at is not None and shown_at <= message.sent_at + _CLOCK_TOLERANCE
-        meant = here if own and seen else []
+        meant = here if own and here[0].card.was_shown_by(message.sent_at) else []
     if len(meant) != 1:
         raise Problem(phrase("It is not certain which card you mean. Add the code from the card."))
     return meant[0]
+
+
+def card_in_doubt_for_word(exchange: Exchange) -> Pending | None:
+    """The card that a word without a code may mean, if only its receipt can tell."""
+    here = _cards_here(exchange)
+    if _is_a_reply(exchange):
+        in_doubt = not any(each.card.message_id == exchange.message.replies_to for each in here)
+        return next((each for each in here if in_doubt and _may_be_seen(exchange, each)), None)
+    return here[0] if len(here) == 1 and _may_be_seen(exchange, here[0]) else None
+
+
+def card_in_doubt_for_text(exchange: Exchange) -> Pending | None:
+    """The question that a plain message may answer, if only its receipt can tell."""
+    for pending in exchange.services.desk.waiting:
+        matter, address = pending.matter, pending.card.address
+        if matter.kind != "question" or address.room != exchange.address.room:
+            continue
+        # A reply finds its task by the card's id, which comes with the receipt.
+        if _may_be_seen(exchange, pending) and (
+            _is_a_reply(exchange) or (exchange.task and exchange.task.id == matter.request.task)
+        ):
+            return pending
+    return None
+
+
+def _may_be_seen(exchange: Exchange, pending: Pending) -> bool:
+    return pending.card.awaits_receipt and pending.ballot.is_entitled(exchange.member)
+
+
+def _is_a_reply(exchange: Exchange) -> bool:
+    return exchange.message.replies_to not in (None, exchange.address.place.thread)
+
+
+def _cards_here(exchange: Exchange) -> list[Pending]:
+    waiting = exchange.services.desk.waiting
+    return [each for each in waiting if _is_here(exchange, each.card.address)]
 
 
 def _is_about_a_card(exchange: Exchange, argument: str) -> bool:
@@ -65,7 +97,7 @@ def _is_about_a_card(exchange: Exchange, argument: str) -> bool:
     services, task, replies_to = exchange.services, exchange.task, exchange.message.replies_to
     if code_in(argument) or task is None or services.runner.traits(task.agent).commands_only:
         return True
-    if here := [each for each in services.desk.waiting if _is_here(exchange, each.card.address)]:
+    if here := _cards_here(exchange):
         return any(each.matter.kind != "question" for each in here)
     to_an_old_card = replies_to and any(e.message_id == replies_to for e in services.desk.ended)
     return task.id in services.queue.running or bool(to_an_old_card or _just_ended(exchange))
@@ -97,8 +129,7 @@ def answered_question(exchange: Exchange) -> Pending | None:
         if exchange.task
         and (pending.matter.kind, pending.matter.request.task) == ("question", exchange.task.id)
         and pending.card.address.room == exchange.address.room
-        and (pending.card.shown_at or time.time()) <= message.sent_at + _CLOCK_TOLERANCE
-        and pending.card.readable
+        and pending.card.was_shown_by(message.sent_at)
         and pending.ballot.is_entitled(member)
     ]
     replied_to = [each for each in questions if each.card.message_id == message.replies_to]

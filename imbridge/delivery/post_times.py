@@ -1,0 +1,27 @@
+"""When a message of the bot's appeared, which a late receipt does not say."""
+
+import time
+from contextlib import suppress
+from typing import Protocol, runtime_checkable
+
+from imbridge.ports.chat import Chat, ChatError, MessageRef
+
+_CLOCK_TOLERANCE = 1  # a platform may date people's messages to the second
+
+
+@runtime_checkable
+class DatesPosts(Protocol):
+    """What a `Chat` may offer besides."""
+
+    async def posted_at(self, ref: MessageRef) -> float | None:
+        """Of a message that was just posted, by the same clock as `Message.sent_at`."""
+
+
+async def appeared_at(chat: Chat, ref: MessageRef, tried_at: float) -> float:
+    """By the platform's word, or else counted from the request that posted it."""
+    by_receipt = time.time() - _CLOCK_TOLERANCE
+    if not isinstance(chat, DatesPosts):
+        return min(tried_at, by_receipt)
+    with suppress(ChatError):
+        return await chat.posted_at(ref) or by_receipt
+    return by_receipt
