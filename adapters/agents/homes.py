@@ -66,6 +66,15 @@ def repository_root(workspace: Path) -> Path:
     return next((f for f in (workspace, *workspace.parents) if (f / ".git").exists()), workspace)
 
 
+def workspace_names(folders: Folders) -> list[str]:
+    """Each path by which an agent may know the workspace or its repository."""
+    workspace = folders.workspace
+    names = [workspace, workspace.resolve(), root := repository_root(workspace)]
+    if mounted := folders.mounted_at:
+        names += (mounted, (mounted, *mounted.parents)[len(workspace.relative_to(root).parts)])
+    return list(dict.fromkeys(map(str, names)))
+
+
 def instructions(owners_file: Path, workspace: Path, names: Sequence[str]) -> str:
     """The owner's standing instructions, then the repository's, from its root to the workspace.
 

@@ -28,6 +28,7 @@ from imbridge.store import Damaged, Store
 from imbridge.tasks.queue import TaskQueue
 from imbridge.tasks.running import Stop
 from imbridge.tasks.schedules import run_schedules
+from imbridge.tasks.servers import tell_ended
 from imbridge.tasks.services import Services
 from imbridge.tasks.stopping import enforce_rights
 from imbridge.tasks.turn import run_turn
@@ -49,7 +50,7 @@ class Bridge:
         desk = Desk(live, access, audit, outlets)
         gate = Gate(live, access, audit, grants)
         queue = TaskQueue(live, store, desk, outlets)
-        self._runner = LocalRunner(live, home)
+        self._runner = LocalRunner(live, home, lambda *ended: tell_ended(self.services, *ended))
         self.services = Services(
             live, store, audit, access, outlets, gate, desk, grants, queue, self._runner
         )

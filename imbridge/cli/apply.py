@@ -7,8 +7,8 @@ import click
 from approvals_cards import make_visible
 from imbridge.cli.options import config_option
 from imbridge.paths import Home
-from imbridge.runner.workspace import find_task
 from imbridge.runner.workspace.applying import apply_task
+from imbridge.runner.workspace.opening import find_task
 
 
 @click.command("apply")
@@ -18,11 +18,11 @@ def command(home: Home, task: str) -> None:
     """Put the changes that TASK has delivered into your files, all or none.
 
     TASK is the id that the chat shows, or its branch. Your own edits stay, nothing is staged or
-    committed, and the bridge need not be running.
+    committed, and the bridge need not be running. It lists what it changes, and asks nothing.
     """
     files = asyncio.run(apply_task(find_task(home, task)))
-    for file in files:
-        click.echo(make_visible(file))
+    for file, what in files.items():
+        click.echo(f"{what:<8} {make_visible(file)}")
     if files:
         click.echo(f"Applied the changes to {len(files)} file{'s' * (len(files) > 1)}.")
     else:

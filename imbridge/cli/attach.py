@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 
+from approvals_cards import make_visible
 from imbridge.cli.options import config_option, task_argument
 from imbridge.config.errors import failure
 from imbridge.config.load import embedded_config, is_configured, load_config
@@ -17,9 +18,11 @@ from imbridge.control import NotRunning, order
 from imbridge.locks import exclusive
 from imbridge.paths import Home
 from imbridge.plugins import create_agent
+from imbridge.ports.phrase import Phrase
 from imbridge.ports.process import Program
-from imbridge.runner.enclosure import Enclosure
-from imbridge.runner.workspace import open_workspace
+from imbridge.runner.setup import set_up
+from imbridge.runner.task_sandbox import TaskSandbox
+from imbridge.runner.workspace.consent import Consent
 from imbridge.store import Store
 from imbridge.values import Task
 
@@ -64,17 +67,17 @@ def _find(home: Home, task_id: str) -> Task:
 
 class _Attachment:
     def __init__(self, home: Home, config: Config, project: Project, task_id: str) -> None:
-        self._home = home
         self._config = config
         self._project = project
-        self._workspace = open_workspace(project, home, task_id)
+        # The bridge's own git stays in the sandbox, since the agent could write the copy.
+        self._sandbox = TaskSandbox(task_id, project, config, home)
+        self._consent = Consent(project.level == "trusted", lambda _, command: _confirm(command))
 
     async def run(self, task: Task) -> int:
-        workspace, folders = self._workspace, self._workspace.folders
-        # The bridge's own git stays in the sandbox, since the agent could write the copy.
-        git = self._enclosure(self._project, "shell")
+        sandbox, folders = self._sandbox, self._sandbox.folders
         try:
-            await workspace.prepare(git)
+            for note in await sandbox.prepare(self._consent):
+                _tell(note)
             agent = create_agent(task.agent, self._config.agents[task.agent])
             program = agent.attach(folders, task.resume) if task.resume else None
             if program is None:
@@ -82,27 +85,29 @@ class _Attachment:
                     f"Task {task.id} has no session that {task.agent} can open in a terminal. "
                     f"Its files are in {folders.workspace}."
                 )
+            if sandbox.setup_due:
+                await set_up(sandbox, self._project.setup, self._consent, _confirm, _tell)
             click.echo(
                 f"Task {task.id}, in {folders.workspace}.\n"
                 f"Here {task.agent} asks you: there are no cards, and the bridge's sandbox is off."
             )
             status = await self._in_terminal(task.agent, program)
-            if workspace.isolated and (
-                made := await workspace.deliver(git, "Work from a terminal")
-            ):
-                click.echo(
-                    f"The changes are on {made.branch}. "
-                    f"`imbridge apply {task.id}` puts them into your files."
-                )
+            if made := await sandbox.deliver("Work from a terminal", self._consent):
+                for note in made.notes:
+                    _tell(note)
+                if made.files:
+                    click.echo(
+                        f"The changes are on {made.branch}. "
+                        f"`imbridge apply {task.id}` puts them into your files."
+                    )
         finally:
-            await git.close()
+            await sandbox.close()
         click.echo(f"The chat can continue task {task.id} now.")
         return status
 
     async def _in_terminal(self, agent: str, program: Program) -> int:
         """With the owner's own variables, less the chats' credentials."""
-        unconfined = self._enclosure(Project(path=self._project.path, sandbox="off"), agent)
-        command = await unconfined.wrap(replace(program, inherit=("*",)), terminal=True)
+        command = self._sandbox.launcher(agent).wrap_unconfined(replace(program, inherit=("*",)))
         keyboard = (signal.SIGINT, signal.SIGQUIT)
         # These are for the agent. Unlike ignoring them, a handler is not inherited.
         before = {number: signal.signal(number, lambda *_: None) for number in keyboard}
@@ -115,12 +120,12 @@ class _Attachment:
             for number, handler in before.items():
                 signal.signal(number, handler)
 
-    def _enclosure(self, project: Project, agent: str) -> Enclosure:
-        return Enclosure(
-            project,
-            self._workspace.folders,
-            self._home,
-            hidden=self._config.secret_files,
-            agent_env=self._config.agents[agent].env,
-            withheld=self._config.chat_secrets,
-        )
+
+async def _confirm(command: str) -> None:
+    if not click.confirm(f"Run `{make_visible(command)}` on the task's files?"):
+        raise failure("You declined it.")
+
+
+def _tell(news: Phrase, output: str = "") -> None:
+    for line in f"{news}\n{output}".strip().splitlines():
+        click.echo(make_visible(line))

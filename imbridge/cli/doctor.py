@@ -17,6 +17,7 @@ from imbridge.delivery.compose import Composer
 from imbridge.doctor.agents import check_agent
 from imbridge.doctor.card import try_card
 from imbridge.doctor.chats import examine_chat
+from imbridge.doctor.copies import check_copy
 from imbridge.doctor.machine import check_account, check_files, check_project
 from imbridge.doctor.people import approvers_by_chat, check_approvers, check_rules
 from imbridge.doctor.report import Report, warning
@@ -46,6 +47,7 @@ def command(ctx: click.Context, home: Home, send_card: bool) -> None:
     """Check everything, and say how to fix what fails.
 
     To test its login, each agent is sent one tiny prompt, with every tool call denied.
+    A project's `setup` and `check` are run in a trial copy, in the sandbox.
     Exits with 0 if there are only warnings.
     """
     if is_configured(home):
@@ -113,6 +115,8 @@ async def _check_projects(report: Report, config: Config, home: Home, approvers:
         )
         if report.failures > failures:
             continue  # its agents would only fail for the same reason
+        async for finding in check_copy(project, config, home):
+            report.add([finding])
         for agent in dict.fromkeys((project.agent, *project.agents)):
             async for finding in check_agent(agent, project, config, home):
                 report.add([finding])

@@ -16,12 +16,15 @@ from imbridge.paths import Home
 from imbridge.wizard.bot import Bot, BotSetup, ask_chat
 from imbridge.wizard.dialogue import Dialogue
 from imbridge.wizard.keeping import keep
-from imbridge.wizard.project import ask_agent, ask_folder
+from imbridge.wizard.project import ask_agent, ask_commands, ask_folder
 
 _PLACES = ("config", "dotenv", "file", "keyring")
 _PEOPLE = ("senders", "approvers")
 _NOTES = {
     "level": "or read-only, or trusted, which also runs the project's code unasked",
+    "workspace": "each task gets a copy of the repository, and starts in this folder",
+    "setup": "prepares each task's copy, in the sandbox",
+    "check": "runs the project's tests",
     "senders": "may give the agent work; `imbridge pair` adds people without their ids",
     "approvers": "may also decide cards",
 }
@@ -42,6 +45,8 @@ def _pairs(_ctx: click.Context, _option: click.Parameter, items: tuple[str, ...]
 )
 @click.option("--project", metavar="FOLDER", help="What the agent works on. Default: this folder.")
 @click.option("--agent", metavar="NAME", help="Default: the first one found on PATH.")
+@click.option("--setup", metavar="COMMAND", help="Prepares each task's copy. Default: a guess.")
+@click.option("--check", metavar="COMMAND", help="Runs the project's tests. Default: a guess.")
 @click.option("--chat", metavar="NAME", help="The platform, such as slack or telegram.")
 @click.option(
     "--set",
@@ -62,6 +67,8 @@ def command(
     file: Path | None,
     project: str | None,
     agent: str | None,
+    setup: str | None,
+    check: str | None,
     chat: str | None,
     given: dict[str, str],
     place: str | None,
@@ -85,6 +92,7 @@ def command(
     else:
         folder = ask_folder(dialogue, project)
         table = {"path": str(folder), "agent": ask_agent(dialogue, agent), "level": "standard"}
+        table |= ask_commands(dialogue, folder, {"setup": setup, "check": check})
         document.update("projects", folder.name, table, _NOTES)
 
     dialogue.heading("The bot")

@@ -36,6 +36,7 @@ _SECTIONS = {
         "reload": "Read the configuration again.",
     },
     "Review": {
+        "tasks": "List tasks, and remove their copies and merged branches.",
         "apply": "Bring a task's changes into your folder.",
         "attach": "Continue a task's session in this terminal.",
         "audit": "Read and verify the audit log.",

@@ -26,8 +26,12 @@ config_option = click.option(
 """Hands the command `home: Home`."""
 
 
+def task_id(typed: str) -> str:
+    return typed.strip("`# ").lower().removeprefix("imbridge/")
+
+
 def _task_id(ctx: click.Context, _argument: click.Parameter, typed: str | None) -> str:
-    task = (typed or "").strip("`# ").lower().removeprefix("imbridge/")
+    task = task_id(typed or "")
     if not task and not ctx.resilient_parsing:
         raise click.UsageError("Name a task by its id, which the chat and `imbridge status` show.")
     return task

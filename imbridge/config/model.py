@@ -32,6 +32,8 @@ class Project(Section):
     agents: Many[Choice[str]] = ()  # others that `agent NAME` and subtasks may choose
     level: Choice[Level] = "standard"
     workspace: Choice[Literal["worktree", "in-place"]] | None = None  # None: by what `path` is
+    setup: str = ""  # a line for bash that prepares each new copy
+    check: str = ""  # a line for bash that runs the project's tests
     rooms: Many[Id] = ()  # none: every room
     users: Many[Id] | None = None  # None: every sender
     rules: Many[Rule] = ()

@@ -95,8 +95,8 @@ def _check_workspace(project: Project) -> Finding:
     in_place = 'or set workspace = "in-place".'
     if not shutil.which("git"):
         return Finding(False, "git is not installed", f"Install git, {in_place}")
-    if not Repository.at(project.path):
-        text = f"{project.path} is not the top of a git repository"
+    if not Repository.around(project.path):
+        text = f"{project.path} is not in a git repository"
         return Finding(False, text, f"Run `git init` there, {in_place}")
     # Of all git commands, this one runs nothing that the repository configures.
     git = subprocess.run(

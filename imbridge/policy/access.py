@@ -10,7 +10,8 @@ from typing import TypedDict, Unpack
 
 from imbridge.policy import reasons
 from imbridge.policy.disk import Entry
-from imbridge.policy.places import Zone, is_account_table, is_disk, is_within, runs_by_itself
+from imbridge.policy.places import Zone, is_account_table, is_disk, runs_by_itself
+from imbridge.policy.scope import is_within
 from imbridge.policy.secret_files import is_secret_file
 from imbridge.policy.survey import Survey
 from imbridge.ports.phrase import Phrase
@@ -120,7 +121,7 @@ class Access:
                 self.note(Risk.EDIT, reasons.edits(name), path=name)
                 if "/-" in f"/{name}" and not os.path.lexists(real):
                     self._guard(reasons.makes_flag_like, real)
-                if _has_other_names(real):
+                if _has_other_names(self.survey.disk.actual(real)):
                     self._guard(reasons.edits_hard_link, real)
                 # Some programs replace a link instead of following it.
                 for link in self._locate(path, follows=False):
@@ -190,7 +191,7 @@ class Access:
         resolve = disk.resolve if follows else disk.resolve_folder
         found = [resolve(given)]
         if ".." in path:
-            found.append(resolve(posixpath.normpath(given)))
+            found.append(resolve(disk.normalised(given)))
         # A credential store stays one when its files are links to somewhere else.
         self._refuse_closed(disk.resolve_folder(given))
         self.survey.resolved.update((given, real) for real in found)
@@ -232,7 +233,8 @@ class Access:
             self._guard(outside, real)
             return False
         self._guard_secret(real, given)
-        if any(runs_by_itself(self._own_name(path)) for path in (real, self._as_named(given))):
+        names = (self._own_name(path) for path in (real, self._as_named(given)))
+        if self.survey.places.is_on_path(real) or any(map(runs_by_itself, names)):
             self._guard(reasons.changes_self_running, real)
         return True
 
@@ -248,7 +250,7 @@ class Access:
         self.note(Risk.RISKY, reason(name), path=name, guarded=True, below=below)
 
     def _as_named(self, given: str) -> str:
-        return posixpath.normpath(posixpath.join(self.cwd, given))
+        return self.survey.disk.normalised(posixpath.join(self.cwd, given))
 
     def _own_name(self, path: str) -> str:
         """Without the folders above the workspace, whose names say nothing about it."""

@@ -37,7 +37,9 @@ def assess(call: ToolCall, scope: Scope) -> Assessment:
     places = survey.places
     folder = places.name(access.cwd) if isinstance(call.action, Run) else "."
     fingerprint = survey.fingerprint()
-    return Assessment(call.tool, effects, shown, syntax, fingerprint, places.workspace, folder)
+    # The owner's rules may spell out the project's path.
+    workspace = scope.mount.in_sandbox(places.workspace) if scope.mount else places.workspace
+    return Assessment(call.tool, effects, shown, syntax, fingerprint, workspace, folder)
 
 
 def _examine(call: ToolCall, access: Access) -> None:

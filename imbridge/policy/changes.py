@@ -16,7 +16,8 @@ def describe(change: Change, access: Access) -> str:
     real = access.resolve(change.path)
     name = access.survey.places.name(real)
     new_name = access.survey.places.name(access.resolve(change.move_to or change.path))
-    old = _content(real) if _may_quote(change.path, real, access) else None
+    quotable = _may_quote(change.path, real, access)
+    old = _content(access.survey.disk.actual(real)) if quotable else None
     exists = access.exists(change.path)
     header = f"--- {name if exists else '/dev/null'}\n"
     header += f"+++ {'/dev/null' if change.delete else new_name}\n"

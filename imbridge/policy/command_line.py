@@ -1,6 +1,5 @@
 """Following a command line as the shell would, through every folder that it might be in."""
 
-import os
 import posixpath
 import re
 from collections.abc import Iterator
@@ -255,12 +254,12 @@ class CommandLine:
         if not plain or target.startswith(("-", "+")):
             self._doubts.append(" ".join(call.argv))
         # The shell drops `x/..` before it follows links, unless that leads nowhere.
-        logical = posixpath.normpath(posixpath.join(folder, target))
+        logical = self._survey.disk.normalised(posixpath.join(folder, target))
         physical = call.resolve(target)
         reached = {logical} if call.resolve(logical) == physical else {logical, physical}
         for path in reached:
             call.look(path)
         routes = (logical, posixpath.join(call.cwd, target))
-        certain = all(self._survey.disk.is_folder(r) and os.access(r, os.X_OK) for r in routes)
+        certain = all(map(self._survey.disk.can_enter, routes))
         stays = may_fail or not certain or self._survey.disk.changed
         return frozenset(reached), frozenset({folder} if stays else ())

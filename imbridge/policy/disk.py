@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from imbridge.policy.scope import CopyMount, is_within
+
 _MOST_LINKS = 40
 _MOST_ENTRIES = 300_000
 _SECONDS = 10
@@ -30,7 +32,10 @@ class Entry(NamedTuple):
 
 
 class Disk:
-    def __init__(self) -> None:
+    """Resolved paths are those of this machine, also where the sandbox has a copy elsewhere."""
+
+    def __init__(self, mount: CopyMount | None = None) -> None:
+        self._mount = mount
         self.changed = False  # the line has made, moved or removed something so far
         self._made: dict[str, dict[str, bool]] = {}  # folder -> name -> is it a folder?
         self._links: dict[str, str | None] = {}
@@ -42,7 +47,7 @@ class Disk:
         self.changed = True
         if link_to:
             self._links[path] = link_to
-        while path != "/" and not os.path.lexists(path):
+        while path != "/" and not os.path.lexists(self.actual(path)):
             path, name = posixpath.split(path)
             made = self._made.setdefault(path, {})
             made[name] = folder or made.get(name, False)
@@ -63,40 +68,65 @@ class Disk:
             here = posixpath.join(at, part)
             if here == "/proc":
                 return "/".join([here, *(p for p in pending[::-1] if p not in ("", "."))])
-            if links < _MOST_LINKS and (target := self.link_target(here)):
+            if self._mount and here == self._mount.copy:
+                at = self._mount.original
+            elif links < _MOST_LINKS and (target := self.link_target(self._on_disk(here))):
                 links += 1
                 pending += target.split("/")[::-1]
                 at = "/" if target.startswith("/") else at
             else:
                 at = here
-        return at
+        return self._on_disk(at)
+
+    def normalised(self, path: str) -> str:
+        """With `x/..` dropped, and no link followed."""
+        if self._mount:
+            path = self._mount.in_sandbox(path)
+        return self._on_disk(posixpath.normpath(path))
+
+    def actual(self, real: str) -> str:
+        """Where this process finds what a command would, overlays included."""
+        mount = self._mount
+        return mount.root + real if mount and is_within(real, mount.copy) else real
+
+    def _on_disk(self, path: str) -> str:
+        return self._mount.on_disk(path) if self._mount else path
 
     def resolve_folder(self, path: str) -> str:
         """Where the name itself is, even if it is a link."""
         folder, name = posixpath.split(path)
-        return (
-            self.resolve(path)
-            if name in ("", ".", "..")
-            else f"{self.resolve(folder).rstrip('/')}/{name}"
-        )
+        if name in ("", ".", ".."):
+            return self.resolve(path)
+        real = f"{self.resolve(folder).rstrip('/')}/{name}"
+        return self._on_disk(self._mount.in_sandbox(real)) if self._mount else real
 
     def link_target(self, path: str) -> str | None:
         if path not in self._links:
             try:
-                self._links[path] = os.readlink(path)  # noqa: PTH115
+                self._links[path] = os.readlink(self.actual(path))  # noqa: PTH115
             except (OSError, ValueError):
                 self._links[path] = None
         return self._links[path]
 
     def has(self, path: str) -> bool:
-        if os.path.lexists(path):
-            return True
         real = self.resolve_folder(path)
+        if os.path.lexists(self.actual(real) + "/" * path.endswith("/") if self._mount else path):
+            return True
         return self.is_folder(real) if path.endswith("/") else self.will_be_made(real)
 
     def is_folder(self, real: str) -> bool:
         folder, name = posixpath.split(real)
-        return os.path.isdir(real) or self._made.get(folder, {}).get(name, False)  # noqa: PTH112
+        made = self._made.get(folder, {}).get(name, False)
+        return made or os.path.isdir(self.actual(real))  # noqa: PTH112
+
+    def can_enter(self, path: str) -> bool:
+        """Each step must be there: `missing/..` leads nowhere."""
+        if not self._mount:
+            return os.path.isdir(path) and os.access(path, os.X_OK)  # noqa: PTH112
+        parts = path.split("/")
+        turns = ("/".join(parts[:n]) or "/" for n, part in enumerate(parts) if part == "..")
+        folders = (self.actual(self.resolve(step)) for step in (*turns, path))
+        return all(os.access(f"{folder}/.", os.X_OK) for folder in folders)
 
     def names(self, folder: str) -> list[str]:
         return [entry.name for entry in self._list(folder)]
@@ -119,7 +149,7 @@ class Disk:
             for name, is_folder in self._made.get(folder, {}).items()
         ]
         try:
-            with os.scandir(folder) as listing:
+            with os.scandir(self.actual(folder)) as listing:
                 for e in listing:
                     entries.append(Entry(e.name, e.is_dir(follow_symlinks=False), e.is_symlink()))
                     self._entries_left -= 1

@@ -6,7 +6,7 @@ import re
 from enum import Enum, auto
 
 from imbridge.paths import CREDENTIAL_STORES
-from imbridge.policy.scope import Scope
+from imbridge.policy.scope import Scope, is_within
 from imbridge.policy.secret_files import any_of
 
 
@@ -74,21 +74,25 @@ def is_account_table(path: str) -> bool:
     return bool(_ACCOUNT_TABLES.fullmatch(path))
 
 
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(f"{folder.rstrip('/')}/")
-
-
 class Places:
     def __init__(self, scope: Scope) -> None:
-        self.workspace = os.path.realpath(scope.workspace)
+        # In a copy, code could have put a link in the place of the project's folder.
+        self.workspace = str(scope.workspace) if scope.copy else os.path.realpath(scope.workspace)
+        self.top = str(scope.copy or self.workspace)
+        self._mount = mount = scope.mount
+        on_path = map(os.path.realpath, scope.program_folders)
+        self._program_folders = {mount.on_disk(folder) if mount else folder for folder in on_path}
         self.home = os.path.realpath(scope.account_home)
         self._open = {os.path.realpath(path): Zone.ATTACHMENTS for path in scope.readable}
+        self._open[self.top] = Zone.OUTSIDE
         self._open[self.workspace] = Zone.WORKSPACE
         closed = {f"{self.home}/{store}": Zone.CREDENTIALS for store in CREDENTIAL_STORES}
         # Where a bridge with the usual settings keeps its files, even if this one does not.
         closed |= {f"{self.home}/{f}/imbridge": Zone.BRIDGE for f in (".config", ".local/state")}
         closed |= {str(path): Zone.BRIDGE for path in scope.own_files}
         closed |= {os.path.realpath(path): zone for path, zone in closed.items()}
+        if mount:
+            closed |= {mount.on_disk(path): zone for path, zone in closed.items()}
         self.closed_paths = tuple(closed)
         self._closed = {path.casefold(): zone for path, zone in closed.items()}
 
@@ -103,6 +107,10 @@ class Places:
     def is_closed(self, path: str) -> bool:
         return self.zone(path) in (Zone.CREDENTIALS, Zone.BRIDGE)
 
+    def is_on_path(self, path: str) -> bool:
+        """A file here would run in place of the program whose name it has."""
+        return posixpath.dirname(path) in self._program_folders
+
     def is_vital(self, path: str) -> bool:
         """Losing this folder takes the system or the account with it."""
         is_system = path != self.workspace and bool(_SYSTEM_FOLDERS.fullmatch(path))
@@ -112,4 +120,4 @@ class Places:
         """Relative to the workspace, if inside it."""
         if is_within(path, self.workspace):
             return path[len(self.workspace) :].lstrip("/") or "."
-        return path
+        return self._mount.in_sandbox(path) if self._mount else path

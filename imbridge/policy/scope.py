@@ -4,6 +4,33 @@ from dataclasses import dataclass
 from pathlib import Path
 
 
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(f"{folder.rstrip('/')}/")
+
+
+@dataclass(frozen=True, slots=True)
+class CopyMount:
+    """In the sandbox a task's copy stands in the place of the owner's folder.
+
+    Environments, editable installs and version managers know a project by that path. The copy's
+    own path is a link to it there. All paths here are resolved.
+    """
+
+    copy: str
+    original: str
+    kept: tuple[str, ...] = ()  # inside `original`, and still the owner's own
+    root: str = ""  # a path to the file system that has the task's overlays
+
+    def replaces(self, path: str) -> bool:
+        return is_within(path, self.original) and not any(is_within(path, k) for k in self.kept)
+
+    def on_disk(self, path: str) -> str:
+        return self.copy + path[len(self.original) :] if self.replaces(path) else path
+
+    def in_sandbox(self, path: str) -> str:
+        return self.original + path[len(self.copy) :] if is_within(path, self.copy) else path
+
+
 @dataclass(frozen=True, slots=True)
 class Scope:
     """Where these overlap, the one nearest to a path decides."""
@@ -12,3 +39,6 @@ class Scope:
     account_home: Path
     own_files: tuple[Path, ...]  # the bridge's: forbidden
     readable: tuple[Path, ...] = ()  # outside the workspace yet free to read: the attachments
+    copy: Path | None = None  # the top of the task's copy, of which `workspace` may be a folder
+    mount: CopyMount | None = None
+    program_folders: tuple[Path, ...] = ()  # those on PATH

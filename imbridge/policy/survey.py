@@ -17,7 +17,7 @@ _HASHED_BYTES = 16_000_000  # in all; past that, files are known by size and tim
 class Survey:
     def __init__(self, scope: Scope) -> None:
         self.places = Places(scope)
-        self.disk = Disk()
+        self.disk = Disk(scope.mount)
         self.effects: list[Effect] = []
         self.resolved: set[tuple[str, str]] = set()  # each path as given, and where it led
         self.subjects: set[str] = set()  # files that it runs, rewrites or deletes
@@ -38,7 +38,7 @@ class Survey:
 
     def _state(self, path: str, budget: int) -> tuple[object, int]:
         try:
-            status = os.lstat(path)
+            status = os.lstat(actual := self.disk.actual(path))
             if stat.S_ISDIR(status.st_mode):
                 return "folder", 0
             if not stat.S_ISREG(status.st_mode):
@@ -46,6 +46,6 @@ class Survey:
             private = self.places.is_closed(path) or is_secret_file(path)
             if private or status.st_size > budget:
                 return (status.st_size, status.st_mtime_ns, status.st_ctime_ns), 0
-            return hashlib.sha256(Path(path).read_bytes()).digest(), status.st_size
+            return hashlib.sha256(Path(actual).read_bytes()).digest(), status.st_size
         except (OSError, ValueError):
             return None, 0

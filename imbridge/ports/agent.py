@@ -145,6 +145,8 @@ class Folders:
     workspace: Path
     state: Path  # the task's own, writable by the agent and by what it runs
     settings: Path  # the task's own, written by the adapter and read-only in the sandbox
+    # Where programs start and find the workspace's files, if elsewhere. `workspace` leads there.
+    mounted_at: Path | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,16 +1,16 @@
 """All that touches a project's disk. Only ids and plain values cross, so it could be remote."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
 from imbridge.ports.agent import Host, PastSession, Session, Traits
 from imbridge.ports.calls import ToolCall
 from imbridge.ports.chat import File
-from imbridge.ports.phrase import Phrase
+from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.risk import Assessment
 from imbridge.ports.teammate import Act
-from imbridge.ports.work import Delivery, Synced
+from imbridge.ports.work import Delivery, LeftRunning, Synced
 
 
 class TurnHost(Host, Protocol):
@@ -21,6 +21,20 @@ class TurnHost(Host, Protocol):
 
     async def admit_host(self, host: str) -> bool:
         """Whether the sandbox may reach a host that is not listed."""
+
+    @property
+    def runs_project_code(self) -> bool:
+        """Whether the level lets the project's code, and so its git hooks, run unasked."""
+        return False
+
+    async def permit(self, call: ToolCall, *, as_project_code: bool = False) -> None:
+        """For a command of the runner's own. Raises `Problem` unless the gate releases it."""
+        if not (decision := await self.decide(call)).allowed:
+            raise Problem(phrase("{reason}", reason=decision.reason))
+
+    def tell(self, news: Phrase, output: str = "") -> None:
+        """Say something in the task's chat, with a command's output below it."""
+        return
 
 
 class Workplace(Protocol):
@@ -56,7 +70,8 @@ class Workplace(Protocol):
     async def read_file(self, path: str, limit: int) -> File:
         """A regular file inside the workspace, of at most `limit` bytes."""
 
-    async def deliver(self, summary: str) -> Delivery | None: ...
+    async def deliver(self, summary: str, host: TurnHost | None = None) -> Delivery | None:
+        """With no `host`, git runs no hook, and no filter that the agent's edits could affect."""
 
     async def diff(self) -> bytes: ...
 
@@ -79,3 +94,15 @@ class Runner(Protocol):
         """Drop the task's copy, or with `forget` all its files. False if work would be lost."""
 
     def past_sessions(self, project: str, agent: str) -> Sequence[PastSession]: ...
+
+    def has_agent(self, task: str) -> bool:
+        """If not, the task has nothing running."""
+        return False
+
+    async def left_running(self, task: str | None = None) -> Mapping[str, Sequence[LeftRunning]]:
+        """By task: of that one, or of all."""
+        return {}
+
+    async def end_left_running(self, task: str) -> Sequence[LeftRunning]:
+        """End those of a task that is not in use, and with them its agent."""
+        return ()

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from imbridge.ports.phrase import Phrase
+
 
 @dataclass(frozen=True, slots=True)
 class Delivery:
@@ -13,9 +15,20 @@ class Delivery:
     deletions: int
     withheld: tuple[str, ...] = ()  # untracked secret files, which are never committed
     repositories: tuple[str, ...] = ()  # made by the agent inside the copy, and not committed
+    notes: tuple[Phrase, ...] = ()  # how the commit differs from one made by the owner
 
 
 @dataclass(frozen=True, slots=True)
 class Synced:
     files: tuple[str, ...]  # brought in from the owner's directory
     conflicts: tuple[str, ...] = ()  # left with both sides in them, for the agent to resolve
+    notes: tuple[Phrase, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class LeftRunning:
+    """A process that an agent has left running, such as a server."""
+
+    command: str
+    ports: tuple[int, ...] = ()  # those that it and its children listen on
+    shared_network: bool = True  # if not, its ports are in no other task's way

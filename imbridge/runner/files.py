@@ -7,6 +7,8 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
+from imbridge.policy.disk import Disk
+from imbridge.policy.scope import Scope
 from imbridge.ports.chat import File
 from imbridge.ports.phrase import Problem, phrase
 
@@ -23,15 +25,16 @@ def keep_attachment(folder: Path, file: File) -> Path:
     return path
 
 
-def read_inside(workspace: Path, path: str, limit: int) -> File:
-    real = Path(os.path.realpath(path))
+def read_inside(scope: Scope, path: str, limit: int) -> File:
+    workspace, real = scope.workspace, Path(Disk(scope.mount).resolve(path))
     if not real.is_relative_to(workspace):
         raise Problem(phrase("`{path}` is outside the workspace.", path=path))
     try:
         with ExitStack() as stack:
             # Step by step, following no link: the agent could swap one in after the check above.
             opened = None
-            for name in (str(workspace), *real.relative_to(workspace).parts):
+            top = scope.copy or workspace
+            for name in (str(top), *real.relative_to(top).parts):
                 opened = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=opened)
                 stack.callback(os.close, opened)
             if opened is None or not stat.S_ISREG(os.fstat(opened).st_mode):

@@ -2,8 +2,7 @@
 
 import asyncio
 import os
-import shutil
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,10 +13,18 @@ from imbridge.config.model import Project
 from imbridge.paths import Home
 from imbridge.plugins import create_agent
 from imbridge.ports.agent import PastSession, Traits
+from imbridge.ports.phrase import Phrase, phrase
+from imbridge.ports.work import LeftRunning
 from imbridge.runner.spares import Spares
 from imbridge.runner.workplace import LocalWorkplace
+from imbridge.runner.workspace.opening import delete_task_folder
 
 _MOST_IDLE = 8  # an agent takes hundreds of megabytes
+_IDLE = phrase("the task was idle")
+_CROWDED = phrase("too many tasks are idle")
+_RECONFIGURED = phrase("the configuration changed")
+
+OnEnded = Callable[[str, Sequence[LeftRunning], Phrase], None]  # the task, what, and why
 
 
 @dataclass(slots=True)
@@ -29,7 +36,8 @@ class _Open:
 class LocalRunner:
     """Implements `Runner`."""
 
-    def __init__(self, config: LiveConfig, home: Home) -> None:
+    def __init__(self, config: LiveConfig, home: Home, on_ended: OnEnded) -> None:
+        self._on_ended = on_ended
         self._config = config
         self._home = home
         self._open: dict[str, _Open] = {}
@@ -56,7 +64,7 @@ class LocalRunner:
     async def use(self, task: str, project: str) -> AsyncIterator[LocalWorkplace]:
         config = self._config.now
         if task in self._idle and self._open[task].workplace.config is not config:
-            self._retire(task)
+            self._retire(task, _RECONFIGURED)
         await self._closed(task)
         if task not in self._open:
             workplace = LocalWorkplace(task, config.projects[project], config, self._home)
@@ -74,8 +82,24 @@ class LocalRunner:
 
     async def release(self, task: str) -> None:
         if task in self._idle:
-            self._retire(task)
+            self._retire(task, phrase("the owner took the task over"))
         await self._closed(task)
+
+    async def left_running(self, task: str | None = None) -> dict[str, list[LeftRunning]]:
+        chosen = [(name, each) for name, each in self._open.items() if task in (None, name)]
+        found = {name: await each.workplace.left_running() for name, each in chosen}
+        return {name: left for name, left in found.items() if left}
+
+    async def end_left_running(self, task: str) -> list[LeftRunning]:
+        left = (await self.left_running(task)).get(task, [])
+        if not left or task not in self._idle:
+            return []
+        self._retire(task, None)
+        await self._closed(task)
+        return left
+
+    def has_agent(self, task: str) -> bool:
+        return task in self._open and self._open[task].workplace.has_agent
 
     async def tidy(self, task: str, project: str, folder: str, *, forget: bool) -> bool:
         if task in self._open or task in self._closing:
@@ -95,26 +119,35 @@ class LocalRunner:
     def reconfigured(self) -> None:
         """Agents that are at work finish their turns as they were started."""
         for task in list(self._idle):
-            self._retire(task)
+            self._retire(task, _RECONFIGURED)
         self._spares.reconfigured()
 
     async def close(self) -> None:
         for task in list(self._idle):
-            self._retire(task)
+            self._retire(task, phrase("the bridge is shutting down"))
         await asyncio.gather(*self._closing.values(), return_exceptions=True)
         await self._background.close()
         await self._spares.close()
 
     def _rest(self, task: str) -> None:
         seconds = self._config.now.limits.idle_seconds
-        self._idle[task] = asyncio.get_running_loop().call_later(seconds, self._retire, task)
+        loop = asyncio.get_running_loop()
+        self._idle[task] = loop.call_later(seconds, self._retire, task, _IDLE)
         if len(self._idle) > _MOST_IDLE:
-            self._retire(next(iter(self._idle)))
+            self._retire(next(iter(self._idle)), _CROWDED)
 
-    def _retire(self, task: str) -> None:
+    def _retire(self, task: str, why: Phrase | None) -> None:
         self._idle.pop(task).cancel()
         workplace = self._open.pop(task).workplace
-        self._while_closing(task, self._background.start(workplace.close()))
+        self._while_closing(task, self._background.start(self._close(task, workplace, why)))
+
+    async def _close(self, task: str, workplace: LocalWorkplace, why: Phrase | None) -> None:
+        try:
+            left = await workplace.left_running()
+        finally:
+            await workplace.aclose()
+        if left and why:
+            self._on_ended(task, left, why)
 
     def _while_closing(self, task: str, closing: asyncio.Task[object]) -> None:
         self._closing[task] = closing
@@ -127,9 +160,9 @@ class LocalRunner:
     async def _tidy(self, task: str, project: Project, *, forget: bool) -> bool:
         workplace = LocalWorkplace(task, project, self._config.now, self._home)
         try:
-            removed = await workplace.remove_copy()
+            removed = not await workplace.remove_copy()
         finally:
-            await workplace.close()
+            await workplace.aclose()
         if removed and forget:
-            await asyncio.to_thread(shutil.rmtree, self._home.tasks / task)
+            await delete_task_folder(self._home.tasks / task)
         return removed

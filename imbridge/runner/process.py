@@ -72,7 +72,7 @@ class ProcessTree:
 
     @classmethod
     async def start_bubblewrap(
-        cls, bwrap: str, options: Sequence[str], command: Command, at_exit: AtExit
+        cls, bwrap: Sequence[str], options: Sequence[str], command: Command, at_exit: AtExit
     ) -> "ProcessTree":
         with ExitStack() as on_failure:
             info = on_failure.enter_context(tempfile.TemporaryFile())
@@ -85,7 +85,7 @@ class ProcessTree:
                     await _first_process_ended(os.pread(info.fileno(), 4096, 0))
                 await at_exit(group)
 
-            argv = (bwrap, "--info-fd", str(info.fileno()), *options, "--", *command.argv)
+            argv = (*bwrap, "--info-fd", str(info.fileno()), *options, "--", *command.argv)
             tree = await cls.start(replace(command, argv=argv), empty_sandbox, [info.fileno()])
             on_failure.pop_all()
         return tree

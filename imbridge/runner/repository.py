@@ -45,6 +45,10 @@ class Repository:
         marks = _OPERATIONS.items()
         return next((name for mark, name in marks if (self.git_dir / mark).exists()), None)
 
+    def head_before_rebase(self) -> str | None:
+        files = (self.git_dir / folder / "orig-head" for folder in ("rebase-merge", "rebase-apply"))
+        return next((_text(file) for file in files if file.is_file()), None)
+
     def local_remotes(self) -> list[Path]:
         urls = (*self._values("remote", "url"), *self._values("remote", "pushurl"))
         paths = (self.root / url.removeprefix("file://") for url in urls)

@@ -1,29 +1,36 @@
-"""One task on this machine: its workspace, its sandbox, and the agents that run there."""
+"""One task on this machine: its sandbox, and the agents that run there."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager
-from pathlib import Path
+from functools import partial
 
+from imbridge.background import Background
+from imbridge.codes import unique_id
 from imbridge.config.model import Config, Project
 from imbridge.locks import exclusive
 from imbridge.paths import Home
 from imbridge.plugins import create_agent
 from imbridge.policy.assess import assess
-from imbridge.policy.scope import Scope
 from imbridge.ports.agent import Launch, Question, Session
-from imbridge.ports.calls import Decision, ToolCall
+from imbridge.ports.calls import Decision, Run, ToolCall
 from imbridge.ports.chat import File
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.risk import Assessment
 from imbridge.ports.runner import TurnHost
 from imbridge.ports.teammate import Act
-from imbridge.ports.work import Delivery, Synced
+from imbridge.ports.work import Delivery, LeftRunning, Synced
 from imbridge.runner import files
 from imbridge.runner.brief import brief
-from imbridge.runner.enclosure import Enclosure, sandbox_problem
+from imbridge.runner.enclosure import require_sandbox, sandbox_problem
+from imbridge.runner.left_running import left_running, task_processes
+from imbridge.runner.setup import set_up, set_up_ahead
+from imbridge.runner.task_sandbox import TaskSandbox
 from imbridge.runner.toolbox import Toolbox
-from imbridge.runner.workspace import open_workspace
+from imbridge.runner.workspace.consent import NO_CONSENT, Consent
+
+log = logging.getLogger(__name__)
 
 _NO_TURN = Decision(False, "No turn is running.")
 
@@ -53,33 +60,57 @@ class LocalWorkplace:
     """Implements `Workplace`. It keeps the configuration that it was opened with."""
 
     def __init__(self, task: str, project: Project, config: Config, home: Home) -> None:
+        require_sandbox(project)
         self.config = config
         self.no_sandbox = sandbox_problem(project)
         self.behind = False  # it was made ahead of need, and the owner may have gone on since
         self._task = task
         self._project = project
         self._home = home
-        self._workspace = open_workspace(project, home, task)
-        folders = self._workspace.folders
-        self.folder = str(folders.workspace)
-        self.isolated = self._workspace.isolated
-        self._attachments = folders.settings / "attachments"
-        own_files = (*home.own_files, *config.secret_files)
-        self._scope = Scope(folders.workspace, Path.home(), own_files, (self._attachments,))
+        self._sandbox = sandbox = TaskSandbox(task, project, config, home)
+        self.folder = str(sandbox.folders.workspace)
+        self.isolated = sandbox.isolated
+        self._attachments = sandbox.folders.settings / "attachments"
         self._relay = _Relay()
-        self._toolbox = Toolbox(folders.settings / "toolbox", self._relay.act)
-        self._enclosures: dict[str, Enclosure] = {}
+        self._toolbox = Toolbox(sandbox.folders.settings / "toolbox", self._relay.act)
+        sandbox.extra_path, sandbox.admit_host = self._toolbox.bin, self._relay.admit_host
+        sandbox.before_remount = self._end_for_remount
         self._sessions: dict[str, tuple[str | None, Session]] = {}
+        self._agents_own: set[int] = set()  # the processes that they had when they had started
+        self._differences: tuple[Phrase, ...] = ()  # from the owner's folder, for the next turn
+        self._setup_notes: tuple[Phrase, ...] = ()
         self._held = ExitStack()
-        self._ready = False
+        self._is_open = self._was_warmed = False
+        self._warming = Background()
         self._changing = asyncio.Lock()  # the workspace's git, and which agents run
+
+    @property
+    def is_warming(self) -> bool:
+        return bool(self._warming)
+
+    @property
+    def has_agent(self) -> bool:
+        return bool(self._sessions.keys() - {"shell"})  # what `!COMMAND` starts ends with it
+
+    def warm(self, agent: str) -> None:
+        """Get ready ahead of need. The task that claims this repeats what fails, and tells."""
+        self._warming.start(self._warm(agent))
 
     @asynccontextmanager
     async def hosted_by(self, host: TurnHost) -> AsyncIterator[None]:
-        async with self._changing:
-            await self._prepare()
-        self._relay.host = host
         try:
+            async with self._changing:
+                self._relay.host = host
+                await self._prepare(self._consent(host))
+                for note in self._differences:
+                    host.tell(note)
+                if self._sandbox.setup_due:
+                    permit = partial(self._permit_setup, host)
+                    setup, self._setup_notes = self._project.setup, ()
+                    await set_up(self._sandbox, setup, self._consent(host), permit, host.tell)
+                for note in self._setup_notes:
+                    host.tell(note)
+                self._differences = self._setup_notes = ()
             async with self._toolbox.turn():
                 yield
         finally:
@@ -88,78 +119,118 @@ class LocalWorkplace:
     async def session(self, agent: str, model: str | None, resume: str | None) -> Session:
         async with self._changing:
             await self._prepare()
-            if running := self._sessions.get(agent):
-                if running[0] == model and running[1].alive:
-                    return running[1]
-                await self._sessions.pop(agent)[1].close()
-            session = await self._start(agent, model, resume)
-            self._sessions[agent] = (model, session)
-            return session
+            return await self._session(agent, model, resume)
 
     async def end_sessions(self) -> None:
+        await self._warming.close()
         async with self._changing:
-            while self._sessions:
-                await self._sessions.popitem()[1][1].close()
-            while self._enclosures:
-                await self._enclosures.popitem()[1].close()
+            await self._end_sessions()
+
+    async def left_running(self) -> list[LeftRunning]:
+        if not self._sessions:
+            return []
+        return await asyncio.to_thread(left_running, self._toolbox.bin, self._agents_own)
 
     async def assess(self, call: ToolCall) -> Assessment:
-        return await asyncio.to_thread(assess, call, self._scope)
+        return await asyncio.to_thread(lambda: assess(call, self._sandbox.scope(self._attachments)))
 
     def explain(self, output: str, command: str) -> Phrase | None:
-        found = (enclosure.explain(output, command) for enclosure in self._enclosures.values())
-        return next(filter(None, found), None)
+        return self._sandbox.explain(output, command)
 
     async def keep_attachment(self, file: File) -> str:
         return str(await asyncio.to_thread(files.keep_attachment, self._attachments, file))
 
     async def read_file(self, path: str, limit: int) -> File:
-        return await asyncio.to_thread(files.read_inside, self._scope.workspace, path, limit)
+        scope = self._sandbox.scope(self._attachments)
+        return await asyncio.to_thread(files.read_inside, scope, path, limit)
 
-    async def deliver(self, summary: str) -> Delivery | None:
+    async def deliver(self, summary: str, host: TurnHost | None = None) -> Delivery | None:
         async with self._changing:
-            if not (self._ready and self.isolated):
+            if not (self._is_open and self.isolated):
                 return None
-            return await self._workspace.deliver(self._enclosure("shell"), summary)
+            return await self._sandbox.deliver(summary, self._consent(host))
 
     async def diff(self) -> bytes:
         async with self._changing:
             await self._prepare()
-            return await self._workspace.diff(self._enclosure("shell"))
+            return await self._sandbox.diff()
 
     async def sync(self) -> Synced:
         async with self._changing:
-            await self._prepare()
-            return await self._workspace.sync(self._enclosure("shell"))
+            await self._prepare(consent := self._consent(self._relay.host))
+            return await self._sandbox.sync(consent)
 
-    async def remove_copy(self) -> bool:
+    async def remove_copy(self, *, output_too: bool = True, force: bool = False) -> Phrase | None:
+        """Returns what would be lost, if the copy is kept."""
         async with self._changing:
-            self._lock_session()
-            return await self._workspace.remove(self._enclosure("shell"))
+            self._lock_session(phrase("It is in use, by the bridge or in a terminal."))
+            return await self._sandbox.remove(output_too=output_too, force=force)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         with self._held:
             await self.end_sessions()
+            await self._sandbox.close()
             await self._toolbox.close()
 
-    async def _prepare(self) -> None:
-        if not self._ready:
-            self._lock_session()
+    async def _warm(self, agent: str) -> None:
+        try:
+            async with self._changing, asyncio.timeout(self.config.limits.turn_seconds):
+                await self._prepare()
+                if self._sandbox.setup_due and not self._was_warmed:
+                    self._was_warmed = True
+                    self._setup_notes = await set_up_ahead(self._sandbox, self._project.setup)
+                if not self._sandbox.setup_due:
+                    await self._session(agent, None, None)
+        except (Problem, OSError) as error:
+            log.warning("%s cannot be started ahead in %s: %s", agent, self._project.path, error)
+
+    async def _prepare(self, consent: Consent = NO_CONSENT) -> None:
+        if not self._is_open:
+            self._lock_session(
+                phrase("The owner has this task open in a terminal. Try again later.")
+            )
             await self._toolbox.open()
-            try:
-                await self._workspace.prepare(self._enclosure("shell"))
-            except BaseException:
-                await self._toolbox.close()
-                raise
-            self._ready = True
+            self._is_open = True
+        if not self._sandbox.prepared:
+            self._differences += await self._sandbox.prepare(consent)
         if self.behind:  # which it may have become while it was being prepared
-            await self._workspace.refresh(self._enclosure("shell"))
+            self._differences = await self._sandbox.refresh()
             self.behind = False
 
-    def _lock_session(self) -> None:
+    def _lock_session(self, taken: Phrase) -> None:
         self._held.close()
-        taken = Problem(phrase("The owner has this task open in a terminal. Try again later."))
-        self._held.enter_context(exclusive(self._home.session_lock(self._task), taken))
+        self._held.enter_context(exclusive(self._home.session_lock(self._task), Problem(taken)))
+
+    def _consent(self, host: TurnHost | None) -> Consent:
+        if host is None:
+            return NO_CONSENT
+
+        async def permit(driver: str, command: str) -> None:
+            call = ToolCall(unique_id(), f"git {driver}", Run(command), self.folder)
+            await host.permit(call, as_project_code=True)
+
+        return Consent(host.runs_project_code, permit)
+
+    async def _permit_setup(self, host: TurnHost, command: str) -> None:
+        await host.permit(ToolCall(unique_id(), "setup", Run(command), self.folder))
+
+    async def _end_for_remount(self) -> None:
+        if (host := self._relay.host) and (left := await self.left_running()):
+            commands = ", ".join(each.command for each in left)
+            host.tell(phrase("Ended, to bring in a new environment: {commands}", commands=commands))
+        await self._end_sessions()
+
+    async def _end_sessions(self) -> None:
+        while self._sessions:
+            await self._sessions.popitem()[1][1].close()
+        await self._sandbox.end_programs()
+
+    async def _session(self, agent: str, model: str | None, resume: str | None) -> Session:
+        if running := self._sessions.get(agent):
+            if running[0] == model and running[1].alive:
+                return running[1]
+            await self._sessions.pop(agent)[1].close()
+        return await self._start(agent, model, resume)
 
     async def _start(self, name: str, model: str | None, resume: str | None) -> Session:
         settings = self.config.agents[name]
@@ -172,36 +243,26 @@ class LocalWorkplace:
                     agent=name,
                 )
             )
+        folders = self._sandbox.folders
         launch = Launch(
-            self._workspace.folders,
-            self._enclosure(name),
+            folders,
+            self._sandbox.launcher(name),
             self._relay,
-            brief(isolated=self.isolated),
+            brief(self._project, isolated=self.isolated, mounted=bool(folders.mounted_at)),
             model or settings.model,
             resume,
         )
         seconds = self.config.limits.handshake_seconds
         try:
             async with asyncio.timeout(seconds):
-                return await agent.start(launch)
+                session = await agent.start(launch)
         except TimeoutError:
             raise Problem(
                 phrase(
                     "{agent} did not start within {seconds} s.", agent=name, seconds=f"{seconds:g}"
                 )
             ) from None
-
-    def _enclosure(self, agent: str) -> Enclosure:
-        """One for each agent, so that `!COMMAND` and git never see another agent's keys."""
-        if agent not in self._enclosures:
-            self._enclosures[agent] = Enclosure(
-                self._project,
-                self._workspace.folders,
-                self._home,
-                hidden=self.config.secret_files,
-                agent_env=self.config.agents[agent].env,
-                withheld=self.config.chat_secrets,
-                extra_path=self._toolbox.bin,
-                admit_host=self._relay.admit_host,
-            )
-        return self._enclosures[agent]
+        self._sessions[name] = (model, session)  # first, so that a stop from now on ends it
+        if not agent.traits.commands_only:
+            self._agents_own = await asyncio.to_thread(task_processes, self._toolbox.bin)
+        return session

@@ -49,6 +49,14 @@ class Tasks:
         statement = "SELECT body FROM tasks WHERE room = ? ORDER BY used_at DESC LIMIT ?"
         return [load(Task, body) for (body,) in self._db.run(statement, room, limit)]
 
+    def everything(self) -> list[tuple[Task, float, str | None]]:
+        """The latest first, each with when it was used and the state of a request that is open."""
+        rows = self._db.run(
+            "SELECT body, used_at, (SELECT state FROM requests WHERE task = tasks.id"
+            " AND state <> 'done' ORDER BY number DESC LIMIT 1) FROM tasks ORDER BY used_at DESC"
+        )
+        return [(load(Task, body), used_at, state) for body, used_at, state in rows]
+
     def bind(self, scope: str, task_id: str | None) -> None:
         """None says that the scope's next message starts a new task."""
         statement = "INSERT OR REPLACE INTO bindings VALUES (?, ?, ?)"

@@ -14,7 +14,9 @@ from imbridge.ports.calls import ToolCall
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.risk import Assessment, Effect, Risk
 from imbridge.ports.runner import Workplace
+from imbridge.ports.text import Code
 from imbridge.tasks.running import Running
+from imbridge.tasks.servers import port_holders, wanted_ports
 from imbridge.tasks.services import Services
 from imbridge.values import Task
 
@@ -56,12 +58,14 @@ class TurnCaller:
             return phrase("{folder}, in the task's own copy", folder=inside)
         return str(PurePath(self._workplace.folder, folder))
 
-    def tell(self, news: Phrase) -> None:
+    def tell(self, news: Phrase, output: str = "") -> None:
         """At most once in a turn, however often the agent runs into it."""
         if news not in self._told:
             self._told.add(news)
             outlet = self._services.outlets[self.request.address.chat]
-            outlet.say(self.request.address, news, task=self.task.id)
+            outlet.say(
+                self.request.address, news, *[Code(output)] * bool(output), task=self.task.id
+            )
 
     async def admit_call(self, call: ToolCall) -> Release:
         clock = self._running.clock
@@ -98,6 +102,13 @@ class TurnCaller:
                 self.changed_files.update(edit.path for edit in edits if edit.path)
             elif explanation := self._workplace.explain(event.output, assessment.shown):
                 self.tell(explanation)
+            # Also after a success: a server's complaint is often read from its log.
+            if (ports := wanted_ports(event.output, assessment.shown)) is not None:
+                self._services.jobs.start(self._name_holders(ports))
+
+    async def _name_holders(self, ports: set[int]) -> None:
+        for news in await port_holders(self._services.runner, self.task.id, ports):
+            self.tell(news)
 
     async def consult(self, matter: Matter) -> Outcome:
         if self.stopped:

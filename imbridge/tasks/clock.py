@@ -15,7 +15,8 @@ class TurnClock:
         self._limits = limits
         self._began = time.monotonic()
         self._rested_since = 0.0
-        self._last_sign: float | None = None  # None until the agent has its prompt
+        self._last_sign = 0.0
+        self._listening = False  # only an agent that has a prompt can be silent
         self._has_progressed = False
 
     @property
@@ -23,7 +24,10 @@ class TurnClock:
         return (self._rested_since if self.waits else time.monotonic()) - self._began
 
     def prompted(self) -> None:
-        self._last_sign = self.seconds
+        self._last_sign, self._listening = self.seconds, True
+
+    def answered(self) -> None:
+        self._listening = False
 
     def sign_of_life(self) -> None:
         self._last_sign, self._has_progressed = self.seconds, True
@@ -63,6 +67,6 @@ class TurnClock:
         return limits.silence_seconds if self._has_progressed else limits.first_progress_seconds
 
     def _silence(self) -> float:
-        if self._last_sign is None or self.calls_running:
+        if not self._listening or self.calls_running:
             return 0
         return self.seconds - self._last_sign

@@ -1,10 +1,12 @@
 """One message from an allowed person: which task it belongs to, and how to make work of it."""
 
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cached_property
 from typing import Literal
 
 from imbridge.codes import unique_id
 from imbridge.config.model import Project
+from imbridge.delivery.compose import Piece
 from imbridge.ports.chat import Message
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.store.tasks import conversation_scope, message_scope, person_scope
@@ -89,6 +91,16 @@ class Exchange:
         model = model if model in self.services.config.now.agents[agent].models else None
         creator, room = self.member.id, self.address.room
         return Task(admission.NEW, name, str(project.path), agent, model, title, creator, room)
+
+    def reply_later(self, reply: Callable[[], Awaitable[Sequence[Piece]]]) -> Sequence[Piece]:
+        """For a command that has to look at processes, which must not hold up the event loop."""
+
+        async def job() -> None:
+            if pieces := await reply():
+                self.outlet.say(self.address, *pieces)
+
+        self.services.jobs.start(job())
+        return []
 
     def request(self, task: Task, text: str, kind: RequestKind) -> Request:
         message = self.message

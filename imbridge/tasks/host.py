@@ -1,6 +1,8 @@
 """What an agent can ask of the bridge during a turn."""
 
+import shlex
 import time
+from contextlib import suppress
 from dataclasses import astuple, replace
 from datetime import timedelta
 from functools import partial
@@ -14,8 +16,8 @@ from imbridge.ports import teammate
 from imbridge.ports.agent import Question
 from imbridge.ports.calls import Decision, Read, ToolCall
 from imbridge.ports.chat import Person, Quote
-from imbridge.ports.phrase import Problem, phrase
-from imbridge.ports.risk import Effect, Risk
+from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.ports.risk import Assessment, Effect, Risk
 from imbridge.ports.runner import Workplace
 from imbridge.tasks.admission import NEW, submit
 from imbridge.tasks.caller import TurnCaller
@@ -74,6 +76,23 @@ class Host:
         except Denied:
             return False
         return True
+
+    @property
+    def runs_project_code(self) -> bool:
+        caller = self._caller
+        project = self._services.config.now.projects.get(caller.task.project)
+        trusted = project is not None and project.level == "trusted"
+        return trusted and not caller.no_sandbox and not caller.stopped
+
+    async def permit(self, call: ToolCall, *, as_project_code: bool = False) -> None:
+        async def assess() -> Assessment:
+            assessment = await self._workplace.assess(call)
+            return _as_project_code(assessment) if as_project_code else assessment
+
+        await self._caller.admit(assess)
+
+    def tell(self, news: Phrase, output: str = "") -> None:
+        self._caller.tell(news, output)
 
     async def act(self, act: teammate.Act) -> str:
         self._audit(act)
@@ -177,3 +196,17 @@ class Host:
             )
         )
         return f"Scheduled as {schedule.id}. Its first run is at {due_time(schedule)}."
+
+
+def _as_project_code(assessment: Assessment) -> Assessment:
+    """The owner chose this command, so all that is in doubt is what the agent has made it run."""
+    if assessment.only_reads:
+        return assessment
+    argv: tuple[str, ...] = (assessment.shown,)
+    with suppress(ValueError):
+        argv = tuple(shlex.split(assessment.shown))
+    reason = phrase(
+        "is run by git on the task's files, and the task's edits could change what it does"
+    )
+    effect = Effect(Risk.LOCAL, reason, argv, grant=assessment.shown, runs_code=True)
+    return replace(assessment, effects=(effect,))

@@ -108,6 +108,7 @@ def _delivered(delivery: Delivery) -> Iterator[Phrase]:
             "Not committed, because they are repositories of their own: {files}",
             files=listed(list(delivery.repositories)),
         )
+    yield from delivery.notes
 
 
 def listed(names: list[str]) -> Phrase | str:

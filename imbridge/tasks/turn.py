@@ -1,8 +1,10 @@
 """One turn, from a request that leaves the queue to its one visible result."""
 
 import asyncio
+from collections.abc import Coroutine
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from typing import Any
 
 from imbridge.background import cancel
 from imbridge.delivery.live_progress import LiveProgress
@@ -87,19 +89,47 @@ class _Turn:
         self._report = report
         self._progress = progress
         self._caller = TurnCaller(services, running, task, workplace)
+        self._host = Host(services, self._caller, workplace, progress)
         self._agent = "shell" if running.request.kind == "shell" else task.agent
 
     async def run(self) -> None:
-        work = asyncio.create_task(self._work())
+        try:
+            await self._supervised(self._work())
+            self._report.changed_files = self._caller.changed_files
+            if self._workplace.isolated:
+                self._services.desk.withdraw(self._task.id)
+                await self._deliver_in_time()
+        finally:
+            self._caller.finish()
+
+    async def _deliver_in_time(self) -> None:
+        """A turn that was stopped gets a moment to save its work. A stop meanwhile ends this."""
+        if self._report.stop:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._services.config.now.limits.interrupt_seconds):
+                    await self._deliver()
+                    return
+        elif await self._supervised(self._deliver()):
+            return
+        self._report.notes.append(
+            phrase("Committing was cut short. The work is kept, and the next turn delivers it.")
+        )
+
+    async def _deliver(self) -> None:
+        composer = self._services.outlets[self._running.request.address.chat].composer
+        summary = shortened(composer.text(self._running.request.text), 72)
+        with self._report.catching():
+            summary = summary or f"Task {self._task.id}"
+            self._report.delivery = await self._workplace.deliver(summary, self._host)
+
+    async def _supervised(self, step: Coroutine[Any, Any, None]) -> bool:
+        """False if it was cut short."""
+        work = asyncio.create_task(step)
         try:
             await self._supervise(work)
         finally:
             await cancel(work)
-            self._caller.finish()
-        self._report.changed_files = self._caller.changed_files
-        composer = self._services.outlets[self._running.request.address.chat].composer
-        summary = shortened(composer.text(self._running.request.text), 72)
-        self._report.delivery = await self._workplace.deliver(summary or f"Task {self._task.id}")
+        return not work.cancelled()
 
     async def _supervise(self, work: asyncio.Task[None]) -> None:
         """Wait for the work, and end it by force if it is stopped or runs out of time."""
@@ -122,9 +152,8 @@ class _Turn:
         await self._workplace.end_sessions()
 
     async def _work(self) -> None:
-        host = Host(self._services, self._caller, self._workplace, self._progress)
         with self._report.catching():
-            async with self._workplace.hosted_by(host):
+            async with self._workplace.hosted_by(self._host):
                 request = self._running.request
                 if todo := await self._sync(request) if request.kind == "sync" else request:
                     await self._converse(todo)
@@ -132,6 +161,7 @@ class _Turn:
     async def _sync(self, request: Request) -> Request | None:
         """Returns what is left for the agent to do."""
         synced, notes = await self._workplace.sync(), self._report.notes
+        notes += synced.notes
         if synced.files:
             notes.append(phrase("Brought in: {files}", files=listed(list(synced.files))))
         if not synced.conflicts:
@@ -163,6 +193,7 @@ class _Turn:
             raise
         finally:
             self._running.session = None
+            self._running.clock.answered()
         if traits.commands_only and self._report.failed and (denial := self._caller.last_denial):
             # The agent was given the reason in English.
             self._report.notes[-1] = phrase("The command was not run: {reason}", reason=denial)

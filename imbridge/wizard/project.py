@@ -1,4 +1,4 @@
-"""Which folder the agent works on, and which agent."""
+"""Which folder the agent works on, which agent, and how the project is tested."""
 
 import shutil
 from pathlib import Path
@@ -12,7 +12,14 @@ from imbridge.config.projects import check_folder
 from imbridge.config.sources import anchored
 from imbridge.plugins import agent_names, agent_plugin
 from imbridge.ports.agent import Traits
+from imbridge.runner.repository import Repository
+from imbridge.toolchain import guess_commands
 from imbridge.wizard.dialogue import Dialogue
+
+_QUESTIONS = {
+    "setup": "Command that prepares a task's copy",
+    "check": "Command that runs the tests",
+}
 
 
 def ask_folder(dialogue: Dialogue, given: str | None) -> Path:
@@ -54,6 +61,21 @@ def ask_agent(dialogue: Dialogue, given: str | None) -> str:
         return "shell"
     click.echo(f"Found on PATH: {', '.join(found)}.")
     return dialogue.choose("Agent", "--agent", [*found, "shell"], found[0])
+
+
+def ask_commands(dialogue: Dialogue, folder: Path, given: dict[str, str | None]) -> dict[str, str]:
+    """The project's further keys. Only what the project's files suggest is asked about."""
+    repository = Repository.around(folder)
+    has_copies = repository is not None and not _fault(repository.root)
+    table = {"workspace": "worktree"} if has_copies and not Repository.at(folder) else {}
+    guess = guess_commands(folder)
+    for key, proposal in (("setup", guess.setup * has_copies), ("check", guess.check)):
+        command = given[key]
+        if command is None and proposal:
+            command = dialogue.ask(f"{_QUESTIONS[key]}, or none", f"--{key}", proposal)
+        if command and command.lower() != "none":
+            table[key] = command
+    return table
 
 
 def _presets() -> dict[str, Traits]:

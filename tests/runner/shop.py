@@ -5,10 +5,13 @@ import os
 import subprocess
 from contextlib import asynccontextmanager
 
-from imbridge.config.model import Project
+from imbridge.config.model import Config, Project
 from imbridge.ports.process import Program
-from imbridge.runner.enclosure import Enclosure
-from imbridge.runner.workspace import open_workspace
+from imbridge.ports.settings import AgentSettings
+from imbridge.runner.setup import set_up
+from imbridge.runner.task_sandbox import TaskSandbox
+from imbridge.runner.workspace.applying import apply_task
+from imbridge.runner.workspace.consent import Consent
 from tests.owner import Owner
 from tests.tools import need_bubblewrap
 
@@ -76,11 +79,20 @@ class Shop(Owner):
 
 
 class Task:
+    """At level `trusted`: hooks run, and `asked` lists the filters that were permitted."""
+
     def __init__(self, shop, name, **settings):
-        project = Project(**{"path": shop.project, **settings})
-        self.workspace = open_workspace(project, shop.home, name)
-        self.root = self.workspace.folders.workspace
-        self.launcher = Enclosure(project, self.workspace.folders, shop.home, environ=shop.env)
+        self.project = Project(**{"path": shop.project, **settings})
+        config = Config({}, {}, {"shell": AgentSettings()})
+        self.sandbox = TaskSandbox(name, self.project, config, shop.home, shop.env)
+        self.folder = shop.home.tasks / name
+        self.root = self.sandbox.folders.workspace
+        self.launcher = self.sandbox.launcher("shell")
+        self.consent = Consent(self.launcher.sandboxed, self.permit)
+        self.asked, self.told = [], []
+
+    async def permit(self, *what):
+        self.asked.append(what[-1])
 
     async def sh(self, script):
         """As the agent."""
@@ -97,25 +109,31 @@ class Task:
         return await self.deliver(summary)
 
     async def prepare(self):
-        await self.workspace.prepare(self.launcher)
+        await self._set_up(await self.sandbox.prepare(self.consent))
 
     async def refresh(self):
-        await self.workspace.refresh(self.launcher)
+        await self._set_up(await self.sandbox.refresh())
+
+    async def _set_up(self, notes):
+        self.told += map(str, notes)
+        if self.sandbox.setup_due:
+            tell = lambda news, output: self.told.append(f"{news}\n{output}".strip())  # noqa: E731
+            await set_up(self.sandbox, self.project.setup, self.consent, self.permit, tell)
 
     async def deliver(self, summary="Do the work"):
-        return await self.workspace.deliver(self.launcher, summary)
+        return await self.sandbox.deliver(summary, self.consent)
 
     async def diff(self):
-        return (await self.workspace.diff(self.launcher)).decode()
+        return (await self.sandbox.diff()).decode()
 
     async def sync(self):
-        return await self.workspace.sync(self.launcher)
+        return await self.sandbox.sync(self.consent)
 
     async def apply(self):
-        return await self.workspace.apply()
+        return tuple(await apply_task(self.folder))
 
     async def remove(self):
-        return await self.workspace.remove(self.launcher)
+        return not await self.sandbox.remove()
 
 
 @asynccontextmanager
@@ -126,4 +144,4 @@ async def open_shop(folder, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", shop.env["HOME"])
     yield shop
-    await asyncio.gather(*(task.launcher.close() for task in shop.tasks))
+    await asyncio.gather(*(task.sandbox.close() for task in shop.tasks))

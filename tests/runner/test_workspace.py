@@ -8,7 +8,7 @@ import pytest
 from imbridge.ports.phrase import Problem
 from imbridge.ports.process import Program
 from imbridge.ports.work import Delivery
-from imbridge.runner.workspace import discard_spare
+from imbridge.runner.workspace.opening import delete_task_folder
 from tests.runner.shop import contents, open_shop
 
 DIRTY = """
@@ -138,24 +138,32 @@ async def test_the_copy_outlives_the_owners_rewriting_and_gc(shop):
     ("setup", "words"),
     [
         ("rm -rf .git; git init -q", "has no commit yet"),
-        ("rm -rf .git", "not the top folder of a git repository"),
+        ("rm -rf .git", "not in a git repository"),
         ("mkdir data; cd data; seq 10001 | xargs touch", "10001 untracked files.*`data`"),
         ("truncate -s 201M dump.sql", "201 MB.*`dump.sql`"),
         ("truncate -s 3G a.log; echo a.log > .worktreeinclude", "2048 MB.*`a.log`"),
-        ("CLASH; git merge side || :", "`git merge` is in progress"),
-        ("CLASH; git rebase side || :", "`git rebase` is in progress"),
-        ("CLASH; git cherry-pick side || :", "`git cherry-pick` is in progress"),
-        ("CLASH; git merge --squash side || :", "`git merge` is in progress"),
     ],
 )
 async def test_what_cannot_be_copied_gets_a_clear_message(shop, setup, words):
-    clash = """git checkout -qb side; echo a > old.txt; git commit -qam a
-        git checkout -q main; echo b > old.txt; git commit -qam b"""
-    shop.sh(setup.replace("CLASH", clash))
+    shop.sh(setup)
     task = shop.open(workspace="worktree")
     with pytest.raises(Problem, match=words):
         await task.prepare()
     assert await task.remove()
+
+
+@pytest.mark.parametrize("operation", ["merge", "rebase", "cherry-pick", "merge --squash"])
+async def test_in_the_middle_of_the_owners_merge_a_task_starts_from_before_it(shop, operation):
+    shop.sh("""git checkout -qb side; echo a > old.txt; git commit -qam a
+        git checkout -q main; echo b > old.txt; git commit -qam b""")
+    before = contents(shop.project)
+    shop.sh(f"git {operation} side || :")
+    task, words = await shop.task(), f"`git {operation.split()[0]}` is in progress"
+    assert contents(task.root) == before
+    assert words in task.told[0]
+    assert (await task.turn("echo x > made.txt")).files == ("made.txt",)
+    with pytest.raises(Problem, match=words):
+        await task.sync()
 
 
 async def test_a_task_keeps_its_copy_and_its_work_across_restarts_and_settings(shop):
@@ -222,7 +230,7 @@ async def test_a_discarded_spare_leaves_nothing_behind(shop):
     listing = "git for-each-ref; git -C vendor/lib for-each-ref"
     refs = shop.sh(listing)
     await shop.task()
-    await discard_spare(shop.home.tasks / "t1")
+    await delete_task_folder(shop.home.tasks / "t1")
     assert (shop.sh(listing), list(shop.home.tasks.iterdir())) == (refs, [])
 
 

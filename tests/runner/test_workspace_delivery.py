@@ -234,14 +234,14 @@ async def test_code_planted_in_a_copy_runs_only_in_the_sandbox(shop, plant):
         git init -q inner; echo x > inner/x
     """)
     task = await shop.task()
-    outside, inside = shop.project / "escaped", task.workspace.folders.state / "ran"
+    outside, inside = shop.account / "escaped", task.sandbox.folders.state / "ran"
     script = f"#!/bin/sh\\ntouch {outside} {inside} 2> /dev/null; cat"
     await task.turn(f"printf '{script}' > run.sh; chmod +x run.sh; {PLANTS[plant]}")
     await task.diff()
     await task.sync()
     await task.remove()
     assert "run.sh" in await task.apply()
-    assert inside.exists()
+    assert inside.exists() != (plant == "nested repository")  # whose configuration is put back
     assert not outside.exists()
 
 

@@ -61,7 +61,7 @@ class Qwen(Preset):
         gate, trust = folders.settings / "qwen-gate.json", folders.settings / "qwen-trust.json"
         gate.write_text(json.dumps(_GATE))
         # Qwen Code then ignores the repository's settings, servers and `.env`.
-        trust.write_text(json.dumps({str(folders.workspace.resolve()): "DO_NOT_TRUST"}))
+        trust.write_text(json.dumps(dict.fromkeys(homes.workspace_names(folders), "DO_NOT_TRUST")))
 
         arguments = ["--acp", "--approval-mode=default", "--allowed-mcp-server-names=none"]
         if model := self.model(launch):

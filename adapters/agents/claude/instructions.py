@@ -8,6 +8,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from imbridge.ports.agent import Folders
+
 _STARTS = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md")
 _RULES = ".claude/rules/**/*.md"
 _IMPORT = re.compile(r"@((?:[\w./-]|\\ )+\.md)\b")
@@ -16,10 +18,11 @@ _MOST_FILES = 500
 _SCANNED_CHARACTERS = 2**18
 
 
-def all_but_documents(workspace: Path) -> str:
+def all_but_documents(folders: Folders) -> str:
     """A glob for `claudeMdExcludes`: an import that is missed here is left out, not let in."""
-    root = workspace.resolve()
-    folder = _GLOB_SYNTAX.sub("?", str(root))  # these globs have no way to escape a character
+    root = folders.workspace.resolve()
+    # These globs have no way to escape a character.
+    folder = _GLOB_SYNTAX.sub("?", str(folders.mounted_at or root))
     inside = sorted(os.path.relpath(path, root) for path in _documents(root))
     names = [f"{folder}/{name}" for name in inside if not _GLOB_SYNTAX.search(name)]
     return "!{," + ",".join(names) + "}"  # braces need a comma to be a list

@@ -53,7 +53,7 @@ def gated_program(settings: ClaudeSettings, launch: Launch, owner: Owner) -> Pro
     profile = Profile(launch.folders)
     profile.create()
     profile.write_json(".claude.json", owner.account)
-    excluded = {"claudeMdExcludes": [all_but_documents(launch.folders.workspace)]}
+    excluded = {"claudeMdExcludes": [all_but_documents(launch.folders)]}
     gate = profile.write_json("gate.json", {**owner.settings, **_GATE_SETTINGS, **excluded})
     servers = profile.write_json("mcp.json", {"mcpServers": owner.servers(settings.mcp_servers)})
     model = launch.model or settings.model

@@ -89,7 +89,8 @@ class Codex:
 
     async def _open_thread(self, rpc: Rpc, launch: Launch, owner: home.Owner) -> Json:
         workspace = launch.folders.workspace
-        config = home.gate_config(owner, workspace) | await _servers_turned_off(rpc, workspace)
+        config = home.gate_config(owner, launch.folders)
+        config |= await _servers_turned_off(rpc, workspace)
         options = {
             "cwd": str(workspace),
             "model": launch.model or self._settings.model,

@@ -99,12 +99,11 @@ def owners_home(env: Mapping[str, str]) -> Path:
     return homes.owners_folder(env, "CODEX_HOME", ".codex")
 
 
-def gate_config(owner: Owner, workspace: Path) -> Json:
+def gate_config(owner: Owner, folders: Folders) -> Json:
     """What `approvalPolicy: untrusted` needs beside it, for no call to go unasked."""
     # Left alone, Codex comes to trust the repository, and then obeys its rules and servers.
-    folders = {workspace, workspace.resolve(), homes.repository_root(workspace)}
     return {
-        "projects": {str(folder): {"trust_level": "untrusted"} for folder in folders},
+        "projects": {name: {"trust_level": "untrusted"} for name in homes.workspace_names(folders)},
         "features": dict.fromkeys(_FEATURES_OFF, False),
         "agents": {"enabled": False},
         "web_search": "disabled",
@@ -117,7 +116,7 @@ def gate_config(owner: Owner, workspace: Path) -> Json:
 
 def furnish(home: Path, owner: Owner, folders: Folders, brief: str = "") -> tuple[Path, ...]:
     """Fill an empty home, and return the owner's login files that it links to."""
-    config = owner.config | gate_config(owner, folders.workspace)
+    config = owner.config | gate_config(owner, folders)
     config["tools"] = {"update_plan": {"enabled": True}}
     (home / "config.toml").write_text(tomlkit.dumps(config), encoding="utf-8")
     guidance = homes.instructions(

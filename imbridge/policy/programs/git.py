@@ -7,9 +7,9 @@ from pathlib import Path
 
 from imbridge.policy import reasons
 from imbridge.policy.hosts import remote_host
-from imbridge.policy.places import is_within
 from imbridge.policy.programs.invocation import Invocation, Unclear
 from imbridge.policy.programs.usage import Arguments, is_described, parse
+from imbridge.policy.scope import is_within
 from imbridge.policy.secret_files import is_secret_file
 from imbridge.ports.risk import UNRESOLVED, Risk
 
@@ -205,7 +205,7 @@ def _revision_or_path(call: Invocation, name: str, operand: str) -> None:
         return
     call.read(operand)
     if revision := re.fullmatch(r"(?::\d|(?:[^:{]|\{[^}]*\})*):(.+)", operand):
-        path, top = revision[1], call.survey.places.workspace
+        path, top = revision[1], call.survey.places.top
         call.read(path if path.startswith(("./", "../")) else f"{top}/{path}")
     if re.search(r"[*?\[]", operand) and is_secret_file(re.sub(r"[*\[\]]", "", operand)):
         raise Unclear(operand)

@@ -18,11 +18,11 @@ import h11
 
 from imbridge.paths import socket_address
 from imbridge.ports.process import Command
-from imbridge.runner.environment import PROXY_VARIABLES
 from imbridge.runner.sandbox.hosts import Destination, Hosts
 from imbridge.runner.sandbox.proxying import Rejected, Route, serve_proxy, splice
 from imbridge.runner.sandbox.routes import LeadsHere, Streams, Upstream, connect_directly
 from imbridge.runner.scripts import script
+from imbridge.runner.variables import PROXY_VARIABLES
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class Egress:
         """What was lately refused or still waits for an answer, newest first."""
         return list(self._held_back)
 
-    async def route(self, command: Command, model_urls: Iterable[str]) -> Command:
+    async def route(self, command: Command, model_urls: Iterable[str], scripts: Path) -> Command:
         """The command as it has to run in a sandbox that has no network."""
         self.hosts.add_models(model_urls)
         self._owners_proxies |= {
@@ -62,8 +62,13 @@ class Egress:
         proxies = dict.fromkeys(PROXY_VARIABLES, f"http://127.0.0.1:{port}")
         proxies["NO_PROXY"] = "localhost,127.0.0.1,::1"
         proxies |= {name.lower(): value for name, value in proxies.items()}
+        # The JVM ignores those.
+        java = [f"-D{s}.proxyHost=127.0.0.1 -D{s}.proxyPort={port}" for s in ("http", "https")]
+        java += ("-Daether.connector.http.useSystemProperties=true",)  # for Maven 3.9
+        owners = command.env.get("JAVA_TOOL_OPTIONS", "")
+        proxies["JAVA_TOOL_OPTIONS"] = " ".join((owners, *java)).strip()
         ports = ",".join(map(str, (port, *relayed)))
-        argv = script("relay", str(self._socket), ports, *command.argv)
+        argv = script("relay", str(self._socket), ports, *command.argv, folder=scripts)
         return replace(command, argv=argv, env={**command.env, **proxies})
 
     async def close(self) -> None:

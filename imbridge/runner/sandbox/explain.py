@@ -13,10 +13,12 @@ from pathlib import Path
 import psutil
 
 from imbridge.ports.phrase import Phrase, phrase
+from imbridge.runner.repository import Repository
 from imbridge.runner.sandbox.egress import Egress
 from imbridge.runner.sandbox.hosts import Destination, is_local
 from imbridge.runner.sandbox.layout import Layout, named_paths
 from imbridge.runner.sandbox.logins import LOGINS
+from imbridge.runner.sandbox.mounts import Arrangement
 from imbridge.runner.sandbox.view import Access, View
 
 _MOST_CHARACTERS = 16_000
@@ -58,6 +60,7 @@ class Explainer:
     kept_back: Collection[str]  # the owner's variables that `pass_env` could hand in
     view: View | None  # None: there is no bubblewrap
     egress: Egress | None
+    mounts: Arrangement
 
     def explain(self, output: str, command: str) -> Phrase | None:
         output, command = output[-_MOST_CHARACTERS:], command[:_MOST_CHARACTERS]
@@ -70,6 +73,7 @@ class Explainer:
             yield from self._unwritable(self.view, output)
             for path in self._paths(_lines(_UNREADABLE, output)):
                 yield from _hidden(self.view, path)
+                yield from self._not_copied(path)
         yield from self._logged_out(output)
         yield from self._unset(output, command)
         if self.egress:
@@ -80,7 +84,13 @@ class Explainer:
             return
         for path in self._paths(lines):
             access = view.access(path)
-            if access is Access.GUARDED:
+            if path in self.mounts.mount_points and "busy" in lines.lower():
+                yield phrase(
+                    "`{path}` is a mount in the task's copy. It can be emptied and filled again, "
+                    "but not removed or renamed.",
+                    path=path.name,
+                )
+            elif access is Access.GUARDED:
                 yield phrase(
                     "The sandbox keeps `{path}` read-only, because your own tools would later "
                     "run what is in it. No setting changes that.",
@@ -93,12 +103,24 @@ class Explainer:
                 if os.access(there, os.W_OK) and not _is_program(path, lines):
                     yield self._read_only(path)
 
+    def _not_copied(self, path: Path) -> Iterator[Phrase]:
+        copy = self.mounts.copy
+        if copy and path.is_relative_to(copy.copy) and not os.path.lexists(f"{copy.root}{path}"):
+            owners = copy.in_sandbox(str(path))
+            if self.mounts.leaves_out(owners) and os.path.lexists(owners):
+                yield phrase(
+                    "`{path}` is not in the task's copy, because git ignores it. To bring it "
+                    "along, list it in `.worktreeinclude`, or make it in the project's `setup`.",
+                    path=path.relative_to(copy.copy),
+                )
+
     def _read_only(self, path: Path) -> Phrase:
-        if path.is_relative_to(self.layout.project.path):
+        around = Repository.around(self.layout.project.path)
+        if around and not self.mounts.copy and path.is_relative_to(around.git_dir):
             return phrase(
-                "The sandbox keeps `{path}` read-only, because this task works in a copy of the "
-                'project. To let tasks change the original, set `workspace = "in-place"`.',
-                path=path,
+                "The sandbox keeps `{path}` read-only, because it lies outside the project's "
+                'folder. To let tasks commit, set `workspace = "worktree"`.',
+                path=around.git_dir,
             )
         return phrase(
             "The sandbox does not let commands write to `{path}`. To allow that, add it or its "
@@ -127,7 +149,10 @@ class Explainer:
             if word.startswith("~/"):
                 word = f"{self.layout.account}{word[1:]}"
             if word.strip("/") and word.isprintable():
-                yield Path(os.path.normpath(self.layout.folders.workspace / word.rstrip(".")))
+                folders, copy = self.layout.folders, self.mounts.copy
+                start = folders.mounted_at or folders.workspace
+                path = os.path.normpath(start / word.rstrip("."))
+                yield Path(copy.on_disk(path) if copy else path)
 
 
 def _lines(wording: re.Pattern[str], output: str) -> str:

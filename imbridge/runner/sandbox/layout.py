@@ -21,6 +21,7 @@ from imbridge.runner.sandbox.guards import (
     git_code,
     git_directories,
 )
+from imbridge.runner.sandbox.mounts import Arrangement
 from imbridge.runner.sandbox.view import Access, View
 
 # A read-only socket still takes connections, so the folders that hold sockets are replaced.
@@ -52,14 +53,17 @@ class Layout:
     def account(self) -> Path:
         return Path(self.environ.get("HOME") or Path.home())
 
-    def view(self, program: Program, env: Mapping[str, str], guards: Guards) -> View:
+    def view(
+        self, program: Program, env: Mapping[str, str], guards: Guards, mounts: Arrangement
+    ) -> View:
         """Built anew for each program, because files come and go. Its `argv[0]` is absolute."""
-        view, folders, project = View(), self.folders, self.project
+        view, folders, project = View(mounts.copy), self.folders, self.project
         view.cover(_PRIVATE, Access.PRIVATE)
         view.cover(self._secrets(), Access.SECRET)
         view.cover((*self.home.own_files, *self.hidden), Access.BRIDGE)
 
-        view.grant((folders.workspace, folders.state), Access.WRITE, inside_bridge=True)
+        top = Path(mounts.copy.copy) if mounts.copy else folders.workspace
+        view.grant((top, folders.state), Access.WRITE, inside_bridge=True)
         if view.access(folders.workspace) is not Access.WRITE:
             raise Problem(
                 phrase(
@@ -77,6 +81,7 @@ class Layout:
         remotes = repository.local_remotes() if repository else []
         pushable = [r for r in remotes if is_bare(r) and view.access(r) is not Access.SECRET]
         view.grant(pushable, Access.WRITE)
+        self._stand_in(view, mounts)
 
         own = (folders.settings, *filter(None, [self.extra_path]))
         view.grant((*own, *program.readable), Access.READ, inside_bridge=True)
@@ -85,11 +90,23 @@ class Layout:
         if repository:
             view.need((repository.root, repository.common_dir, *repository.borrowed_objects()))
         view.need(_tools(program, env, view))
+        view.keep_original(_own_programs(program, env, mounts))
 
         view.guard((*own, *program.read_only))
-        self._guard_git(view, guards, repository, pushable)
-        self._guard_settings(view, guards, program)
+        if mounts.copy:
+            _guard_copy(view, guards, top)
+            self._guard_git(view, guards, [], pushable)
+        else:
+            self._guard_git(view, guards, [repository, Repository.at(top)], pushable)
+        self._guard_settings(view, guards, program, copied=bool(mounts.copy))
         return view
+
+    def _stand_in(self, view: View, mounts: Arrangement) -> None:
+        for stand_in in mounts.stand_ins:
+            view.stand_in(stand_in.path, stand_in.source)
+            view.keep_original(stand_in.shown)
+        if mounts.npmrc:
+            view.disguise(self.account / ".npmrc", mounts.npmrc)
 
     def _secrets(self) -> Iterator[Path]:
         config = Path(self.environ.get("XDG_CONFIG_HOME") or self.account / ".config")
@@ -109,10 +126,10 @@ class Layout:
         return [*self.project.sandbox_read, *sockets, *([ssh / "known_hosts"] if uses_ssh else [])]
 
     def _guard_git(
-        self, view: View, guards: Guards, owners: Repository | None, remotes: list[Path]
+        self, view: View, guards: Guards, repositories: list[Repository | None], remotes: list[Path]
     ) -> None:
         tops = {remote.resolve() for remote in remotes}
-        for repository in filter(None, {owners, Repository.at(self.folders.workspace)}):
+        for repository in filter(None, repositories):
             tops.add(repository.common_dir)
             view.guard(repository.configured_code())
             if repository.git_dir != (pointer := repository.root / ".git") and pointer.is_file():
@@ -128,19 +145,44 @@ class Layout:
                 )
                 view.guard(git_code(git_dirs))
 
-    def _guard_settings(self, view: View, guards: Guards, program: Program) -> None:
+    def _guard_settings(
+        self, view: View, guards: Guards, program: Program, *, copied: bool
+    ) -> None:
         """In a task's own copy they are ordinary work, which the owner reviews on its branch."""
-        roots = [self.account, self.project.path]
+        roots = [self.account] if copied else [self.account, self.project.path]
         settings = [root / name for root in roots for name in SETTINGS_FOLDERS]
         folders = [path for path in program.read_only if not path.suffix]
         for folder in (*settings, *folders):
             if view.access(folder.parent) is Access.WRITE and not folder.parent.is_symlink():
                 guards.reserve(folder)
         in_project = [self.project.path / name for name in (*SETTINGS_FOLDERS, *OTHER_SETTINGS)]
-        if view.access(self.project.path) is Access.WRITE:
+        if view.access(self.project.path) is Access.WRITE and not copied:
             guards.watch(self.project.path.resolve() / path.name for path in in_project)
         in_account = [p for p in settings if view.access(p.parent) is Access.WRITE]
         view.guard((*in_project, *in_account, *folders))
+
+
+def _guard_copy(view: View, guards: Guards, top: Path) -> None:
+    """Its git configuration is writable, for upstreams and remotes. The bridge checks that."""
+    git_dir = top / ".git"
+    if git_dir.is_dir() and not git_dir.is_symlink():
+        guards.reserve(git_dir / "hooks")
+        guards.watch([git_dir / "commondir"])
+        view.guard([git_dir / "hooks"])
+
+
+def _own_programs(program: Program, env: Mapping[str, str], mounts: Arrangement) -> Iterator[Path]:
+    """The agent and the owner's tools may be installed in the project, or in a cache."""
+    yield Path(sys.base_prefix)
+    yield from (Path(w) for w in program.argv if w.startswith("/") and os.path.isfile(w))  # noqa: PTH113
+    installed = list(_installation(Path(program.argv[0])))
+    files = (Path(value) for value in env.values() if value[:1] == "/" and os.path.isfile(value))  # noqa: PTH113
+    for path in (*installed, *files, *named_paths(env, ("PATH",))):
+        real = os.path.realpath(path)
+        if mounts.copy and mounts.copy.replaces(real):
+            yield from [path] if mounts.leaves_out(real) else ()
+        elif path.name == "node_modules":
+            yield path
 
 
 def named_paths(env: Mapping[str, str], names: Sequence[str]) -> Iterator[Path]:

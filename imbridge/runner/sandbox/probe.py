@@ -20,7 +20,16 @@ _PROBE_SECONDS = 30
 
 
 def find_bubblewrap() -> str | None:
-    return _find(os.environ.get("PATH", os.defpath))
+    return find_program("bwrap")
+
+
+def find_program(name: str) -> str | None:
+    return _find(name, os.environ.get("PATH", os.defpath))
+
+
+def bubblewrap_for(project: Project) -> str | None:
+    """None if the project runs in another sandbox, or in none."""
+    return None if project.sandbox_command or sandbox_problem(project) else find_bubblewrap()
 
 
 def sandbox_problem(project: Project) -> Phrase | None:
@@ -61,10 +70,10 @@ def require_sandbox(project: Project) -> None:
 
 
 @functools.cache
-def _find(path: str) -> str | None:
+def _find(name: str, path: str) -> str | None:
     # A relative entry could lead into a workspace.
     folders = (folder for folder in path.split(os.pathsep) if folder.startswith("/"))
-    return shutil.which("bwrap", path=os.pathsep.join(folders))
+    return shutil.which(name, path=os.pathsep.join(folders))
 
 
 @functools.cache

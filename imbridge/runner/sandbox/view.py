@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from pathlib import Path
 
+from imbridge.policy.scope import CopyMount, is_within
+
 _MOST_LINKS = 40
 _MOST_NEIGHBOURS = 200  # each takes a mount, and bubblewrap slows with the square of their number
 # Package managers that would abort on an unreadable file carry on with an empty one.
@@ -15,6 +17,7 @@ class Access(Enum):
     READ = auto()
     WRITE = auto()
     GUARDED = auto()  # read-only inside something writable
+    STAND_IN = auto()  # looks like the real folder, and what is written stays with the task
     PRIVATE = auto()  # an empty, writable folder in place of the real one
     SECRET = auto()  # hidden unless the owner hands it in
     BRIDGE = auto()  # hidden, whatever the settings say
@@ -27,7 +30,9 @@ _COVERED = (Access.PRIVATE, *_HIDDEN)
 class View:
     """All is read-only, but for rules about real paths. The deepest rule over a path decides."""
 
-    def __init__(self) -> None:
+    def __init__(self, copy: CopyMount | None = None) -> None:
+        self._copy = copy
+        self._sources: dict[str, str] = {}  # what is shown in place of a path
         self._rules: dict[str, Access] = {"/": Access.READ}
         self._links: dict[str, str] = {}
 
@@ -44,8 +49,27 @@ class View:
 
     def cover(self, paths: Iterable[Path], access: Access) -> None:
         for path in paths:
-            if os.path.exists(path):  # noqa: PTH110 (Path.exists raises if it may not look)
-                self._rules[os.path.realpath(path)] = access
+            real = os.path.realpath(path)
+            # Path.exists raises if it may not look.
+            if os.path.exists(path) and not self._is_replaced(real):  # noqa: PTH110
+                self._rules[real] = access
+
+    def stand_in(self, path: Path, source: Path) -> None:
+        if self.access(path) in (Access.READ, Access.PRIVATE, Access.STAND_IN):
+            self._rules[str(path)], self._sources[str(path)] = Access.STAND_IN, str(source)
+
+    def disguise(self, file: Path, source: Path) -> None:
+        """Show another file in the place of one that is hidden."""
+        if self.access(file) is Access.SECRET:
+            self._sources[os.path.realpath(file)] = str(source)
+
+    def keep_original(self, paths: Iterable[Path]) -> None:
+        """Show the owner's own, read-only, where the task could otherwise write its version."""
+        for real, _ in self._trusted(paths):
+            if self.access(real) is Access.STAND_IN or (
+                self._is_replaced(real) and self._copy and real != self._copy.original
+            ):
+                self._rules[real] = Access.READ
 
     def grant(self, paths: Iterable[Path], access: Access, *, inside_bridge: bool = False) -> None:
         """Hand in paths, hidden ones too. Reading never takes away the right to write."""
@@ -55,20 +79,25 @@ class View:
             if now is Access.BRIDGE and (ruling == real or not inside_bridge):
                 continue
             self._links |= links
-            if now not in (access, Access.WRITE):
+            if self._is_replaced(real):
+                continue
+            if now not in (access, Access.WRITE) or (self._copy and real in self._copy.kept):
                 self._rules[real] = access
 
     def need(self, paths: Iterable[Path]) -> None:
         """Keep paths in sight although they lie in a private folder. This uncovers no secret."""
         for real, links in self._trusted(paths):
             self._links |= links
-            if real not in self._rules and self._rules[self._ruling(real)] is Access.PRIVATE:
+            unseen = real not in self._rules and self._rules[self._ruling(real)] is Access.PRIVATE
+            if unseen and not self._is_replaced(real):
                 self._rules[real] = Access.READ
 
     def guard(self, paths: Iterable[Path]) -> None:
         for path in paths:
-            if os.path.exists(path) and self.access(path) is Access.WRITE:  # noqa: PTH110
-                self._rules[os.path.realpath(path)] = Access.GUARDED
+            real = os.path.realpath(path)
+            writable = os.path.exists(path) and self.access(real) is Access.WRITE  # noqa: PTH110
+            if writable and not self._is_replaced(real):
+                self._rules[real] = Access.GUARDED
 
     def options(self) -> list[str]:
         options: list[str] = []
@@ -77,14 +106,22 @@ class View:
         links = {
             link: target
             for link, target in self._links.items()
-            if link not in self._rules and self._above(link) in _COVERED
+            if link not in self._rules
+            and self._above(link) in _COVERED
+            and not self._is_replaced(link)
         }
         self._rebuild_folders(mounts, links)
-        for path, access in sorted(mounts.items()):
-            if access is Access.WRITE:
-                options += ("--dev-bind" if path.startswith("/dev/") else "--bind", path, path)
-            elif access not in _COVERED:
-                options += ("--ro-bind-try" if access is Access.READ else "--ro-bind", path, path)
+        places = {self._copy.in_sandbox(path) if self._copy else path: path for path in mounts}
+        if self._copy:
+            places[self._copy.original] = self._copy.copy
+            links[self._copy.copy] = self._copy.original
+        for place, path in sorted(places.items()):
+            access, source = mounts[path], self._sources.get(path, path)
+            if access in (Access.WRITE, Access.STAND_IN):
+                options += ("--dev-bind" if path.startswith("/dev/") else "--bind", source, place)
+            elif access not in _COVERED or source != path:
+                kind = "--ro-bind-try" if access is Access.READ else "--ro-bind"
+                options += (kind, source, place)
             elif os.path.isdir(path):  # noqa: PTH112
                 options += ("--tmpfs", path)
                 sealed += ("--remount-ro", path) if access in _HIDDEN else ()
@@ -123,7 +160,7 @@ class View:
             if above is Access.WRITE:
                 # A mount point cannot be renamed, so nothing can be swapped in on the way here.
                 for folder in _ancestors(path):
-                    if folder in self._rules:
+                    if folder in self._rules or self._is_replaced(folder):
                         break
                     mounts[folder] = Access.WRITE
         return mounts
@@ -135,6 +172,11 @@ class View:
                 real, links = _follow(str(path))
                 if not any(self._above(link) in (Access.WRITE, Access.GUARDED) for link in links):
                     yield real, links
+
+    def _is_replaced(self, real: str) -> bool:
+        """Whether the copy is mounted over it, so that no rule about the owner's file applies."""
+        copy = self._copy
+        return bool(copy and copy.replaces(real) and not is_within(real, copy.copy))
 
     def _ruling(self, real: str) -> str:
         return next(path for path in (real, *_ancestors(real)) if path in self._rules)

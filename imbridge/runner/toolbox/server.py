@@ -7,7 +7,6 @@ import os
 import secrets
 import shlex
 import socket
-import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from functools import cache
@@ -17,6 +16,7 @@ from typing import Any
 from imbridge.paths import socket_address
 from imbridge.ports.phrase import Problem
 from imbridge.ports.teammate import Act
+from imbridge.runner.scripts import PYTHON
 from imbridge.runner.toolbox import client
 from imbridge.runner.toolbox.commands import USAGE, BadRequest, asks_for_help, parse
 
@@ -146,8 +146,7 @@ async def _cancel(futures: Iterable[asyncio.Future[Any]]) -> None:
 @cache
 def _script() -> bytes:
     # Both a shell script and Python: a `#!` line cannot hold a long path, or one with spaces.
-    # The real interpreter is named because the sandbox may hide the environment that links to it.
-    python = shlex.quote(str(Path(sys.executable).resolve()))
+    python = shlex.quote(PYTHON)
     launcher = f'#!/bin/sh\n""":"\nexec {python} -I -S "$0" "$@"\n"""\n'
     return os.fsencode(launcher) + Path(client.__file__).read_bytes()
 

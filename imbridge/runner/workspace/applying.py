@@ -6,15 +6,26 @@ import stat
 from collections.abc import Collection, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
+from typing import Literal
 
 from imbridge.ports.phrase import Problem, phrase
-from imbridge.runner.workspace.changes import ABSENT, Entry, differences, read_files, set_entries
+from imbridge.runner.workspace.changes import (
+    ABSENT,
+    Entry,
+    differences,
+    merge_entries,
+    read_files,
+    set_entries,
+)
 from imbridge.runner.workspace.files import is_direct, stamps
 from imbridge.runner.workspace.git import OwnerGit, listed, shown
 from imbridge.runner.workspace.record import Notes, Record
-from imbridge.runner.workspace.survey import check_at_rest, owner_git
+from imbridge.runner.workspace.survey import owner_git, refuse_unfinished
+
+Applied = dict[str, Literal["added", "changed", "deleted"]]
 
 
 @dataclass(slots=True)
@@ -24,8 +35,8 @@ class _Plan:
     seen: dict[str, str] = field(default_factory=dict)  # stamps of the owner's files, before
 
 
-async def apply_task(task_folder: Path) -> tuple[str, ...]:
-    """Name the files that it changed: none if the owner has the changes already."""
+async def apply_task(task_folder: Path) -> Applied:
+    """What it did to each file: nothing if the owner has the changes already."""
     record = Record.load(task_folder)
     if not record or not record.delivered:
         raise Problem(phrase("This task has not delivered any changes."))
@@ -36,7 +47,7 @@ async def apply_task(task_folder: Path) -> tuple[str, ...]:
             if part.base and part.tip:
                 key = f"{part.base} {prefix}"  # after a sync, the changes have another base
                 git = owner_git(project / prefix).with_env(GIT_INDEX_FILE=f"{scratch}/index")
-                await _check_possible(git, part.tip, part.branch)
+                await _check_possible(git, part.base, part.tip, part.branch)
                 plan = await _choose_plan(git, Path(scratch), part.base, applied.get(key), part.tip)
                 plans[prefix], applied[key] = plan, part.tip
                 # Filters run now, before the task's changes could have replaced one.
@@ -45,14 +56,19 @@ async def apply_task(task_folder: Path) -> tuple[str, ...]:
                 await git.run("checkout-index", "--all", f"--prefix={scratch}/new/{prefix}")
         _check_conflicts(project, plans)
         paths = [prefix + path for prefix, plan in plans.items() for path in plan.entries]
-        _swap_in(project, Path(scratch, "new"), paths, task_folder)
+        new = Path(scratch, "new")
+        done: Applied = {}
+        for path in sorted(paths):
+            was, will_be = _is_file(project, path), _is_file(new, path)
+            done[shown([path])[0]] = "deleted" if not will_be else "changed" if was else "added"
+        _swap_in(project, new, paths, task_folder)
     notes.save(applied)
-    return shown(paths)
+    return done
 
 
-async def _check_possible(git: OwnerGit, tip: str, branch: str | None) -> None:
-    check_at_rest(git.repository)
-    if not await git.has(tip):
+async def _check_possible(git: OwnerGit, base: str, tip: str, branch: str | None) -> None:
+    refuse_unfinished(git.repository.root, git.repository.unfinished_operation())
+    if await git.existing([base, tip]) != {base, tip}:
         raise Problem(
             phrase("The branch `{branch}` was deleted, and its commits are gone.", branch=branch)
         )
@@ -99,7 +115,7 @@ async def _plan(git: OwnerGit, scratch: Path, base: str, tip: str) -> _Plan:
         owners = edited[path][1] if path in edited else old
         if owners == new:
             continue
-        result = new if owners == old else await _merge(git, scratch, owners, old, new)
+        result = await merge_entries(partial(_merge_text, git, scratch), owners, old, new)
         if not result or (path not in present and _is_obstructed(root, path, deleted)):
             plan.conflicts.append(path)
         elif result != owners:
@@ -118,19 +134,13 @@ def _is_obstructed(root: Path, path: str, deleted: Collection[str]) -> bool:
     return any(other not in deleted for other in (*above, *below) if _is_file(root, other))
 
 
-async def _merge(git: OwnerGit, scratch: Path, ours: Entry, old: Entry, new: Entry) -> Entry | None:
-    if not all(entry.mode.startswith("100") for entry in (ours, old, new)):
-        return None
-    mode = ours.mode if new.mode == old.mode else new.mode
-    if old.oid in (ours.oid, new.oid) or ours.oid == new.oid:
-        return Entry(mode, new.oid if ours.oid == old.oid else ours.oid)
+async def _merge_text(git: OwnerGit, scratch: Path, *blobs: str) -> str | None:
     files = [scratch / name for name in ("ours", "old", "theirs")]
-    for file, entry in zip(files, (ours, old, new), strict=True):
-        file.write_bytes(await git.run("cat-file", "blob", entry.oid))
-    merged = await git.attempt("merge-file", "--stdout", *map(str, files))
-    if merged.status:
+    for file, blob in zip(files, blobs, strict=True):
+        file.write_bytes(await git.run("cat-file", "blob", blob))
+    if (await git.attempt("merge-file", *map(str, files))).status:
         return None
-    return Entry(mode, await git.text("hash-object", "-w", "--stdin", stdin=merged.output))
+    return await git.text("hash-object", "-w", "--no-filters", str(files[0]))
 
 
 def _swap_in(project: Path, new: Path, paths: list[str], task_folder: Path) -> None:

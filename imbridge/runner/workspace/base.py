@@ -1,10 +1,24 @@
 """What every kind of workspace offers."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from imbridge.ports.agent import Folders
+from imbridge.ports.phrase import Phrase
 from imbridge.ports.process import Launcher
 from imbridge.ports.work import Delivery, Synced
+from imbridge.runner.workspace.consent import Consent
+
+
+@dataclass(frozen=True, slots=True)
+class Prepared:
+    fillings: int = 0  # once this changes, a program that is running has lost its folders
+    environments: Mapping[str, str] = field(default_factory=dict)  # the owner's, with stamps
+    left_out: tuple[str, ...] = ()  # the owner's other ignored files
+    setup_due: bool = False
+    owners_own: bool = True  # no agent has had a hand in its files
+    notes: tuple[Phrase, ...] = ()  # how it differs from the owner's folder
 
 
 class Workspace(Protocol):
@@ -13,27 +27,29 @@ class Workspace(Protocol):
     @property
     def folders(self) -> Folders: ...
 
-    @property
-    def isolated(self) -> bool:
-        """Whether the task has a copy of its own."""
+    async def prepare(self, launcher: Launcher, consent: Consent) -> Prepared:
+        """Make it ready, before any agent starts in it, or repair it. Harmless to repeat."""
 
-    async def prepare(self, launcher: Launcher) -> None:
-        """Make it ready, before any agent starts in it. Harmless to repeat, also after a crash."""
+    async def clear_locks(self) -> None:
+        """Those of a git that was killed. Only while no program is running in it."""
 
-    async def refresh(self, launcher: Launcher) -> None:
+    async def refresh(self, launcher: Launcher) -> Prepared:
         """Bring a copy that was never used up to the owner's directory as it stands now."""
 
-    async def deliver(self, launcher: Launcher, summary: str) -> Delivery | None:
+    async def finish_setup(self, launcher: Launcher, consent: Consent, *, ran: bool) -> Prepared:
+        """From now on, what changes is the task's work."""
+
+    async def deliver(self, launcher: Launcher, summary: str, consent: Consent) -> Delivery | None:
         """Commit new work to the task's branch in the owner's repository. None if there is none."""
 
     async def diff(self, launcher: Launcher) -> bytes:
         """All of the task's own changes, as a patch."""
 
-    async def sync(self, launcher: Launcher) -> Synced:
+    async def sync(self, launcher: Launcher, consent: Consent) -> Synced:
         """Merge in what the owner has changed since the copy was made, or last synced."""
 
-    async def apply(self) -> tuple[str, ...]:
-        """Put the delivered changes into the owner's files, all or none, and name those files."""
+    async def undelivered(self, launcher: Launcher, *, output_too: bool) -> Phrase | None:
+        """What only the copy holds. Build output counts only with `output_too`."""
 
-    async def remove(self, launcher: Launcher) -> bool:
-        """Drop the copy if all its work is delivered. `prepare` brings it back."""
+    async def discard(self) -> None:
+        """Drop the copy. `prepare` brings it back, with the work that it had delivered."""

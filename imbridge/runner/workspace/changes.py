@@ -2,16 +2,23 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from imbridge.policy.secret_files import is_secret_file
 from imbridge.ports.phrase import Problem, phrase
+from imbridge.runner.workspace.generated import find_generated
 from imbridge.runner.workspace.git import Git, shown, terminated
 
 LINK, SUBMODULE, ABSENT = "120000", "160000", "000000"
+STATUS = (
+    *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
+    *("--untracked-files=all", "--ignore-submodules=dirty"),
+)
+
+MergeText = Callable[[str, str, str], Awaitable[str | None]]  # three blobs to one
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,17 +39,22 @@ class Changes:
     unmerged: list[str] = field(default_factory=list)  # likewise
     secrets: list[str] = field(default_factory=list)  # in no commit, and to stay out
     repositories: list[str] = field(default_factory=list)  # untracked ones
+    added: list[str] = field(default_factory=list)  # staged, and in no commit yet
+    withheld: list[str] = field(default_factory=list)  # see `withhold`
+    generated: list[str] = field(default_factory=list)  # the environments and output among those
+    ignored: list[str] = field(default_factory=list)  # only if asked for; a folder ends with "/"
 
     def __bool__(self) -> bool:
         return bool(self.known or self.on_disk)
 
     @classmethod
-    async def read(cls, git: Git) -> "Changes":
+    async def read(cls, git: Git, *options: str) -> "Changes":
+        return cls.parse(await git.fields(*STATUS, *options))
+
+    @classmethod
+    def parse(cls, status: Iterable[str]) -> "Changes":
         changes = cls()
-        for line in await git.fields(
-            *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
-            *("--untracked-files=all", "--ignore-submodules=dirty"),
-        ):
+        for line in status:
             if line.startswith("# branch.oid ") and "(initial)" not in line:
                 changes.head = line.split()[-1]
             elif line.startswith("# branch.head "):
@@ -51,6 +63,8 @@ class Changes:
                 changes._note_tracked(line)
             elif line.startswith("? "):
                 changes._note_untracked(line[2:])
+            elif line.startswith("! "):
+                changes.ignored.append(line[2:])
             elif line.startswith("u "):
                 changes.unmerged.append(line.split(" ", 10)[-1])
         changes.on_disk += changes.untracked + changes.unmerged
@@ -59,6 +73,8 @@ class Changes:
     def _note_tracked(self, line: str) -> None:
         _, state, _, committed, mode, _, _, oid, path = line.split(" ", 8)
         unstaged = state[1]
+        if committed == ABSENT and unstaged != "D":
+            self.added.append(path)
         if unstaged == "D":
             self.known[path] = Entry(ABSENT, oid)
         elif committed == ABSENT and mode != SUBMODULE and is_secret_file(path):
@@ -73,6 +89,23 @@ class Changes:
             self.repositories.append(path[:-1])
         else:
             (self.secrets if is_secret_file(path) else self.untracked).append(path)
+
+    def withhold(self, paths: Iterable[str]) -> None:
+        """Leave the changes to these files out of the next commit."""
+        self.withheld += paths
+        out = set(self.withheld)
+        self.known = {path: entry for path, entry in self.known.items() if path not in out}
+        self.on_disk = [path for path in self.on_disk if path not in out]
+        self.untracked = [path for path in self.untracked if path not in out]
+
+    async def withhold_generated(self, git: Git, root: Path, *commits: str) -> None:
+        """What one of `commits` tracks is the project's own, whatever it is called."""
+        new = (*self.untracked, *self.added, *self.secrets, *self.repositories)
+        found = await find_generated(git, root, new, commits)
+        self.withhold(found)
+        self.generated = sorted(set(found.values()))
+        self.secrets = [path for path in self.secrets if path not in found]
+        self.repositories = [path for path in self.repositories if path not in found]
 
     async def stage(self, git: Git) -> None:
         await set_entries(git, self.known)
@@ -108,6 +141,19 @@ async def differences(git: Git, old: str, new: str) -> dict[str, tuple[Entry, En
         if SUBMODULE not in (old_mode, new_mode):
             found[path] = (Entry(old_mode, old_oid), Entry(new_mode, new_oid))
     return found
+
+
+async def merge_entries(merge_text: MergeText, ours: Entry, old: Entry, new: Entry) -> Entry | None:
+    """A three-way merge of one file. None if there is a conflict."""
+    if ours == new or old in (ours, new):
+        return new if ours == old else ours
+    if not all(entry.mode.startswith("100") for entry in (ours, old, new)):
+        return None
+    mode = ours.mode if new.mode == old.mode else new.mode
+    if old.oid in (ours.oid, new.oid) or ours.oid == new.oid:
+        return Entry(mode, new.oid if ours.oid == old.oid else ours.oid)
+    merged = await merge_text(ours.oid, old.oid, new.oid)
+    return Entry(mode, merged) if merged else None
 
 
 def check_amount(

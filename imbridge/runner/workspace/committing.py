@@ -1,44 +1,53 @@
 """Turn what an agent left in a copy into commits, there."""
 
-import asyncio
 import os
-import re
 import time
-from contextlib import suppress
 from dataclasses import replace
 
 from imbridge.policy.secret_files import is_secret_file
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.workspace.changes import Changes, check_amount
-from imbridge.runner.workspace.files import discard
-from imbridge.runner.workspace.git import CopyGit, failure, listed, terminated
+from imbridge.runner.workspace.consent import attributes
+from imbridge.runner.workspace.copy import Copy
+from imbridge.runner.workspace.generated import find_generated
+from imbridge.runner.workspace.git import CopyGit, commit_id, listed, terminated
+from imbridge.runner.workspace.hooks import commit_staged
+from imbridge.runner.workspace.locks import clear_locks, locks_in
+from imbridge.runner.workspace.own_work import not_the_tasks
 from imbridge.runner.workspace.record import Part
+from imbridge.runner.workspace.settings import Settings
 
-_SUBJECT_LENGTH = 72
-_LOCK = ".git/index.lock"
-_STALE_SECONDS = 10
+_NEW = ("--ignore-missing", "HEAD", "--stdin", "--not", "--remotes", "--")
 
 
-async def commit_work(git: CopyGit, part: Part, summary: str) -> Changes:
-    """Returns the state afterwards. With nothing to commit, this runs git once."""
-    changes = await Changes.read(git)
-    if not changes and changes.head == part.head and not _has(git, "MERGE_HEAD"):
+async def commit_work(copy: Copy, prefix: str, summary: str, changes: Changes | None) -> Changes:
+    """`changes` is from a glance, or None to read them anew. Returns the state afterwards."""
+    git, part = copy.git(prefix), copy.record.parts[prefix]
+    if changes is not None:
+        await withhold_generated(git, part, changes)
+    if changes is None or changes or git.has_file("MERGE_HEAD"):
+        changes = await _commit(copy, prefix, summary, changes)
+    if changes.head == part.head:
         return changes
-    changes = await _commit(git, changes, summary)
-    if secrets := await _committed_secrets(git, part):
+    if unwanted := await _wrongly_committed(copy, prefix):
         # The agent has committed them itself. Its commits from there on become one without them.
-        paths = (f":(literal){path}" for path in secrets)
-        adding = await git.text("rev-list", "--topo-order", "--full-history", *_new(part), *paths)
+        paths = (f":(literal){path}" for path in unwanted)
+        options = ("--topo-order", "--full-history", *_NEW, *paths)
+        adding = await git.text("rev-list", *options, stdin=_known(part))
         await git.run("reset", "--soft", f"{adding.split()[-1]}^")
-        changes = await _commit(git, await Changes.read(git), summary)
-        if secrets := await _committed_secrets(git, part):
-            raise Problem(phrase("A hook commits secret files: {files}", files=listed(secrets)))
+        changes = await _commit(copy, prefix, summary, None)
+        if unwanted := await _wrongly_committed(copy, prefix):
+            raise Problem(phrase("A hook commits secret files: {files}", files=listed(unwanted)))
     return changes
+
+
+async def withhold_generated(git: CopyGit, part: Part, changes: Changes) -> None:
+    await changes.withhold_generated(git, git.root, part.source, "MERGE_HEAD")
 
 
 async def unresolved(git: CopyGit, changes: Changes) -> list[str]:
     """Files of a merge that still hold conflict markers, whether or not they were staged."""
-    if not changes.unmerged and not _has(git, "MERGE_HEAD"):
+    if not changes.unmerged and not git.has_file("MERGE_HEAD"):
         return []
     touched = {*changes.on_disk, *changes.known}
     labels = "^<{7,} (HEAD|Updated upstream)"
@@ -46,65 +55,74 @@ async def unresolved(git: CopyGit, changes: Changes) -> list[str]:
     return sorted(touched.intersection(os.fsdecode(found.output).split("\0")))
 
 
-async def _commit(git: CopyGit, changes: Changes, summary: str) -> Changes:
-    if _has(git, "rebase-merge") or _has(git, "rebase-apply"):
+async def _commit(copy: Copy, prefix: str, summary: str, glanced: Changes | None) -> Changes:
+    part = copy.record.parts[prefix]
+    if any(map(copy.git(prefix).has_file, ("rebase-merge", "rebase-apply"))):
         raise Problem(phrase("A rebase is unfinished."))
-    if conflicts := await unresolved(git, changes):
-        raise Problem(phrase("Conflicts are unresolved in {files}.", files=listed(conflicts)))
-    check_amount(git.root, changes.untracked)
-    await _clear_stale_lock(git)
-    await changes.stage(git)
-    if changes.secrets:
-        unstage = ("update-index", "--force-remove", "-z", "--stdin")
-        await git.run(*unstage, stdin=terminated(changes.secrets))
-    staged = await git.attempt("diff", "--cached", "--quiet", "--ignore-submodules=dirty")
-    if staged.status or _has(git, "MERGE_HEAD"):
-        options = ("--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-")
-        outcome = await git.attempt("commit", *options, stdin=_message(summary))
-        if outcome.status:
-            raise Problem(failure("commit", outcome))
+    git, settings = await copy.permitted(prefix)
+    await clear_locks(git.root, locks_in(git.root))
+    began = time.time_ns()
+
+    async def stage(changes: Changes | None = None) -> Changes:
+        if changes is None:
+            await withhold_generated(git, part, changes := await Changes.read(git))
+        if conflicts := await unresolved(git, changes):
+            raise Problem(phrase("Conflicts are unresolved in {files}.", files=listed(conflicts)))
+        check_amount(git.root, changes.untracked)
+        await _keep_encrypted(copy, git, settings, changes)
+        await changes.stage(git)
+        if staged := {*changes.secrets, *changes.withheld}.intersection(changes.added):
+            await git.run(
+                "update-index", "--force-remove", "-z", "--stdin", stdin=terminated(staged)
+            )
+        return changes
+
+    changes = await stage(None if settings.drivers else glanced)
+    differs = await git.attempt("diff", "--cached", "--quiet", "--ignore-submodules=dirty")
+    if differs.status or git.has_file("MERGE_HEAD"):
+        committer = replace(git, hooks=copy.consent.hooks)
+        copy.notes.extend(await commit_staged(committer, settings, summary, stage))
+    part.settled_at = began
     head = await git.text("rev-parse", "--verify", "HEAD")
     return replace(changes, head=commit_id(head), known={}, on_disk=[], untracked=[], unmerged=[])
 
 
-async def _clear_stale_lock(git: CopyGit) -> None:
-    """Git leaves its lock behind when a turn or the bridge is stopped at the wrong moment."""
-    with suppress(FileNotFoundError):
-        stale_at = min((git.root / _LOCK).lstat().st_mtime, time.time()) + _STALE_SECONDS
-        while _has(git, "index.lock") and time.time() < stale_at:
-            await asyncio.sleep(0.05)
-        discard(git.root, _LOCK)
+async def _keep_encrypted(copy: Copy, git: CopyGit, settings: Settings, changes: Changes) -> None:
+    """The copy has no key, so a change to such a file would be committed as plain text."""
+    touched = [*changes.on_disk, *([] if git.has_file("MERGE_HEAD") else changes.known)]
+    if settings.encrypts and (paths := await _to_be_encrypted(git, touched)):
+        changes.withhold(paths)
+        named = ("--pathspec-from-file=-", "--pathspec-file-nul")
+        await git.run("reset", "-q", *named, stdin=terminated(f":(literal){p}" for p in paths))
+        reason = phrase(
+            "Not committed, because git-crypt encrypts them and the task has no key: {files}",
+            files=listed(paths),
+        )
+        copy.notes.append(reason)
 
 
-def commit_id(answer: str | None) -> str:
-    """What git says in a copy is the agent's word, and goes on to git outside the sandbox."""
-    if not answer or not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", answer):
-        raise Problem(phrase("The copy's history no longer connects to the project's."))
-    return answer
+async def _to_be_encrypted(git: CopyGit, paths: list[str]) -> list[str]:
+    found = await attributes(git, paths, "filter")
+    return [path for path, (value,) in found.items() if value.startswith("filter=git-crypt")]
 
 
-async def _committed_secrets(git: CopyGit, part: Part) -> list[str]:
-    added = await git.fields(
-        *("log", "-z", "--format=", "--name-only", "--no-renames", "--no-show-signature"),
-        *("-c", "--diff-filter=A", *_new(part)),
-    )
-    return [path for path in added if is_secret_file(path)]
+async def _wrongly_committed(copy: Copy, prefix: str) -> list[str]:
+    git, part = copy.git(prefix), copy.record.parts[prefix]
+    log = ("log", "-z", "--format=", "--name-only", "--no-renames", "--no-show-signature", "-c")
+    added = await git.fields(*log, "--diff-filter=A", *_NEW, stdin=_known(part))
+    unwanted = {*(await find_generated(git, git.root, added, [part.source])).values()}
+    unwanted.update(filter(is_secret_file, added))
+    # A rebase makes the owner's commits anew, with whatever the owner has put in them.
+    owners = await git.existing(f"{part.source}:{path}" for path in unwanted)
+    unwanted -= {name.partition(":")[2] for name in owners}
+    if (await Settings.read(copy.owner(prefix))).encrypts:
+        changed = await git.fields(*log, "--diff-filter=AM", *_NEW, stdin=_known(part))
+        if encrypted := await _to_be_encrypted(git, changed):
+            literal = (f":(literal){path}" for path in encrypted)
+            names = ("diff-tree", "-r", "-z", "--name-only", part.source, "HEAD", "--", *literal)
+            unwanted.update(await git.fields(*names))
+    return sorted(unwanted)
 
 
-def _new(part: Part) -> tuple[str, ...]:
-    known = (part.source, part.head, *part.inherited)
-    return ("--ignore-missing", "HEAD", "--not", "--remotes", *known, "--")
-
-
-def _has(git: CopyGit, name: str) -> bool:
-    return os.path.lexists(git.root / ".git" / name)
-
-
-def _message(summary: str) -> bytes:
-    text = summary.replace("\0", "").strip() or "Changes made in a task"
-    subject = text.splitlines()[0]
-    if len(subject) > _SUBJECT_LENGTH:
-        text = f"{subject[: _SUBJECT_LENGTH - 1]}…\n\n{text}"
-    else:
-        text = f"{subject}\n\n{text[len(subject) :]}"
-    return text.encode(errors="replace")
+def _known(part: Part) -> bytes:
+    return not_the_tasks(part) + f"^{part.head}\n".encode()

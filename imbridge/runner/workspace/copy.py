@@ -1,26 +1,46 @@
 """A task's copy, as one operation on it sees it."""
 
 import asyncio
+import hashlib
+import os
+import time
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 
-from imbridge.ports.phrase import Problem, phrase
+from imbridge.background import in_thread
+from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher
-from imbridge.runner.repository import Repository
-from imbridge.runner.workspace.files import carry, drop_outdated
-from imbridge.runner.workspace.git import CopyGit, OwnerGit
+from imbridge.runner.workspace.changes import STATUS, Changes
+from imbridge.runner.workspace.consent import Consent, switched_off, with_drivers
+from imbridge.runner.workspace.files import (
+    carry,
+    drop_outdated,
+    make_folder,
+    open_inside,
+    write_inside,
+)
+from imbridge.runner.workspace.git import CopyGit, OwnerGit, listed
+from imbridge.runner.workspace.objects import ObjectStore
 from imbridge.runner.workspace.record import Notes, Record
-from imbridge.runner.workspace.survey import Survey, owner_git
+from imbridge.runner.workspace.settings import Setting, Settings, config_file, split_settings
+from imbridge.runner.workspace.survey import Survey, Surveyor, owner_git
+
+_LARGEST_CONFIG = 2**22
 
 
 @dataclass(frozen=True, slots=True)
 class Copy:
     task_folder: Path
     root: Path
+    start: str  # the project's folder in it, where programs start
+    mounted: bool
     record: Record
     launcher: Launcher
+    consent: Consent
+    notes: list[Phrase] = field(default_factory=list)  # for the chat
 
     @property
     def project(self) -> Path:
@@ -39,13 +59,80 @@ class Copy:
         return [p for p in self.record.parts if not p or (self.root / p / ".git").exists()]
 
     def git(self, prefix: str) -> CopyGit:
+        """With filters on, so only for commands that read no file, or after `permitted`."""
+        make_folder(self.root, self.start)
         return CopyGit(self.launcher, self.root / prefix)
+
+    def unfiltered(self, prefix: str) -> CopyGit:
+        return self._without_filters(prefix, self.record.parts[prefix].filters)
+
+    async def permitted(self, prefix: str, *, merging: bool = False) -> tuple[CopyGit, Settings]:
+        """Git that may write commits and files, under the owner's settings as they are now."""
+        settings = await self.renew_config(prefix)
+        git = await with_drivers(self.git(prefix), settings.drivers, self.consent, merging=merging)
+        return git, settings
 
     def owner(self, prefix: str) -> OwnerGit:
         return owner_git(self.project / prefix)
 
+    def store(self, prefix: str) -> ObjectStore:
+        return ObjectStore.of(self.task_folder, prefix)
+
+    async def survey(self) -> list[Survey]:
+        return await Surveyor(self.project, self.task_folder, self.mounted).survey()
+
     def save(self) -> None:
         self.record.save(self.task_folder)
+
+    async def glance(self) -> dict[str, Changes]:
+        """How each repository differs from its last commit, in one launch that runs no filter."""
+        prefixes, parts = self.present(), self.record.parts
+        for prefix in prefixes:
+            if self._digest(prefix) != parts[prefix].config:
+                await self.renew_config(prefix)
+        filters = {name for prefix in prefixes for name in parts[prefix].filters}
+        others = [self.root / prefix for prefix in prefixes[1:]]
+        fields = iter(
+            await replace(self._without_filters("", filters), others=others).fields(*STATUS)
+        )
+        found = {prefix: Changes.parse(takewhile(bool, fields)) for prefix in prefixes}
+        for prefix, changes in found.items():
+            if parts[prefix].filters:  # without its filter, an untouched file may seem changed
+                root, since = self.root / prefix, parts[prefix].settled_at
+                tracked = {*changes.on_disk}.difference(changes.untracked, changes.unmerged)
+                untouched = {path for path in tracked if _is_older(root / path, since)}
+                changes.on_disk = [path for path in changes.on_disk if path not in untouched]
+        return found
+
+    def settle(self, prefix: str) -> None:
+        self.record.parts[prefix].settled_at = time.time_ns()
+
+    async def renew_config(self, prefix: str) -> Settings:
+        """The agent can write it, so all but its remotes and upstreams is the owner's again."""
+        owner, part = self.owner(prefix), self.record.parts[prefix]
+        settings, text = await Settings.read(owner), self._config(prefix)
+        listing = await owner.attempt("config", "--file=-", "--list", "-z", stdin=text)
+        present = split_settings(os.fsdecode(listing.output).split("\0")[:-1])
+        wanted = settings.for_copy(present if present and not listing.status else None)
+        changed = part.config not in ("", hashlib.sha256(text).hexdigest())
+        if changed and (dropped := {key for key, _ in {*present} - {*wanted}}):
+            self.notes.append(
+                phrase(
+                    "A task cannot change these git settings, so they were put back: {keys}",
+                    keys=listed(dropped),
+                )
+            )
+        before = (part.config, part.filters)
+        self.write_config(prefix, settings, wanted)
+        if (part.config, part.filters) != before:
+            self.save()
+        return settings
+
+    def write_config(self, prefix: str, settings: Settings, wanted: Iterable[Setting]) -> None:
+        part, text = self.record.parts[prefix], config_file(wanted)
+        write_inside(self.root, f"{prefix}.git/config", text)
+        part.config = hashlib.sha256(text).hexdigest()
+        part.filters = [name for name in settings.drivers if name.startswith("filter=")]
 
     @contextmanager
     def saying_where(self) -> Iterator[None]:
@@ -69,23 +156,29 @@ class Copy:
         """
         carried = await asyncio.to_thread(self.carried.load)
         wanted = {path: stamp for source in surveys for path, stamp in source.carried.items()}
-        changed = await asyncio.to_thread(drop_outdated, self.root, carried, wanted)
+        changed = await in_thread(drop_outdated, self.root, carried, wanted)
         yield changed
         if wanted != carried:
             fresh = [path for path, stamp in wanted.items() if carried.get(path) != stamp]
-            changed += await asyncio.to_thread(carry, self.project, self.root, fresh)
-            await asyncio.to_thread(self.carried.save, wanted)
+            changed += await in_thread(carry, self.project, self.root, fresh)
+            await in_thread(self.carried.save, wanted)
 
-    async def pin(self, prefix: str, commit: str) -> None:
-        """The copy borrows the owner's objects, which their `git gc` must therefore keep."""
-        await self.owner(prefix).run("update-ref", _pin(self.task_folder), commit)
+    def _without_filters(self, prefix: str, filters: Iterable[str]) -> CopyGit:
+        if off := switched_off(filters, required=False):
+            return self.git(prefix).with_config(off).with_env(GIT_OPTIONAL_LOCKS="0")
+        return self.git(prefix)
+
+    def _config(self, prefix: str) -> bytes:
+        self.git(prefix).check()
+        with suppress(OSError), open_inside(self.root, f"{prefix}.git/config") as file:
+            return file.read(_LARGEST_CONFIG)
+        return b""
+
+    def _digest(self, prefix: str) -> str:
+        return hashlib.sha256(self._config(prefix)).hexdigest()
 
 
-async def unpin(task_folder: Path, record: Record, prefixes: Iterable[str]) -> None:
-    for prefix in prefixes:
-        if repository := Repository.at(Path(record.project, prefix)):
-            await OwnerGit(repository).run("update-ref", "-d", _pin(task_folder))
-
-
-def _pin(task_folder: Path) -> str:
-    return f"refs/imbridge/base/{task_folder.name}"
+def _is_older(file: Path, nanoseconds: int) -> bool:
+    with suppress(OSError):
+        return file.lstat().st_ctime_ns <= nanoseconds
+    return False

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 _IN_THE_WAY_OR_GONE = (errno.EEXIST, errno.ENOTDIR, errno.ELOOP, errno.ENOENT)
 
@@ -50,12 +51,11 @@ def drop_outdated(copy: Path, carried: Mapping[str, str], wanted: Mapping[str, s
 
 def carry(project: Path, copy: Path, paths: Iterable[str]) -> list[str]:
     """Copy files that are in no commit, and name those. Whatever is in their place stays."""
-    done = []
+    done, draft = [], copy.with_name("carried.draft")
     for path in paths:
-        source = project / path
         try:
             with _folder_of(copy, path, create=True) as folder:
-                _copy_file(source, folder, project)
+                _copy_file(project / path, folder, project, draft)
         except OSError as error:
             if error.errno not in _IN_THE_WAY_OR_GONE:
                 raise
@@ -69,17 +69,44 @@ def discard(copy: Path, path: str) -> None:
         os.unlink(Path(path).name, dir_fd=folder)
 
 
-def _copy_file(source: Path, folder: int, project: Path) -> None:
+def make_folder(copy: Path, path: str) -> None:
+    with _folder_of(copy, f"{path}/", create=True):
+        pass
+
+
+def open_inside(copy: Path, path: str) -> BinaryIO:
+    """A regular file that the agent could have replaced by a link or a pipe."""
+    with _folder_of(copy, path) as folder:
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+        handle = os.open(Path(path).name, flags, dir_fd=folder)
+    if not stat.S_ISREG(os.fstat(handle).st_mode):
+        os.close(handle)
+        raise OSError(errno.EINVAL, "Not a regular file", path)
+    return os.fdopen(handle, "rb")
+
+
+def write_inside(copy: Path, path: str, content: bytes) -> None:
+    """Whole or not at all."""
+    draft = f"{Path(path).name}.draft"
+    with _folder_of(copy, path, create=True) as folder:
+        with suppress(FileNotFoundError):
+            os.unlink(draft, dir_fd=folder)
+        with open(draft, "xb", opener=partial(os.open, mode=0o644, dir_fd=folder)) as file:
+            file.write(content)
+        os.rename(draft, Path(path).name, src_dir_fd=folder, dst_dir_fd=folder)
+
+
+def _copy_file(source: Path, folder: int, project: Path, draft: Path) -> None:
     info, name = source.lstat(), source.name
     if stat.S_ISLNK(info.st_mode):
         os.symlink(inward_link(source, project) or source.readlink(), name, dir_fd=folder)
     else:
-        with (
-            source.open("rb") as original,
-            open(name, "xb", opener=partial(os.open, mode=0o600, dir_fd=folder)) as target,
-        ):
-            shutil.copyfileobj(original, target)
-            os.fchmod(target.fileno(), stat.S_IMODE(info.st_mode))
+        draft.unlink(missing_ok=True)
+        try:
+            shutil.copy(source, draft)
+            os.link(draft, name, dst_dir_fd=folder)  # so that it is never there in part
+        finally:
+            draft.unlink(missing_ok=True)
     os.utime(name, ns=(info.st_atime_ns, info.st_mtime_ns), dir_fd=folder, follow_symlinks=False)
 
 
@@ -108,3 +135,9 @@ def empty(folder: Path) -> None:
             shutil.rmtree(entry)
         else:
             entry.unlink()
+
+
+def delete(folder: Path) -> None:
+    if folder.is_dir() and not folder.is_symlink():
+        empty(folder)
+        folder.rmdir()

@@ -1,52 +1,102 @@
-"""Fill a copy from the owner's directory, while no agent has worked in it."""
+"""Fill a copy from the owner's directory, while no agent has worked in it.
 
-import asyncio
+The record says "not ready" before the first file changes, and "ready" after the last. Whatever
+comes between, the next use starts afresh.
+"""
+
 from dataclasses import replace
 
-from imbridge.runner.workspace.copy import Copy, unpin
-from imbridge.runner.workspace.files import empty
-from imbridge.runner.workspace.git_dir import write_git_dir
-from imbridge.runner.workspace.record import Part
-from imbridge.runner.workspace.survey import Survey, survey
+from imbridge.background import in_thread
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.runner.workspace.consent import with_drivers
+from imbridge.runner.workspace.copy import Copy
+from imbridge.runner.workspace.files import delete, empty, is_direct
+from imbridge.runner.workspace.git_dir import exclude, use_store, write_git_dir
+from imbridge.runner.workspace.objects import all_stores
+from imbridge.runner.workspace.record import VERSION, Part
+from imbridge.runner.workspace.snapshot import snapshot
+from imbridge.runner.workspace.survey import Survey
 
-_IN_PARALLEL = {
-    "GIT_CONFIG_COUNT": "1",
-    "GIT_CONFIG_KEY_0": "checkout.workers",
-    "GIT_CONFIG_VALUE_0": "0",  # one for each core
-}
+_IN_PARALLEL = {"checkout.workers": "0"}  # one for each core
+_MOST_LEFT_OUT = 2000
 
 
 async def fill(copy: Copy) -> None:
     """A copy that was removed comes back with the work that it had delivered."""
     record = copy.record
-    if record.ready:
-        return
-    surveys = await survey(copy.project)
-    if record.parts:
-        await asyncio.to_thread(empty, copy.root)
-        copy.carried.file.unlink(missing_ok=True)
-    parts = await _restored(copy, surveys) if record.delivered else {}
-    record.parts = await _parts(surveys, parts)
-    copy.save()
+    await in_thread(empty, copy.root)
+    await in_thread(delete, all_stores(copy.task_folder))
+    copy.carried.file.unlink(missing_ok=True)
+    surveys = await copy.survey()
+    restored = await _restored(copy, surveys) if record.delivered else {}
+    record.parts = await _parts(surveys, restored)
+    record.version, record.setup_due = VERSION, True
     await _check_out(copy, surveys, {})
 
 
-async def update(copy: Copy) -> None:
-    """If nothing has changed, this only looks at the owner's directory."""
+async def update(copy: Copy) -> bool:
+    """If nothing has changed, this only looks at the owner's directory. False: fill it afresh."""
     record, before = copy.record, copy.record.parts
-    if record.delivered:
-        return
-    surveys = await survey(copy.project)
+    surveys = await copy.survey()
     seen = {source.prefix: source.fingerprint for source in surveys}
     if seen == {prefix: part.fingerprint for prefix, part in before.items()}:
-        return
-    record.parts = await _parts(surveys, {})
-    dropped = [prefix for prefix in reversed(before) if prefix not in seen]
-    for prefix in dropped:
-        await asyncio.to_thread(empty, copy.root / prefix)
-        (copy.root / prefix).rmdir()
-    await unpin(copy.task_folder, record, dropped)
-    await _check_out(copy, surveys, before)
+        note_differences(copy, surveys)
+        return True
+    record.ready = False
+    copy.save()
+    try:
+        record.parts = await _parts(surveys, {})
+        current = {item for source in surveys for item in source.environments.items()}
+        outdated = [name for name, _ in record.environments.items() - current]
+        for name in (*(prefix for prefix in reversed(before) if prefix not in seen), *outdated):
+            if is_direct(copy.root, name.rstrip("/")):
+                await in_thread(delete, copy.root / name)
+        # A fetch, which editors run all the time, is no reason to run `setup` again.
+        files = [source.files_digest for source in surveys]
+        record.setup_due |= files != [part.files_digest for part in before.values()]
+        await _check_out(copy, surveys, before)
+    except Problem:
+        return False  # what `setup` has made may be in the way
+    return True
+
+
+async def upgrade(copy: Copy) -> None:
+    """A copy of version 1 borrows the owner's objects, by a path that it now takes itself."""
+    for prefix in copy.present():
+        owner, part = copy.owner(prefix), copy.record.parts[prefix]
+        copy.git(prefix).check()
+        refs = await owner.text("for-each-ref", "--format=%(objectname)")
+        await copy.store(prefix).fill(owner, [part.source, *part.inherited, *refs.split()])
+        use_store(copy.root / prefix, copy.store(prefix))
+    take_environments(copy, await copy.survey())
+    copy.record.version = VERSION
+    copy.save()
+
+
+def take_environments(copy: Copy, surveys: list[Survey]) -> None:
+    record = copy.record
+    record.environments = {n: stamp for s in surveys for n, stamp in s.environments.items()}
+    record.left_out = [path for source in surveys for path in source.left_out][:_MOST_LEFT_OUT]
+    for source in surveys:
+        if source.prefix in copy.present():
+            exclude(copy.root / source.prefix, source.uncommitted)
+
+
+def note_differences(copy: Copy, surveys: list[Survey]) -> None:
+    for source in surveys:
+        if source.unfinished:
+            copy.notes.append(
+                phrase(
+                    "A `git {operation}` is in progress in `{path}`. This task has the last commit "
+                    "from before it, without uncommitted work.",
+                    operation=source.unfinished,
+                    path=source.git.repository.root,
+                )
+            )
+        if source.settings.encrypts:
+            copy.notes.append(
+                phrase("Files that git-crypt encrypts stay encrypted in this task's copy.")
+            )
 
 
 async def _restored(copy: Copy, surveys: list[Survey]) -> dict[str, Part]:
@@ -55,20 +105,21 @@ async def _restored(copy: Copy, surveys: list[Survey]) -> dict[str, Part]:
     for source in surveys:
         if part := copy.record.parts.get(source.prefix):
             head = part.tip or part.source
-            if await source.git.has(head):
-                parts[source.prefix] = replace(part, source=part.base or part.source, head=head)
+            there = await source.git.existing(filter(None, (head, part.source, part.base)))
+            if head in there:
+                start = next((c for c in (part.source, part.base) if c and c in there), head)
+                parts[source.prefix] = replace(part, source=start, head=head, merging=None)
     return parts
 
 
 async def _parts(surveys: list[Survey], restored: dict[str, Part]) -> dict[str, Part]:
     parts: dict[str, Part] = {}
     for source in reversed(surveys):
-        fingerprint = source.fingerprint  # first, so that an edit from now on changes it
         if not (part := restored.get(source.prefix)):
-            commit = await source.commit({prefix: inner.head for prefix, inner in parts.items()})
-            part = Part(commit, commit, fingerprint)
-        refs = (line.split() for line in source.refs.split("\n") if " refs/heads/" in line)
-        part.inherited = sorted({commit for commit, *_ in refs})
+            commit = await snapshot(source, {prefix: inner.head for prefix, inner in parts.items()})
+            part = Part(commit, commit, source.fingerprint, files_digest=source.files_digest)
+            part.owners_head = source.changes.head or ""
+        part.inherited = sorted({oid for oid, name, _ in source.refs if "refs/heads/" in name})
         parts[source.prefix] = part
     return dict(reversed(parts.items()))
 
@@ -76,15 +127,30 @@ async def _parts(surveys: list[Survey], restored: dict[str, Part]) -> dict[str, 
 async def _check_out(copy: Copy, surveys: list[Survey], before: dict[str, Part]) -> None:
     async with copy.carrying(surveys):
         for source in surveys:
-            part, old = copy.record.parts[source.prefix], before.get(source.prefix)
-            git = copy.git(source.prefix).with_env(**_IN_PARALLEL)
-            if not old or old.source != part.source:
-                await copy.pin(source.prefix, part.source)
-            if old and old.head != part.head:
-                await git.run("update-index", "-q", "--ignore-submodules", "--refresh")
-                await git.run("read-tree", "-m", "-u", old.head, part.head)  # overwrites no edit
-            write_git_dir(git.root / ".git", source, copy.branch, part.head)
-            if not old:
-                await git.run("read-tree", "--reset", "-u", part.head)
+            await _check_out_one(copy, source, before.get(source.prefix))
+    take_environments(copy, surveys)
+    note_differences(copy, surveys)
     copy.record.ready = True
     copy.save()
+
+
+async def _check_out_one(copy: Copy, source: Survey, old: Part | None) -> None:
+    prefix, part = source.prefix, copy.record.parts[source.prefix]
+    git, store = copy.git(prefix).with_config(_IN_PARALLEL), copy.store(prefix)
+    reached = (part.head, part.source, part.base, *(oid for oid, _, _ in source.refs))
+    await store.fill(source.git, [*filter(None, reached)])
+    if old and old.head != part.head:
+        await git.run("update-index", "-q", "--ignore-submodules", "--refresh")
+        await git.run("read-tree", "-m", "-u", old.head, part.head)  # overwrites no edit
+    await in_thread(write_git_dir, git.root, source, copy.branch, part.head)
+    use_store(git.root, store)
+    copy.write_config(prefix, source.settings, source.settings.for_copy())
+    if old:
+        part.made_by_setup = old.made_by_setup
+        exclude(git.root, part.made_by_setup)
+    else:
+        if copy.record.delivered and source.settings.drivers:  # these are the agent's files
+            await git.run("read-tree", part.head)
+            git = await with_drivers(git, source.settings.drivers, copy.consent)
+        await git.run("read-tree", "--reset", "-u", part.head)
+    copy.settle(prefix)

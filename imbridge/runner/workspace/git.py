@@ -2,28 +2,36 @@
 
 import asyncio
 import os
+import re
+import shlex
 import signal
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher, Program
-from imbridge.runner.environment import passed_on
 from imbridge.runner.repository import Repository
+from imbridge.runner.variables import passed_on
 
 _PATIENCE_SECONDS = 600
-_MOST_OUTPUT_MB = 512
+_MOST_OUTPUT = 32 * 10**6
 _QUOTED_CHARACTERS = 1500
 _NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 _NO_SIDE_EFFECTS = (
     *("-c", "core.fsmonitor=false", "-c", "core.splitIndex=false", "-c", "index.sparse=false"),
     *("-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "submodule.recurse=false"),
-    "--no-replace-objects",
+    *("-c", "diff.ignoreSubmodules=dirty", "--no-replace-objects"),
 )
+_INTO_FILE = 'exec "$@" > "$0"'
+
+
+class TooMuchOutput(Problem):
+    def __init__(self, limit: int) -> None:
+        super().__init__(phrase("The changes are larger than {limit} MB.", limit=limit // 10**6))
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,18 +43,30 @@ class Outcome:
     @property
     def complaint(self) -> str:
         said = self.errors.strip() or self.output.decode(errors="replace").strip()
-        return said[-_QUOTED_CHARACTERS:]
+        return said[-_QUOTED_CHARACTERS:] or f"exit {self.status}"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Git(ABC):
     env: Mapping[str, str] = field(default_factory=dict)
+    config: Mapping[str, str] = field(default_factory=dict)
 
     @abstractmethod
     async def _execute(self, arguments: tuple[str, ...], stdin: bytes) -> Outcome: ...
 
     def with_env(self, **variables: str) -> Self:
         return replace(self, env={**self.env, **variables})
+
+    def with_config(self, settings: Mapping[str, str]) -> Self:
+        return replace(self, config={**self.config, **settings})
+
+    @property
+    def _variables(self) -> dict[str, str]:
+        """Unlike `-c`, these take any name of a filter."""
+        variables = {"GIT_TERMINAL_PROMPT": "0", "GIT_CONFIG_COUNT": str(len(self.config))}
+        for number, (key, value) in enumerate(self.config.items()):
+            variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+        return variables | dict(self.env)
 
     async def attempt(self, *arguments: str, stdin: bytes = b"") -> Outcome:
         try:
@@ -70,9 +90,9 @@ class Git(ABC):
     async def text(self, *arguments: str, stdin: bytes = b"") -> str:
         return os.fsdecode(await self.run(*arguments, stdin=stdin)).strip()
 
-    async def fields(self, *arguments: str) -> list[str]:
+    async def fields(self, *arguments: str, stdin: bytes = b"") -> list[str]:
         """The output of a command that was given `-z`."""
-        return os.fsdecode(await self.run(*arguments)).split("\0")[:-1]
+        return os.fsdecode(await self.run(*arguments, stdin=stdin)).split("\0")[:-1]
 
     async def find(self, *arguments: str) -> str | None:
         """The answer of a command that fails when it has none."""
@@ -82,12 +102,21 @@ class Git(ABC):
     async def has(self, commit: str) -> bool:
         return not (await self.attempt("cat-file", "-e", commit)).status
 
+    async def existing(self, names: Iterable[str]) -> set[str]:
+        """Those that name an object, such as a commit or `COMMIT:PATH`."""
+        if not (asked := [name for name in names if "\n" not in name]):
+            return set()
+        answers = await self.run("cat-file", "--batch-check=.", stdin=terminated(asked, "\n"))
+        found = zip(asked, answers.split(b"\n"), strict=False)
+        return {name for name, answer in found if answer == b"."}
+
 
 @dataclass(frozen=True)
 class OwnerGit(Git):
     """Runs with the owner's rights, so it is never pointed at anything that an agent can write."""
 
     repository: Repository
+    source: BinaryIO | None = None  # a file in place of `stdin`
 
     async def _execute(self, arguments: tuple[str, ...], stdin: bytes) -> Outcome:
         root, pipe = self.repository.root, asyncio.subprocess.PIPE
@@ -95,9 +124,9 @@ class OwnerGit(Git):
             process = await asyncio.create_subprocess_exec(
                 *("git", f"--git-dir={self.repository.git_dir}", f"--work-tree={root}"),
                 *(*_NO_SIDE_EFFECTS, *_NO_HOOKS, "--no-optional-locks", *arguments),
-                env={**passed_on(os.environ, ()), **self.env},
+                env={**passed_on(os.environ, ()), **self._variables},
                 cwd=root,
-                stdin=pipe,
+                stdin=self.source or pipe,
                 stdout=pipe,
                 stderr=pipe,
                 start_new_session=True,
@@ -107,7 +136,7 @@ class OwnerGit(Git):
                 phrase("`{program}` could not start: {error}", program="git", error=error)
             ) from error
         try:
-            output, errors = await process.communicate(stdin)
+            output, errors = await process.communicate(None if self.source else stdin)
         except asyncio.CancelledError:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGTERM)  # on which git removes its lock files
@@ -122,29 +151,59 @@ class CopyGit(Git):
 
     launcher: Launcher
     root: Path
+    hooks: bool = False
+    output: Path | None = None  # a file that takes the output, which then never passes the bridge
+    limit: int = _MOST_OUTPUT
+    others: Sequence[Path] = ()  # repositories in which the command is repeated
+
+    def check(self) -> None:
+        for root in (self.root, *self.others):
+            git_dir, found = root / ".git", Repository.at(root)
+            if not found or {found.git_dir, found.common_dir} != {git_dir}:
+                raise Problem(phrase("`{path}` was removed or replaced.", path=git_dir))
+
+    def has_file(self, name: str) -> bool:
+        return os.path.lexists(self.root / ".git" / name)
+
+    def scratch(self, name: str) -> Path:
+        return self.root / ".git" / f"imbridge-{name}"
+
+    async def save(self, name: str, *arguments: str, stdin: bytes = b"") -> Path:
+        """Put output of any size into a scratch file."""
+        await replace(self, output=self.scratch(name)).run(*arguments, stdin=stdin)
+        return self.scratch(name)
+
+    def _command(self, arguments: tuple[str, ...]) -> tuple[str, ...]:
+        hooks = () if self.hooks else _NO_HOOKS
+        options = ("--git-dir=.git", "--work-tree=.", *_NO_SIDE_EFFECTS, *hooks, *arguments)
+        if self.others:  # in one sandbox, and each output ends with an empty field
+            roots = shlex.join(map(str, (self.root, *self.others)))
+            script = f'for d in {roots}; do git -C "$d" "$@" || exit; printf "\\0"; done'
+            return ("/bin/sh", "-c", script, "sh", *options)
+        argv = ("git", "-C", str(self.root), *options)
+        return ("/bin/sh", "-c", _INTO_FILE, str(self.output), *argv) if self.output else argv
 
     async def _execute(self, arguments: tuple[str, ...], stdin: bytes) -> Outcome:
-        git_dir = self.root / ".git"
-        found = Repository.at(self.root)
-        if not found or {found.git_dir, found.common_dir} != {git_dir}:
-            raise Problem(phrase("`{path}` was removed or replaced.", path=git_dir))
-        hooks = () if self.launcher.sandboxed else _NO_HOOKS
-        where = ("-C", str(self.root), "--git-dir=.git", "--work-tree=.")
-        argv = ("git", *where, *_NO_SIDE_EFFECTS, *hooks, *arguments)
-        process = await self.launcher.spawn(Program(argv, self.env))
+        self.check()
+        process = await self.launcher.spawn(Program(self._command(arguments), self._variables))
         try:
             process.stdin.write(stdin)
             process.stdin.close()
             output = bytearray()
             while chunk := await process.stdout.read(2**20):
                 output += chunk
-                if len(output) > _MOST_OUTPUT_MB * 2**20:
-                    raise Problem(
-                        phrase("The changes are larger than {limit} MB.", limit=_MOST_OUTPUT_MB)
-                    )
+                if len(output) > self.limit:
+                    raise TooMuchOutput(self.limit)
             return Outcome(await process.wait(), bytes(output), process.stderr_tail)
         finally:
             await process.stop()
+
+
+def commit_id(answer: str | None) -> str:
+    """What git says in a copy is the agent's word, and goes on to git outside the sandbox."""
+    if not answer or not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", answer):
+        raise Problem(phrase("The copy's history no longer connects to the project's."))
+    return answer
 
 
 def failure(command: str, outcome: Outcome) -> Phrase:

@@ -3,26 +3,34 @@
 from dataclasses import dataclass
 
 from imbridge.ports.agent import Folders
-from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher
 from imbridge.ports.work import Delivery, Synced
+from imbridge.runner.workspace.base import Prepared
+from imbridge.runner.workspace.consent import Consent
 
 
 @dataclass(frozen=True, slots=True)
 class InPlace:
     folders: Folders
-    isolated: bool = False
 
-    async def prepare(self, launcher: Launcher) -> None:
+    async def prepare(self, launcher: Launcher, consent: Consent) -> Prepared:
         if not self.folders.workspace.is_dir():
             raise Problem(
                 phrase("The project's folder `{path}` does not exist.", path=self.folders.workspace)
             )
+        return Prepared()
 
-    async def refresh(self, launcher: Launcher) -> None:
-        """The folder is always as the owner has it."""
+    async def clear_locks(self) -> None:
+        """A lock here may be the owner's."""
 
-    async def deliver(self, launcher: Launcher, summary: str) -> Delivery | None:
+    async def refresh(self, launcher: Launcher) -> Prepared:
+        return Prepared()
+
+    async def finish_setup(self, launcher: Launcher, consent: Consent, *, ran: bool) -> Prepared:
+        return Prepared()
+
+    async def deliver(self, launcher: Launcher, summary: str, consent: Consent) -> Delivery | None:
         return None
 
     async def diff(self, launcher: Launcher) -> bytes:
@@ -33,15 +41,13 @@ class InPlace:
             )
         )
 
-    async def sync(self, launcher: Launcher) -> Synced:
+    async def sync(self, launcher: Launcher, consent: Consent) -> Synced:
         raise Problem(
             phrase("This task works directly in the project's folder, so it is always up to date.")
         )
 
-    async def apply(self) -> tuple[str, ...]:
-        raise Problem(
-            phrase("This task works directly in the project's folder, so its changes are there.")
-        )
+    async def undelivered(self, launcher: Launcher, *, output_too: bool) -> Phrase | None:
+        return None
 
-    async def remove(self, launcher: Launcher) -> bool:
-        return True
+    async def discard(self) -> None:
+        """The folder is the owner's."""

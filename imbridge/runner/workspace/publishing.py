@@ -3,14 +3,21 @@
 Only a pack crosses over, and git checks each object in it. A fetch would start git in the copy.
 """
 
-import itertools
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
+from imbridge.background import in_thread
+from imbridge.ports.phrase import phrase
 from imbridge.runner.workspace.changes import Changes, differences
-from imbridge.runner.workspace.committing import commit_id
-from imbridge.runner.workspace.git import CopyGit, OwnerGit, terminated
-from imbridge.runner.workspace.record import Part
+from imbridge.runner.workspace.copy import Copy
+from imbridge.runner.workspace.files import discard, open_inside
+from imbridge.runner.workspace.git import Git, commit_id, terminated
+from imbridge.runner.workspace.objects import deliver_large_files
+from imbridge.runner.workspace.own_work import OwnWork, find_own_work
+from imbridge.runner.workspace.refs import base_ref, free_branch, set_ref
+from imbridge.runner.workspace.settings import Settings
+
+_SIGNATURE = re.compile(rb"\ngpgsig(-sha256)? ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,62 +27,83 @@ class FileStat:
     deletions: int
 
 
-async def publish(
-    copy: CopyGit, owner: OwnerGit, part: Part, state: Changes, name: str
-) -> list[FileStat]:
-    """Update `part`, and return what the task has changed since its last delivery."""
+async def publish(copy: Copy, prefix: str, state: Changes) -> list[FileStat]:
+    """Update the record, and return what the task has changed since its last delivery."""
+    git, owner, part = copy.git(prefix), copy.owner(prefix), copy.record.parts[prefix]
     head = commit_id(state.head)
-    if (not part.tip or state.branch != name) and await _is_owners(owner, head):
-        # The agent has only checked out something to look at.
-        part.head = head
-        return []
+    work = await find_own_work(git, part, [head], head)
+    if not part.tip or state.branch != copy.branch:
+        replayed = work.base_is_made and not await differences(git, work.base, head)
+        if not work.commits or (replayed and not part.tip):
+            part.head = head  # the agent has only checked out or rebased other people's work
+            copy.save()
+            return []
     previous = part.tip if part.tip and await owner.has(part.tip) else None
-    wanted = [head, f"^{part.source}", *([f"^{previous}"] if previous else [])]
-    pack = await copy.run(
-        "pack-objects", "--revs", "--stdout", "-q", stdin=terminated(wanted, "\n")
+    await _transfer(copy, prefix, head, work)
+    stats = await file_stats(
+        owner, previous if previous and work.base == part.base else work.base, head
     )
-    await owner.run("unpack-objects", "--strict", "-q", stdin=pack)
-
-    base = commit_id(await owner.find("merge-base", part.source, head))
-    stats = await _stats(owner, previous if previous and base == part.base else base, head)
-    if previous and base != part.base:  # leave out what a sync brought, and what was told before
+    if previous and work.base != part.base:  # leave out what was told before
         news = await differences(owner, previous, head)
         stats = [stat for stat in stats if stat.path in news]
-    if part.tip or base != head:
-        part.branch = await _move_branch(owner, part, head, name)
-        part.tip, part.base = head, base
-    part.head = head
+    await _note_unsigned(copy, prefix, work, previous)
+
+    branch, expected = await free_branch(owner, part, head, copy.branch)
+    if work.base_is_made:
+        await set_ref(owner, base_ref(copy.task_folder.name), work.base)
+    if expected != head:
+        part.moving_to = [expected, head]
+        copy.save()
+        await set_ref(owner, f"refs/heads/{branch}", head, expected)
+    part.branch, part.tip, part.base, part.head, part.moving_to = branch, head, work.base, head, []
+    copy.save()
     return stats
 
 
-async def _is_owners(owner: OwnerGit, head: str) -> bool:
-    holders = await owner.find("for-each-ref", "--format=%(refname)", "--contains", head) or ""
-    return any(not ref.startswith("refs/heads/imbridge/") for ref in holders.split("\n") if ref)
+async def _transfer(copy: Copy, prefix: str, head: str, work: OwnWork) -> None:
+    git, owner, part = copy.git(prefix), copy.owner(prefix), copy.record.parts[prefix]
+    known = (part.tip, part.source, part.owners_head, *work.built_on)
+    there = await owner.existing(filter(None, known))
+    revisions = terminated([head, work.base, *(f"^{commit}" for commit in there)], "\n")
+    name = str(git.scratch("pack").relative_to(copy.root))
+    try:
+        await git.save("pack", "pack-objects", "--revs", "--stdout", "-q", stdin=revisions)
+        with open_inside(copy.root, name) as pack:
+            await replace(owner, source=pack).run("unpack-objects", "--strict", "-q")
+    finally:
+        discard(copy.root, name)
+    for store in (git.root / ".git", copy.store(prefix).folder):
+        await in_thread(deliver_large_files, store, owner.repository)
 
 
-async def _move_branch(owner: OwnerGit, part: Part, head: str, name: str) -> str:
-    """A branch that the owner has checked out or moved is theirs now, and the next name is used."""
-    listing = await owner.text(
-        "for-each-ref", "--format=%(refname:lstrip=2) %(objectname) %(worktreepath)", "refs/heads"
+async def _note_unsigned(copy: Copy, prefix: str, work: OwnWork, previous: str | None) -> None:
+    owner, part = copy.owner(prefix), copy.record.parts[prefix]
+    if not (await Settings.read(owner)).signs:
+        return
+    snapshots = [part.source] if part.source in work.built_on else []
+    told = (f"^{commit}" for commit in (previous, part.owners_head) if commit)
+    candidates = {*work.commits, *snapshots}
+    listing = await owner.run(
+        "rev-list",
+        "--header",
+        "--ignore-missing",
+        "--stdin",
+        stdin=terminated([*candidates, *told], "\n"),
     )
-    rows = (f"{line} ".split(" ", 2) for line in listing.split("\n") if line)
-    branches = {branch: (commit, bool(folder.strip())) for branch, commit, folder in rows}
-    free = (None, (part.tip, False), (head, False))
-    branch = next(n for n in _names(part.branch, name) if branches.get(n) in free)
-    expected = branches[branch][0] if branch in branches else ""
-    reason = ("--create-reflog", "-m", "imbridge: deliver")
-    await owner.run("update-ref", *reason, f"refs/heads/{branch}", head, expected)
-    return branch
+    headers = (commit.partition(b"\n\n")[0] for commit in listing.split(b"\0"))
+    names = [h.partition(b"\n")[0].decode() for h in headers if not _SIGNATURE.search(h)]
+    if unsigned := [name[:10] for name in names if name in candidates]:
+        copy.notes.append(
+            phrase(
+                "The owner's git signs commits, but these are not signed: {commits}",
+                commits=", ".join(unsigned),
+            )
+        )
 
 
-def _names(current: str | None, name: str) -> Iterator[str]:
-    yield current or name
-    yield from (f"{name}-{number}" for number in itertools.count(2))
-
-
-async def _stats(owner: OwnerGit, old: str, new: str) -> list[FileStat]:
+async def file_stats(git: Git, old: str, new: str) -> list[FileStat]:
     options = ("-r", "-z", "--numstat", "--no-renames", "--ignore-submodules")
-    rows = (line.split("\t", 2) for line in await owner.fields("diff-tree", *options, old, new))
+    rows = (line.split("\t", 2) for line in await git.fields("diff-tree", *options, old, new))
     # A binary file has "-" for both counts.
     return [
         FileStat(path, int(added.replace("-", "0")), int(removed.replace("-", "0")))

@@ -7,6 +7,8 @@ from pathlib import Path
 from imbridge.config.saving import write_private
 from imbridge.ports.phrase import Problem, phrase
 
+VERSION = 2
+
 
 @dataclass(slots=True)
 class Part:
@@ -19,13 +21,25 @@ class Part:
     branch: str | None = None
     tip: str | None = None  # what was last delivered to `branch`
     base: str | None = None  # from here to `tip` are the task's own changes
+    files_digest: str = ""  # of the owner's files; `fingerprint` also covers refs and settings
+    owners_head: str = ""  # the commit on which `source` was made
+    config: str = ""  # a digest of the copy's git configuration, as the bridge last wrote it
+    filters: list[str] = field(default_factory=list)  # those that could run the project's code
+    settled_at: int = 0  # nanoseconds; a file that has not changed since is as it was committed
+    merging: str | None = None  # where to go back to, while a sync is under way
+    moving_to: list[str] = field(default_factory=list)  # where a delivery cut short left `branch`
+    made_by_setup: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)
 class Record:
-    project: str
+    project: str  # the top of the owner's repository
     ready: bool = False  # if not, nothing in the copy is anybody's work
     parts: dict[str, Part] = field(default_factory=dict)  # by prefix, outer before inner
+    version: int = 1  # 1: the copy borrows the objects of the owner's repository
+    environments: dict[str, str] = field(default_factory=dict)  # the owner's, with stamps
+    left_out: list[str] = field(default_factory=list)  # the owner's other ignored files
+    setup_due: bool = False  # no agent has worked in it since it was filled
 
     @property
     def delivered(self) -> bool:
@@ -41,7 +55,7 @@ class Record:
         try:
             stored = json.loads(file.read_bytes())
             parts = {prefix: Part(**part) for prefix, part in stored["parts"].items()}
-            return cls(stored["project"], stored["ready"], parts)
+            return cls(**{**stored, "parts": parts})
         except FileNotFoundError:
             return None
         except (ValueError, TypeError, KeyError) as error:

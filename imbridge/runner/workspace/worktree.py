@@ -1,110 +1,191 @@
 """A task's own copy of the owner's repository."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from imbridge.background import in_thread
 from imbridge.ports.agent import Folders
-from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher
 from imbridge.ports.work import Delivery, Synced
 from imbridge.runner.workspace import leftovers
-from imbridge.runner.workspace.applying import apply_task
-from imbridge.runner.workspace.changes import Changes, check_amount
-from imbridge.runner.workspace.committing import commit_id, commit_work
-from imbridge.runner.workspace.copy import Copy, unpin
-from imbridge.runner.workspace.files import discard, empty
-from imbridge.runner.workspace.filling import fill, update
-from imbridge.runner.workspace.git import shown
+from imbridge.runner.workspace.after_setup import set_aside
+from imbridge.runner.workspace.base import Prepared
+from imbridge.runner.workspace.committing import commit_work
+from imbridge.runner.workspace.consent import NO_CONSENT, Consent
+from imbridge.runner.workspace.copy import Copy
+from imbridge.runner.workspace.files import delete, empty
+from imbridge.runner.workspace.filling import fill, update, upgrade
+from imbridge.runner.workspace.generated import is_cache
+from imbridge.runner.workspace.git import listed, shown
+from imbridge.runner.workspace.locks import clear_locks, locks_in
+from imbridge.runner.workspace.objects import all_stores
+from imbridge.runner.workspace.patch import patch_of
 from imbridge.runner.workspace.publishing import FileStat, publish
-from imbridge.runner.workspace.record import Record
-from imbridge.runner.workspace.syncing import sync
-
-_SCRATCH_INDEX = ".git/imbridge-index"
+from imbridge.runner.workspace.record import VERSION, Record
+from imbridge.runner.workspace.refs import borrowed_ref, delete_ref
+from imbridge.runner.workspace.syncing import sync, undo_broken_merges
 
 
 class Worktree:
-    """Implements `Workspace`."""
+    """Implements `Workspace`. `original` is the top of the owner's repository."""
 
-    isolated = True
-
-    def __init__(self, project: Path, task_folder: Path, folders: Folders) -> None:
+    def __init__(self, original: Path, copy: Path, folders: Folders) -> None:
         self.folders = folders
-        self._project = project
-        self._task_folder = task_folder
+        self.original = original
+        self.copy = copy
+        self._task_folder = copy.parent
         self._lock = asyncio.Lock()
+        self._fillings = 0
 
-    async def prepare(self, launcher: Launcher) -> None:
-        async with self._open(launcher) as copy:
-            await fill(copy)
+    async def prepare(self, launcher: Launcher, consent: Consent) -> Prepared:
+        async with self._open(launcher, consent) as copy:
+            if not copy.record.ready:
+                await self._fill(copy)
+            await _repair(copy)
+            return self._prepared(copy)
 
-    async def refresh(self, launcher: Launcher) -> None:
-        async with self._open(launcher) as copy:
-            await (update(copy) if copy.record.ready else fill(copy))
+    async def clear_locks(self) -> None:
+        record = Record.load(self._task_folder)
+        for prefix in record.parts if record else ():
+            names = await asyncio.to_thread(list, locks_in(self.copy / prefix))
+            await clear_locks(self.copy, (prefix + name for name in names), abandoned=True)
 
-    async def deliver(self, launcher: Launcher, summary: str) -> Delivery | None:
+    async def refresh(self, launcher: Launcher) -> Prepared:
         async with self._open(launcher) as copy:
+            record = copy.record
+            if not record.ready or (not record.delivered and not await update(copy)):
+                await self._fill(copy)
+            return self._prepared(copy)
+
+    async def finish_setup(self, launcher: Launcher, consent: Consent, *, ran: bool) -> Prepared:
+        async with self._open(launcher, consent) as copy:
+            if ran:
+                await set_aside(copy)
+            copy.record.setup_due = False
+            copy.save()
+            return self._prepared(copy)
+
+    async def deliver(self, launcher: Launcher, summary: str, consent: Consent) -> Delivery | None:
+        async with self._open(launcher, consent) as copy:
+            if not copy.record.ready or copy.record.setup_due:
+                return None
             with copy.saying_where():
-                return await _deliver(copy, summary) if copy.record.ready else None
+                await _repair(copy)
+                return await _deliver(copy, summary)
 
     async def diff(self, launcher: Launcher) -> bytes:
         async with self._open(launcher) as copy:
-            await fill(copy)
-            return b"".join([await _patch(copy, prefix) for prefix in copy.present()])
+            if not copy.record.ready:
+                await self._fill(copy)
+            await _repair(copy)
+            return await patch_of(copy)
 
-    async def sync(self, launcher: Launcher) -> Synced:
-        async with self._open(launcher) as copy:
-            await fill(copy)
+    async def sync(self, launcher: Launcher, consent: Consent) -> Synced:
+        async with self._open(launcher, consent) as copy:
+            if not copy.record.ready:
+                await self._fill(copy)
+            await _repair(copy)
             return await sync(copy)
 
-    async def apply(self) -> tuple[str, ...]:
-        async with self._lock:
-            return await apply_task(self._task_folder)
+    async def undelivered(self, launcher: Launcher, *, output_too: bool) -> Phrase | None:
+        try:
+            async with self._open(launcher) as copy:
+                if not copy.record.ready or copy.record.setup_due:
+                    return None
+                await _repair(copy)
+                return await leftovers.undelivered(copy, output_too=output_too)
+        except Problem as problem:
+            return problem.reason  # what cannot be checked is kept
 
-    async def remove(self, launcher: Launcher) -> bool:
-        async with self._open(launcher) as copy:
-            record = copy.record
-            if record.ready and await _holds_work(copy):
-                return False
-            record.ready = False
-            copy.save()
-            await asyncio.to_thread(empty, copy.root)
+    async def discard(self) -> None:
+        async with self._lock:
+            record = Record.load(self._task_folder) or Record(str(self.original))
+            if record.ready:
+                record.ready = False
+                record.save(self._task_folder)
+            await in_thread(empty, self.copy)
+            await in_thread(delete, all_stores(self._task_folder))
             # A delivered branch may name a submodule's commit that nothing else holds.
-            await unpin(copy.task_folder, record, [""] if record.delivered else record.parts)
-            return True
+            prefixes: Collection[str] = [""] if record.delivered else record.parts
+            await delete_ref(record, prefixes, borrowed_ref(self._task_folder.name))
+
+    async def _fill(self, copy: Copy) -> None:
+        self._fillings += 1
+        await fill(copy)
+
+    def _prepared(self, copy: Copy) -> Prepared:
+        record, notes = copy.record, tuple(dict.fromkeys(copy.notes))
+        return Prepared(
+            self._fillings,
+            record.environments,
+            tuple(record.left_out),
+            setup_due=record.setup_due,
+            owners_own=not record.delivered,
+            notes=notes,
+        )
 
     @asynccontextmanager
-    async def _open(self, launcher: Launcher) -> AsyncIterator[Copy]:
+    async def _open(self, launcher: Launcher, consent: Consent = NO_CONSENT) -> AsyncIterator[Copy]:
+        start = str(self.folders.workspace.relative_to(self.copy))
+        mounted = self.folders.mounted_at is not None
         async with self._lock:
             try:
-                record = Record.load(self._task_folder) or Record(str(self._project))
-                yield Copy(self._task_folder, self.folders.workspace, record, launcher)
+                record = Record.load(self._task_folder) or Record(str(self.original))
+                yield Copy(self._task_folder, self.copy, start, mounted, record, launcher, consent)
             except OSError as error:
                 raise Problem(
                     phrase("The task's copy cannot be used: {error}", error=error)
                 ) from error
 
 
+async def _repair(copy: Copy) -> None:
+    if copy.record.version < VERSION:
+        await upgrade(copy)
+    await undo_broken_merges(copy)
+
+
 async def _deliver(copy: Copy, summary: str) -> Delivery | None:
     stats: list[FileStat] = []
     secrets: list[str] = []
     repositories: list[str] = []
-    branch = None
-    for prefix in reversed(copy.present()):  # a submodule first, for its parent to record
-        git, part = copy.git(prefix), copy.record.parts[prefix]
-        state = await commit_work(git, part, summary)
+    generated: list[str] = []
+    branch, moved = None, list[str]()
+    # A submodule comes first, for its parent to record.
+    for prefix, glanced in reversed((await copy.glance()).items()):
+        part = copy.record.parts[prefix]
+        outdated = any(inner.startswith(prefix) for inner in moved)
+        state = await commit_work(copy, prefix, summary, None if outdated else glanced)
         secrets += _under(prefix, state.secrets)
         repositories += _under(prefix, state.repositories)
+        generated += _under(prefix, (path for path in state.generated if not is_cache(path)))
+        if edited := await leftovers.edited_submodules(copy, prefix):
+            copy.notes.append(
+                phrase(
+                    "Work in these submodules stays in the copy, because the owner has not checked "
+                    "them out: {files}",
+                    files=listed(_under(prefix, edited)),
+                )
+            )
         if state.head != part.head:
             tip = part.tip
-            own = await publish(git, copy.owner(prefix), part, state, copy.branch)
-            copy.save()
+            moved.append(prefix)
+            own = await publish(copy, prefix, state)
             stats += (replace(stat, path=prefix + stat.path) for stat in own)
             branch = part.branch if part.tip != tip else branch
     if not (branch and stats):
-        return None
+        notes = tuple(dict.fromkeys(copy.notes))
+        return Delivery(branch or copy.branch, (), 0, 0, notes=notes) if notes else None
+    if generated:
+        copy.notes.append(
+            phrase(
+                "Not committed, because they are environments or build output: {files}",
+                files=listed(generated),
+            )
+        )
     return Delivery(
         branch,
         shown(stat.path for stat in stats),
@@ -112,39 +193,8 @@ async def _deliver(copy: Copy, summary: str) -> Delivery | None:
         sum(stat.deletions for stat in stats),
         shown(secrets),
         shown(repositories),
+        tuple(dict.fromkeys(copy.notes)),
     )
-
-
-async def _patch(copy: Copy, prefix: str) -> bytes:
-    git, part = copy.git(prefix), copy.record.parts[prefix]
-    changes = await Changes.read(git)
-    check_amount(git.root, changes.untracked)
-    discard(copy.root, f"{prefix}{_SCRATCH_INDEX}.lock")  # left if the last one was stopped
-    tree = await changes.tree(git, git.root / _SCRATCH_INDEX)
-    merging = ["MERGE_HEAD"] if (git.root / ".git/MERGE_HEAD").exists() else []
-    base = commit_id(await git.find("merge-base", part.source, "HEAD", *merging))
-    return await git.run(
-        *("diff-tree", "-r", "--patch", "--binary", "--no-renames", "--ignore-submodules"),
-        *(f"--src-prefix=a/{prefix}", f"--dst-prefix=b/{prefix}", base, tree),
-    )
-
-
-async def _holds_work(copy: Copy) -> bool:
-    carried = copy.carried.load()
-    try:
-        for prefix in copy.present():
-            git, part = copy.git(prefix), copy.record.parts[prefix]
-            own = {path.removeprefix(prefix): stamp for path, stamp in carried.items()}
-            nested = [inner.removeprefix(prefix) for inner in copy.record.parts]
-            if (
-                await leftovers.has_loose_files(git, part, own, nested)
-                or await leftovers.has_loose_commits(git, part)
-                or leftovers.has_loose_large_files(git, copy.owner(prefix).repository)
-            ):
-                return True
-    except Problem:
-        return True  # what cannot be checked is kept
-    return False
 
 
 def _under(prefix: str, paths: Iterable[str]) -> list[str]:

@@ -1,13 +1,14 @@
 """See how things stand."""
 
 from imbridge.codes import TASK_ID
-from imbridge.delivery.compose import Bullet
+from imbridge.delivery.compose import Bullet, Piece
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.store.usage import Spent
 from imbridge.tasks.budgets import dollars, tokens
 from imbridge.tasks.commands.command import Command, Reply, fold
 from imbridge.tasks.exchange import Exchange
 from imbridge.tasks.schedules import due_time
+from imbridge.tasks.servers import described
 from imbridge.tasks.services import Services
 from imbridge.values import Schedule, shortened
 
@@ -47,7 +48,15 @@ def _status(exchange: Exchange, _: str) -> Reply:
         lines.insert(0, phrase("Task `{task}`: {state}", task=task.id, state=state))
     if queue.paused_by:
         lines.append(phrase("Paused by {person}", person=queue.paused_by))
-    return [*map(Bullet, lines)]
+    reply: list[Piece] = [*map(Bullet, lines)]
+    if not (exchange.task and services.runner.has_agent(task.id)):
+        return reply
+
+    async def with_processes() -> Reply:
+        left = (await services.runner.left_running(task.id)).get(task.id)
+        return [*reply, phrase("Left running, until `stop`:"), *described(left)] if left else reply
+
+    return exchange.reply_later(with_processes)
 
 
 def _tasks(exchange: Exchange, _: str) -> Reply:

@@ -1,6 +1,6 @@
 """Start, stop and steer the work."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from imbridge.codes import TASK_ID
@@ -8,12 +8,14 @@ from imbridge.ports.agent import Prompt, Session
 from imbridge.ports.chat import File
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.text import Code
+from imbridge.ports.work import LeftRunning
 from imbridge.tasks.admission import audit_request
 from imbridge.tasks.commands.command import Command, Reply, fold
 from imbridge.tasks.exchange import Exchange
 from imbridge.tasks.prompt import quoted, spoken
 from imbridge.tasks.queue import OWNER
 from imbridge.tasks.report import Report
+from imbridge.tasks.servers import described
 from imbridge.tasks.stopping import stop_task
 from imbridge.values import Request, Task
 
@@ -28,9 +30,27 @@ def _stop(exchange: Exchange, task_id: str) -> Reply:
         task = services.store.tasks.get(fold(task_id))
     else:
         task = exchange.require_task(fold(task_id)) if task_id else _task_to_stop(exchange)
-    if task and stop_task(services, task.id, phrase("Stopped by {person}.", person=member)):
+    if task is None:
+        return _nothing_to_stop(exchange)
+    stopped = stop_task(services, task.id, phrase("Stopped by {person}.", person=member))
+
+    def reply(left: Sequence[LeftRunning]) -> Reply:
+        if not (stopped or left):
+            return _nothing_to_stop(exchange)
         services.note("admin", action="stop", task=task.id, person=member.id)
-        return [] if task.room == exchange.address.room else [phrase("Stopped.")]
+        if task.room != exchange.address.room:
+            return [phrase("Stopped.")]
+        return [phrase("Ended:"), *described(left)] if left else []
+
+    async def end_left_running() -> Reply:
+        return reply(await services.runner.end_left_running(task.id))
+
+    between_turns = services.runner.has_agent(task.id) and task.id not in services.queue.running
+    return exchange.reply_later(end_left_running) if between_turns else reply(())
+
+
+def _nothing_to_stop(exchange: Exchange) -> Reply:
+    services = exchange.services
     busy = filter(None, map(services.store.tasks.get, services.queue.running))
     if others := [each.id for each in busy if exchange.can_see(each)]:
         return [

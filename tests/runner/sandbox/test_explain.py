@@ -30,7 +30,6 @@ def furnished(machine):
         ("/bin/sh -c 'echo > ~/notes/todo'", "~/notes/todo", "`sandbox_write`"),
         (f"""{PYTHON} "open('$HOME/my notes', 'w')" """, "~/my notes", "`sandbox_write`"),
         ("git config --global a.b c", "~/.gitconfig", "`sandbox_write`"),
-        ("touch ~/shop/new", "~/shop/new", "works in a copy"),
         ("git config a.b c", ".git/config", "No setting"),
         ("touch .git/hooks/pre-commit", ".git/hooks/pre-commit", "No setting"),
         ("cat ~/.config/imbridge/config.toml", "imbridge/config.toml", "No setting"),

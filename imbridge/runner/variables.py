@@ -3,6 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping
 from fnmatch import fnmatchcase
 
+from imbridge.runner.sandbox.caches import MOVED_CACHES
+from imbridge.runner.sandbox.registries import registry_variables
+
 PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 
 _ALLOWED = frozenset(
@@ -18,15 +21,24 @@ _ALLOWED = frozenset(
         *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
         # These say where the tools on PATH keep the rest of themselves.
         *("VIRTUAL_ENV", "CONDA_PREFIX", "PYENV_ROOT", "NVM_DIR", "JAVA_HOME"),
-        *("GOROOT", "GOPATH", "CARGO_HOME", "RUSTUP_HOME"),
+        *("GOROOT", "GOPATH", "CARGO_HOME", "RUSTUP_HOME", "GRADLE_USER_HOME", "MAVEN_HOME"),
+        *("PNPM_HOME", "COREPACK_HOME", "VOLTA_HOME", "FNM_DIR", "NVM_BIN", "BUN_INSTALL"),
+        *("ASDF_DIR", "ASDF_DATA_DIR", "SDKMAN_DIR", "RBENV_ROOT", "NODENV_ROOT", "GOENV_ROOT"),
+        *("MISE_DATA_DIR", "MISE_CONFIG_DIR", "MISE_GLOBAL_CONFIG_FILE", "GEM_HOME", "GEM_PATH"),
+        *("UV_PYTHON_INSTALL_DIR", "UV_PROJECT_ENVIRONMENT", "POETRY_VIRTUALENVS_PATH"),
+        *MOVED_CACHES,
+        # These choose among the versions that are installed.
+        *("PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION", "GOENV_VERSION", "UV_PYTHON"),
+        *("RUSTUP_TOOLCHAIN", "GOTOOLCHAIN", "CONDA_DEFAULT_ENV", "POETRY_VIRTUALENVS_IN_PROJECT"),
+        *("MISE_ENV", "MISE_TRUSTED_CONFIG_PATHS"),
     }
 )
 _SET_BY_SHELLS = frozenset({"PWD", "OLDPWD", "SHLVL", "HOSTNAME"})
 
 
 def passed_on(environ: Mapping[str, str], globs: Iterable[str]) -> dict[str, str]:
-    patterns = ("LC_*", *globs)
-    return {
+    patterns = ("LC_*", "ASDF_*_VERSION", "MISE_*_VERSION", *globs)
+    return registry_variables(environ) | {
         name: value
         for name, value in environ.items()
         if name in _ALLOWED or any(fnmatchcase(name, pattern) for pattern in patterns)

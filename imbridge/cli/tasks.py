@@ -1,0 +1,196 @@
+"""`imbridge tasks`: what tasks have on disk, and removing it."""
+
+import asyncio
+import json
+from collections.abc import Iterator
+from contextlib import aclosing, closing, suppress
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import click
+
+from approvals_cards import make_visible
+from imbridge.cli.options import config_option, task_id
+from imbridge.cli.table import print_table
+from imbridge.config.errors import failure
+from imbridge.config.load import is_configured, load_config
+from imbridge.config.model import Config, Project
+from imbridge.control import NotRunning, order
+from imbridge.paths import Home
+from imbridge.ports.phrase import Problem
+from imbridge.ports.settings import AgentSettings
+from imbridge.runner.inventory import OnDisk, size_on_disk
+from imbridge.runner.repository import Repository
+from imbridge.runner.spares import MARK
+from imbridge.runner.workplace import LocalWorkplace
+from imbridge.runner.workspace.merged import delete_forgotten_branches, delete_merged_branch
+from imbridge.store import Store
+from imbridge.values import shortened
+
+_AT_REST = ("idle", "interrupted", "forgotten")
+
+
+@dataclass(frozen=True, slots=True)
+class _Row:
+    id: str
+    state: str
+    project: str | None
+    folder: str | None
+    title: str | None
+    used_at: str | None
+    branch: str | None
+    copy: str | None
+
+
+@click.group("tasks", invoke_without_command=True)
+@config_option
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
+@click.pass_context
+def command(ctx: click.Context, home: Home, as_json: bool) -> None:
+    """List tasks with their state, branch and size on disk, the latest first."""
+    ctx.obj = home
+    if ctx.invoked_subcommand:
+        return
+    sized = [(row, size_on_disk(home.tasks / row.id)) for row in _rows(home)]
+    if as_json:
+        click.echo(json.dumps([asdict(row) | {"bytes": size} for row, size in sized], indent=2))
+    elif not sized:
+        click.echo("There are no tasks.")
+    else:
+        print_table(
+            ("TASK", "PROJECT", "STATE", "LAST USED", "BRANCH", "COPY", "SIZE", "REQUEST"),
+            (
+                (
+                    *(row.id, row.project or "-", row.state, (row.used_at or "-")[:10]),
+                    *(row.branch or "-", "yes" if row.copy else "no", _size(size)),
+                    shortened(row.title or "", 40),
+                )
+                for row, size in sized
+            ),
+        )
+        total = _size(sum(size for _, size in sized))
+        click.echo(f"\n{total} in all. `imbridge tasks prune` removes what is no longer needed.")
+
+
+@command.command()
+@config_option
+@click.argument("names", metavar="TASK...", nargs=-1, required=True)
+@click.option("--force", is_flag=True, help="Also if the copy holds work that is on no branch.")
+@click.pass_context
+def remove(ctx: click.Context, home: Home, names: tuple[str, ...], force: bool) -> None:
+    """Remove the copy and caches of each TASK, and its branch if that is merged.
+
+    A follow-up in the chat brings a copy back.
+    """
+    home = _chosen(ctx, home)
+    rows, config = {row.id: row for row in _rows(home)}, _config(home)
+    if unknown := [name for name in names if task_id(name) not in rows]:
+        raise failure(f"There is no task {unknown[0]}. `imbridge tasks` lists them.")
+    removed = []
+    for row in (rows[task_id(name)] for name in names):
+        with suppress(NotRunning):
+            order(home, "release", task=row.id)
+        removed.append(asyncio.run(_remove(home, config, row, force=force)))
+    if not all(removed):
+        ctx.exit(1)
+
+
+@command.command()
+@config_option
+@click.pass_context
+def prune(ctx: click.Context, home: Home) -> None:
+    """Remove idle copies whose work is delivered, and task branches that are merged.
+
+    Build output and caches go with a copy. Any other file that is in no commit keeps it.
+    """
+    home = _chosen(ctx, home)
+    asyncio.run(_prune(home, _config(home), _rows(home)))
+
+
+def _chosen(ctx: click.Context, home: Home) -> Home:
+    """`--config` may stand before the subcommand or after it."""
+    return ctx.obj if home == Home.locate() else home
+
+
+def _config(home: Home) -> Config:
+    return load_config(home) if is_configured(home) else Config({}, {}, {"shell": AgentSettings()})
+
+
+def _rows(home: Home) -> list[_Row]:
+    states: dict[str, str] = {}
+    with suppress(NotRunning):
+        states = {task["id"]: task["state"] for task in order(home, "status")["tasks"]}
+    rows = {row.id: row for row in _stored(home, states)}
+    for folder in sorted(home.tasks.glob("*/")):
+        if folder.name not in rows:
+            disk, state = OnDisk.read(folder), "spare" if (folder / MARK).exists() else "forgotten"
+            rows[folder.name] = _Row(
+                folder.name, state, None, disk.repository, None, None, disk.branch, disk.copy
+            )
+    return list(rows.values())
+
+
+def _stored(home: Home, states: dict[str, str]) -> Iterator[_Row]:
+    if not home.database.exists():
+        return
+    with closing(Store(home)) as store:
+        for task, used_at, unfinished in store.tasks.everything():
+            disk = OnDisk.read(home.tasks / task.id)
+            # With no bridge, a turn that was running has been interrupted.
+            stored = {"queued": "queued", None: "idle"}.get(unfinished, "interrupted")
+            when = datetime.fromtimestamp(used_at, UTC).isoformat(timespec="seconds")
+            yield _Row(
+                *(task.id, states.get(task.id, stored), task.project, task.folder, task.title),
+                *(when, disk.branch, disk.copy),
+            )
+
+
+async def _prune(home: Home, config: Config, rows: list[_Row]) -> None:
+    for row in rows:
+        if row.state in _AT_REST:
+            await _remove(home, config, row, force=False)
+    folders = {project.path for project in config.projects.values()}
+    folders.update(Path(row.folder) for row in rows if row.folder)
+    known = {OnDisk.read(folder).branch or "" for folder in home.tasks.glob("*/")}
+    for repository in filter(None, set(map(Repository.around, folders))):
+        if gone := await delete_forgotten_branches(repository, known):
+            click.echo(
+                f"Deleted merged branches of earlier tasks in {repository.root}: {len(gone)}."
+            )
+    click.echo("Nothing else can go without losing work.")
+
+
+async def _remove(home: Home, config: Config, row: _Row, *, force: bool) -> bool:
+    folder = home.tasks / row.id
+    if row.state not in _AT_REST:
+        click.echo(f"{row.id}: kept, because it is {row.state}.")
+        return False
+    if not (folder.exists() and row.folder):
+        return True
+    before = size_on_disk(folder)
+    project = config.projects.get(row.project or "")
+    if not project or str(project.path) != row.folder:
+        project = Project(path=Path(row.folder))
+    try:
+        async with aclosing(LocalWorkplace(row.id, project, config, home)) as workplace:
+            if work := await workplace.remove_copy(output_too=False, force=force):
+                advice = f"`imbridge tasks remove --force {row.id}` discards them."
+                click.echo(make_visible(f"{row.id}: kept, for {work}. {advice}"))
+                return False
+            branch = await delete_merged_branch(folder)
+    except Problem as problem:
+        click.echo(make_visible(f"{row.id}: kept. {problem}"))
+        return False
+    if row.copy:
+        click.echo(f"{row.id}: removed its copy, {_size(max(0, before - size_on_disk(folder)))}.")
+    if branch:
+        click.echo(f"{row.id}: deleted {branch}, which is merged.")
+    return True
+
+
+def _size(count: float) -> str:
+    for unit, length in (("GB", 10**9), ("MB", 10**6)):
+        if count >= length:
+            return f"{count / length:.1f} {unit}"
+    return f"{count / 1000:.0f} kB"

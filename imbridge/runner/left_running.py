@@ -1,0 +1,81 @@
+"""Find what a task's agents have left running, and the ports that it holds."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from imbridge.ports.work import LeftRunning
+from imbridge.runner.scripts import PYTHON
+
+_LISTENING = "0A"
+_LONGEST_COMMAND = 200
+
+
+def task_processes(toolbox: Path) -> set[int]:
+    return {process.pid for top in _tops(toolbox) for process in _family(top)}
+
+
+def left_running(toolbox: Path, agents_own: Collection[int]) -> list[LeftRunning]:
+    """A process that has lost its parent, or one that listens. An agent's helpers do neither."""
+    found: list[LeftRunning] = []
+    for top in _tops(toolbox):
+        with suppress(psutil.Error, IndexError):
+            # Orphans fall to the reaper, or to the first process in a sandbox.
+            adopter = top.children()[0] if top.name() == "bwrap" else top
+            program, *orphans = sorted(adopter.children(), key=lambda p: (p.create_time(), p.pid))
+            for family in map(_family, orphans):
+                found += _described(family, agents_own)
+            for process in _family(program):
+                found += (each for each in _described([process], agents_own) if each.ports)
+    return found
+
+
+def _tops(toolbox: Path) -> Iterator[psutil.Process]:
+    """Each program of a task has that task's toolbox first on its PATH."""
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if child.environ().get("PATH", "").startswith(f"{toolbox}{os.pathsep}"):
+                yield child
+
+
+def _family(process: psutil.Process) -> list[psutil.Process]:
+    with suppress(psutil.Error):
+        return [process, *process.children(recursive=True)]
+    return []
+
+
+def _described(family: list[psutil.Process], agents_own: Collection[int]) -> Iterator[LeftRunning]:
+    with suppress(psutil.Error, IndexError):
+        words = family[0].cmdline()
+        is_relay = words[0] == PYTHON and "".join(words[3:4]).endswith("/relay.py")
+        if family[0].pid not in agents_own and not is_relay:
+            command = " ".join(
+                (Path(words[0]).name if words[0][:1] == "/" else words[0], *words[1:])
+            )
+            ports = tuple(sorted({*_ports(family)}))
+            yield LeftRunning(command.strip()[:_LONGEST_COMMAND], ports, _shares_network(family[0]))
+
+
+def _shares_network(process: psutil.Process) -> bool:
+    with suppress(OSError):
+        return Path(f"/proc/{process.pid}/ns/net").samefile("/proc/self/ns/net")
+    return True
+
+
+def _ports(processes: Iterable[psutil.Process]) -> Iterator[int]:
+    """psutil looks only at the bridge's own network, which a sandbox need not share."""
+    for folder in (Path(f"/proc/{process.pid}") for process in processes):
+        files = set()
+        with suppress(OSError):
+            for link in (folder / "fd").iterdir():
+                with suppress(OSError):
+                    files.add(str(link.readlink()))
+        if any(file.startswith("socket:") for file in files):
+            for table in ("net/tcp", "net/tcp6"):
+                with suppress(OSError):
+                    for row in map(str.split, (folder / table).read_text().splitlines()[1:]):
+                        if row[3] == _LISTENING and f"socket:[{row[9]}]" in files:
+                            yield int(row[1].rpartition(":")[2], 16)

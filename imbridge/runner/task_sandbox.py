@@ -1,0 +1,191 @@
+"""One task's workspace as its programs see it: made, mounted and set up."""
+
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from imbridge.background import in_thread
+from imbridge.config.model import Config, Project
+from imbridge.paths import Home
+from imbridge.policy.scope import CopyMount, Scope
+from imbridge.ports.phrase import Phrase, phrase
+from imbridge.ports.work import Delivery, Synced
+from imbridge.runner.enclosure import Enclosure
+from imbridge.runner.environments import outside_environments
+from imbridge.runner.sandbox.layout import named_paths
+from imbridge.runner.sandbox.mounts import Mounts, storage_of
+from imbridge.runner.sandbox.probe import bubblewrap_for
+from imbridge.runner.script import Ran, run_script
+from imbridge.runner.workspace.base import Prepared
+from imbridge.runner.workspace.consent import NO_CONSENT, Consent
+from imbridge.runner.workspace.files import delete
+from imbridge.runner.workspace.opening import open_workspace
+from imbridge.runner.workspace.worktree import Worktree
+
+
+class TaskSandbox:
+    """Its methods take turns; the caller sees to that. Failures are raised as `Problem`."""
+
+    def __init__(
+        self,
+        task: str,
+        project: Project,
+        config: Config,
+        home: Home,
+        environ: Mapping[str, str] = os.environ,
+    ) -> None:
+        bwrap = bubblewrap_for(project)
+        self._workspace = workspace = open_workspace(project, home, task, mounted=bool(bwrap))
+        self.folders = workspace.folders
+        self.extra_path: Path | None = None
+        self.admit_host: Callable[[str], Awaitable[bool]] | None = None
+        self.before_remount: Callable[[], Awaitable[None]] = self.end_programs
+        self.prepared: Prepared | None = None  # None until it is ready, and after a failure
+        self._project, self._config, self._home, self._environ = project, config, home, environ
+        self._task_folder = self.folders.state.parent
+        self._copy, mount = None, None
+        if isinstance(workspace, Worktree):
+            self._copy, mount = (
+                workspace.copy,
+                CopyMount(str(workspace.copy), str(workspace.original)),
+            )
+        self._mounts = None
+        if bwrap:
+            self._mounts = Mounts(bwrap, project, home, self._task_folder, mount, environ)
+        self._mounted: tuple[int, Mapping[str, str]] | None = None
+        self._enclosures: dict[str, Enclosure] = {}
+        self._may_be_locked = True
+
+    @property
+    def isolated(self) -> bool:
+        return self._copy is not None
+
+    @property
+    def setup_due(self) -> bool:
+        return bool(self.prepared and self.prepared.setup_due)
+
+    @property
+    def setup_is_owners(self) -> bool:
+        """Whether it could run only the owner's files, and change nothing of the owner's."""
+        return bool(self.prepared and self.prepared.owners_own) and self._git.sandboxed
+
+    def scope(self, readable: Path) -> Scope:
+        return Scope(
+            self.folders.workspace,
+            Path.home(),
+            (*self._home.own_files, *self._config.secret_files),
+            (readable,),
+            self._copy,
+            self._mounts.now.copy if self._mounts else None,
+            tuple(named_paths(self._git.environment(), ("PATH",))),
+        )
+
+    def launcher(self, agent: str) -> Enclosure:
+        """One for each agent, so that `!COMMAND` and git never see another agent's keys."""
+        if agent not in self._enclosures:
+            self._enclosures[agent] = Enclosure(
+                self._project,
+                self.folders,
+                self._home,
+                hidden=self._config.secret_files,
+                agent_env=self._config.agents[agent].env,
+                withheld=self._config.chat_secrets,
+                extra_path=self.extra_path,
+                admit_host=self.admit_host,
+                mounts=self._mounts,
+                environ=self._environ,
+            )
+        return self._enclosures[agent]
+
+    def explain(self, output: str, command: str) -> Phrase | None:
+        found = (enclosure.explain(output, command) for enclosure in self._enclosures.values())
+        return next(filter(None, found), None)
+
+    async def prepare(self, consent: Consent = NO_CONSENT) -> tuple[Phrase, ...]:
+        """Returns how a copy that it has just made differs from the owner's folder."""
+        async with self._operation():
+            return await self._take(await self._workspace.prepare(self._git, consent))
+
+    async def refresh(self) -> tuple[Phrase, ...]:
+        async with self._operation():
+            return await self._take(await self._workspace.refresh(self._git))
+
+    async def run(self, script: str) -> Ran:
+        async with self._operation():
+            return await run_script(self._git, script)
+
+    async def finish_setup(self, consent: Consent, *, ran: bool) -> tuple[Phrase, ...]:
+        async with self._operation():
+            return await self._take(await self._workspace.finish_setup(self._git, consent, ran=ran))
+
+    async def deliver(self, summary: str, consent: Consent = NO_CONSENT) -> Delivery | None:
+        async with self._operation():
+            return await self._workspace.deliver(self._git, summary, consent)
+
+    async def diff(self) -> bytes:
+        async with self._operation():
+            return await self._workspace.diff(self._git)
+
+    async def sync(self, consent: Consent = NO_CONSENT) -> Synced:
+        async with self._operation():
+            synced = await self._workspace.sync(self._git, consent)
+        await self.prepare(consent)  # the owner may have new environments
+        return synced
+
+    async def remove(self, *, output_too: bool = True, force: bool = False) -> Phrase | None:
+        """Drop the copy and the task's caches, or else return what would be lost."""
+        async with self._operation():
+            if not force and (
+                work := await self._workspace.undelivered(self._git, output_too=output_too)
+            ):
+                return work
+        await self.close()
+        await self._workspace.discard()
+        await in_thread(delete, storage_of(self._task_folder))
+        return None
+
+    async def end_programs(self) -> None:
+        self._may_be_locked = True
+        for enclosure in list(self._enclosures.values()):
+            await enclosure.close()
+
+    async def close(self) -> None:
+        await self.end_programs()
+        self.prepared = self._mounted = None
+        if self._mounts:
+            self._mounts.close()
+
+    @property
+    def _git(self) -> Enclosure:
+        return self.launcher("shell")
+
+    @asynccontextmanager
+    async def _operation(self) -> AsyncIterator[None]:
+        try:
+            if self._may_be_locked and not any(each.busy for each in self._enclosures.values()):
+                await self._workspace.clear_locks()
+                self._may_be_locked = False
+            yield
+        except BaseException:
+            self.prepared, self._may_be_locked = None, True
+            raise
+
+    async def _take(self, prepared: Prepared) -> tuple[Phrase, ...]:
+        if (wanted := (prepared.fillings, prepared.environments)) != self._mounted:
+            await self.before_remount()
+            if self._mounts:
+                await self._mounts.arrange(prepared.environments, prepared.left_out)
+            self._mounted = wanted
+        self.prepared = prepared
+        return (*prepared.notes, *filter(None, [self._unmounted(prepared)]))
+
+    def _unmounted(self, prepared: Prepared) -> Phrase | None:
+        if self._mounts or not prepared.setup_due:
+            return None
+        if prepared.environments or outside_environments(self._environ, self._project.path):
+            return phrase(
+                "Without bubblewrap, this task's copy has none of the owner's environments. Tests "
+                "that use one may import the owner's code instead of the task's."
+            )
+        return None

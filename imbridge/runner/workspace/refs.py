@@ -1,0 +1,56 @@
+"""The refs that the bridge keeps for a task in the owner's repository."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from imbridge.runner.repository import Repository
+from imbridge.runner.workspace.git import OwnerGit
+from imbridge.runner.workspace.locks import clear_locks
+from imbridge.runner.workspace.record import Part, Record
+
+
+def borrowed_ref(task: str) -> str:
+    """Kept `git gc` from the objects that a copy of version 1 borrowed."""
+    return f"refs/imbridge/base/{task}"
+
+
+def base_ref(task: str) -> str:
+    """Keeps a base that is no ancestor of the task's branch, for `imbridge apply`."""
+    return f"refs/imbridge/since/{task}"
+
+
+async def set_ref(owner: OwnerGit, ref: str, *values: str) -> None:
+    await clear_locks(owner.repository.common_dir, [f"{ref}.lock"])
+    await owner.run("update-ref", "--create-reflog", "-m", "imbridge: deliver", ref, *values)
+
+
+async def delete_ref(record: Record, prefixes: Iterable[str], ref: str) -> None:
+    for prefix in prefixes:
+        if repository := Repository.at(Path(record.project, prefix)):
+            owner = OwnerGit(repository)
+            if await owner.existing([ref]):
+                await owner.run("update-ref", "-d", ref)
+
+
+async def branches(owner: OwnerGit, pattern: str) -> dict[str, tuple[str, bool]]:
+    """Each one's commit, and whether it is checked out."""
+    listing = await owner.text(
+        *("for-each-ref", "--format=%(refname:lstrip=2) %(objectname) %(worktreepath)"),
+        f"refs/heads/{pattern}",
+    )
+    rows = (f"{line} ".split(" ", 2) for line in listing.split("\n") if line)
+    return {branch: (commit, bool(folder.strip())) for branch, commit, folder in rows}
+
+
+async def free_branch(owner: OwnerGit, part: Part, head: str, name: str) -> tuple[str, str]:
+    """A name and where it stands. One that the owner has checked out or moved is theirs now."""
+    present = await branches(owner, f"{name}*")
+    free = (None, *((commit, False) for commit in (part.tip, *part.moving_to, head)))
+    branch = next(n for n in _names(part.branch, name) if present.get(n) in free)
+    return branch, present[branch][0] if branch in present else ""
+
+
+def _names(current: str | None, name: str) -> Iterator[str]:
+    yield current or name
+    yield from (f"{name}-{number}" for number in itertools.count(2))
