@@ -3,14 +3,15 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from functools import partial
 
 from imbridge.access import Access
 from imbridge.background import Background
 from imbridge.bridge.chats import Chats
-from imbridge.config.errors import misconfigured
+from imbridge.bridge.disk import full_disk, wait_for_room, watch_disk
+from imbridge.config.errors import failure, misconfigured
 from imbridge.config.live import LiveConfig
 from imbridge.config.model import Config
 from imbridge.delivery.outlet import Outlet
@@ -24,7 +25,8 @@ from imbridge.paths import Home
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.enclosure import require_sandbox, sandbox_problem
 from imbridge.runner.local import LocalRunner
-from imbridge.store import Damaged, Store
+from imbridge.store import Damaged, Store, StoreError
+from imbridge.store.reserve import Reserve
 from imbridge.tasks.queue import TaskQueue
 from imbridge.tasks.running import Stop
 from imbridge.tasks.schedules import run_schedules
@@ -41,7 +43,13 @@ _DRAIN_SECONDS = 3  # for turns to end by themselves, and again for their result
 
 class Bridge:
     def __init__(
-        self, config: Config, home: Home, store: Store, audit: AuditLog, masker: Masker
+        self,
+        config: Config,
+        home: Home,
+        store: Store,
+        reserve: Reserve,
+        audit: AuditLog,
+        masker: Masker,
     ) -> None:
         live = LiveConfig(config)
         outlets: dict[str, Outlet] = {}
@@ -49,10 +57,10 @@ class Bridge:
         grants = Grants(access)
         desk = Desk(live, access, audit, outlets)
         gate = Gate(live, access, audit, grants)
-        queue = TaskQueue(live, store, desk, outlets)
+        queue = TaskQueue(live, store, reserve, desk, outlets)
         self._runner = LocalRunner(live, home, lambda *ended: tell_ended(self.services, *ended))
         self.services = Services(
-            live, store, audit, access, outlets, gate, desk, grants, queue, self._runner
+            live, store, audit, access, outlets, gate, desk, grants, queue, self._runner, reserve
         )
         self.chats = Chats(self.services, outlets, masker)
         self.started_at = time.time()
@@ -64,9 +72,18 @@ class Bridge:
         services, config = self.services, self.services.config.now
         await self.chats.apply(config, self.chats.prepare(config))
         services.queue.start(partial(run_turn, services))
-        self._runner.start()
+        if services.reserve.disk_is_full:
+            self._background.start(self._start_runner_later())
+        else:
+            self._runner.start()
+        self._background.start(watch_disk(services))
         self._background.start(run_schedules(services))
         self._background.start(keep_tidy(services))
+
+    async def _start_runner_later(self) -> None:
+        """Its spare copies would take the room that people need to free the disk."""
+        await wait_for_room(self.services.reserve)
+        self._runner.start()
 
     async def reload(self, load: Callable[[], Config]) -> None:
         """If the new configuration is bad, this raises `Problem` and the last good one stays."""
@@ -115,19 +132,28 @@ async def running_bridge(config: Config, home: Home, masker: Masker) -> AsyncIte
     )
     async with AsyncExitStack() as stack:
         stack.enter_context(exclusive(home.state / "bridge.lock", taken))
-        store = stack.enter_context(closing(Store(home)))
-        try:
+        reserve = Reserve(home.state)
+        reserve.make_room(starting=True)
+        await asyncio.to_thread(reserve.refill)
+        with _explaining_failure(home, reserve):
+            store = stack.enter_context(closing(Store(home)))
             audit = stack.enter_context(closing(AuditLog(home.audit_log, masker.mask)))
-        except AuditError as error:
-            raise Problem(phrase("{reason}", reason=error)) from error
-        try:
             store.check()
-            bridge = Bridge(config, home, store, audit, masker)
+            bridge = Bridge(config, home, store, reserve, audit, masker)
             stack.push_async_callback(bridge.stop)
             await bridge.start()
-        except Damaged as damage:
-            raise damage.advice(home.database) from damage
         yield bridge
+
+
+@contextmanager
+def _explaining_failure(home: Home, reserve: Reserve) -> Iterator[None]:
+    try:
+        yield
+    except Damaged as damage:
+        raise damage.advice(home.database) from damage
+    except (StoreError, AuditError) as error:
+        cause = f"{full_disk(reserve)} Free some space. " if reserve.disk_is_full else ""
+        raise failure(f"{cause}{error}") from error
 
 
 def check_sandboxes(config: Config) -> None:

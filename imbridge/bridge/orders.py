@@ -11,6 +11,7 @@ from dataclasses import asdict
 from importlib.metadata import version
 
 from imbridge.bridge.bridge import Bridge
+from imbridge.bridge.disk import disk_warning
 from imbridge.config.errors import Misconfigured
 from imbridge.config.listed import listed_in, without
 from imbridge.config.model import Config
@@ -31,6 +32,8 @@ async def taking_orders(
         with closing(writer), suppress(OSError):
             try:
                 reply = await _obey(bridge, json.loads(await reader.readline()), load)
+                if warning := disk_warning(bridge.services):
+                    reply["warning"] = warning
             except (Problem, OSError, ValueError, RecursionError) as error:
                 reply = {"error": str(error), "misconfigured": isinstance(error, Misconfigured)}
             writer.write(json.dumps(reply).encode() + b"\n")
@@ -61,12 +64,14 @@ async def _obey(bridge: Bridge, request: object, load: Callable[[], Config]) -> 
         case {"order": "reload"}:
             await bridge.reload(load)
         case {"order": "pause" | "resume" as action}:
+            services.reserve.make_room()
             was_paused = bool(services.queue.paused_by)
             services.queue.pause(OWNER if action == "pause" else None)
             services.note("admin", action=action, person=OWNER)
             running = services.queue.running.items()
             return {"was_paused": was_paused, "at_work": [t for t, r in running if not r.resting]}
         case {"order": "stop", "task": str(task)}:
+            services.reserve.make_room()
             if not stop_task(services, task, phrase("Stopped by the owner.")):
                 raise ValueError(f"Task {task} is not running. `imbridge status` lists the tasks.")
             services.note("admin", action="stop", task=task, person=OWNER)

@@ -14,10 +14,12 @@ def command(home: Home) -> None:
 
     Requests are queued meanwhile. The pause outlasts a restart, and nobody can lift it from chat.
     """
-    at_work = order(home, "pause")["at_work"]
+    reply = order(home, "pause")
     click.echo("Paused. No turn starts and no call is released until `imbridge resume`.")
-    if at_work:
+    if at_work := reply["at_work"]:
         click.echo(
             "What was already released goes on. `imbridge stop TASK` ends it. "
             f"At work: {', '.join(at_work)}."
         )
+    if warning := reply.get("warning"):
+        click.echo(warning, err=True)

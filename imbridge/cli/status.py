@@ -43,6 +43,8 @@ def _print_summary(status: dict[str, Any]) -> None:
     )
     if by := status["paused_by"]:
         click.secho(f"Paused by {by}. `imbridge resume` lifts that.", fg="yellow", bold=True)
+    if warning := status.get("warning"):
+        click.secho(warning, fg="yellow", bold=True)
 
 
 def _print_connections(connections: list[dict[str, Any]]) -> None:

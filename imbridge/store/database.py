@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 
@@ -15,6 +15,8 @@ from imbridge.ports.phrase import Problem, phrase
 from imbridge.store.migrations import MIGRATIONS
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _LOCK_WAIT_SECONDS = 5
@@ -124,7 +126,7 @@ class Database:
         if self._after_commit is not None:
             yield
             return
-        self._catch_up()
+        self.catch_up()
         with self._transaction(synced=synced):
             yield
 
@@ -137,10 +139,27 @@ class Database:
             change()
             return
         self._postponed.append(change)
-        if (error := self._catch_up()) and len(self._postponed) == 1:
+        if (error := self.catch_up()) and len(self._postponed) == 1:
             log.warning("Changes are held in memory for now. %s", error)
 
-    def _catch_up(self) -> StoreError | None:
+    def even_if_unsaved(self, act: Callable[[], T]) -> T:
+        """Act in one synced transaction, or else without, for what must not wait for the disk.
+
+        `act` may be called twice, so it works only through `when_possible` and `after_commit`.
+        """
+        try:
+            with self.transaction(synced=True):
+                return act()
+        except StoreError:
+            return act()
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether some changes are only in memory."""
+        return bool(self._postponed)
+
+    def catch_up(self) -> StoreError | None:
+        """Store the changes that had to wait. Returns what still prevents that."""
         while self._postponed:
             try:
                 with self._transaction(synced=False):
@@ -176,5 +195,5 @@ class Database:
             self._after_commit.append(effect)
 
     def close(self) -> None:
-        self._catch_up()
+        self.catch_up()
         self._connection.close()

@@ -17,6 +17,9 @@ class Inbox:
     def __init__(self, database: Database) -> None:
         self._db = database
 
+    def has_seen(self, key: str) -> bool:
+        return bool(self._db.run("SELECT 1 FROM seen WHERE key = ?", key))
+
     def first_sight(self, key: str) -> bool:
         statement = "INSERT OR IGNORE INTO seen VALUES (?, ?) RETURNING 1"
         return bool(self._db.run(statement, key, time.time()))

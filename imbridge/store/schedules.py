@@ -1,5 +1,7 @@
 """Wake-ups and recurring jobs."""
 
+from functools import partial
+
 from imbridge.store.coding import dump, load
 from imbridge.store.database import Database
 from imbridge.values import Schedule
@@ -8,6 +10,7 @@ from imbridge.values import Schedule
 class Schedules:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self._cancelled: set[Schedule] = set()  # but still stored, because the disk was full
 
     def save(self, schedule: Schedule) -> None:
         self._db.run(
@@ -18,6 +21,14 @@ class Schedules:
     def remove(self, schedule: Schedule) -> None:
         self._db.run("DELETE FROM schedules WHERE id = ?", schedule.id)
 
+    def cancel(self, schedule: Schedule) -> None:
+        """As `remove`, and it takes effect even if it cannot be stored yet."""
+        self._db.when_possible(partial(self.remove, schedule))
+        self._db.after_commit(partial(self._cancelled.add, schedule))
+
     def by_due_time(self) -> list[Schedule]:
         rows = self._db.run("SELECT body FROM schedules ORDER BY due")
-        return [load(Schedule, body) for (body,) in rows]
+        if not self._db.is_behind:
+            self._cancelled.clear()
+        stored = (load(Schedule, body) for (body,) in rows)
+        return [schedule for schedule in stored if schedule not in self._cancelled]

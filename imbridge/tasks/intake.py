@@ -4,6 +4,7 @@ import logging
 import re
 import time
 from dataclasses import replace
+from functools import partial
 
 from imbridge.delivery.live_card import LiveCard
 from imbridge.gate.audit import AuditError
@@ -31,6 +32,15 @@ _COMMANDS_PER_MINUTE = 60
 # "!!" and "！好" are exclamations.
 _SHELL = re.compile(r"!(?!!)|！(?=\s*[!-~])")
 _DECISIONS = ("approve", "allow", "deny", "answer")
+_HALTS = ("stop", "pause")
+
+_DISK_IS_FULL = phrase(
+    "The bridge's disk is full, so agents get no new work. Free some space with a command such as "
+    "`!rm big.log`, or ask the owner: `imbridge tasks` shows what each task takes."
+)
+_NOT_SAVED = phrase(
+    "Nothing can be saved now, so a restart may lift a pause or bring back queued work."
+)
 
 
 def card_to_wait_for(services: Services, chat: str, message: Message) -> LiveCard | None:
@@ -59,12 +69,17 @@ def take_in(services: Services, doorman: Doorman, chat: str, message: Message) -
         _take_in(exchange, doorman)
     except (StoreError, AuditError) as error:
         log.error("A message from %s was not taken: %s", exchange.member.id, error)
-        if message.addressed and services.per_minute.allows(f"fault {exchange.member.id}", 3):
-            fault = phrase(
-                "This message was not taken, because the bridge cannot write to its disk. "
-                "Tell its owner, and send it again later."
-            )
-            exchange.outlet.say(exchange.address, fault)
+        fault = phrase(
+            "This message was not taken, because the bridge cannot write to its disk. "
+            "Tell its owner, and send it again later."
+        )
+        _refuse_unstored(exchange, fault)
+
+
+def _refuse_unstored(exchange: Exchange, *reasons: Phrase) -> None:
+    allows = exchange.services.per_minute.allows
+    if exchange.message.addressed and allows(f"fault {exchange.member.id}", 3):
+        exchange.outlet.say(exchange.address, *reasons)
 
 
 def _take_in(exchange: Exchange, doorman: Doorman) -> None:
@@ -78,9 +93,45 @@ def _take_in(exchange: Exchange, doorman: Doorman) -> None:
     invocation = _invocation(exchange)
     if not message.addressed and not _stands_out(exchange, invocation):
         return
+    key = f"{member.chat} {message.key}"
+    if services.store.inbox.has_seen(key):
+        return
+    if invocation and invocation.command.names[0] in _HALTS:
+        _halt(exchange, invocation, key)
+    elif services.reserve.disk_is_full and not (invocation or _needs_no_agent(exchange)):
+        _refuse_unstored(exchange, phrase("This message was not taken."), _DISK_IS_FULL)
+    else:
+        _store_and_act(exchange, doorman, invocation, key)
+
+
+def _needs_no_agent(exchange: Exchange) -> bool:
+    return bool(_SHELL.match(exchange.message.text) or answered_question(exchange))
+
+
+def _halt(exchange: Exchange, invocation: Invocation, key: str) -> None:
+    """It takes effect whatever the disk does, so it is not part of a transaction that can fail."""
+    services, store = exchange.services, exchange.services.store
+    services.reserve.make_room()
+    try:
+        _check(exchange)
+        reply = [*_obey(exchange, invocation)]
+    except StoreError:
+        raise
+    except Problem as refusal:
+        reply = [refusal.reason]
+    store.when_possible(partial(store.inbox.first_sight, key))
+    reply += [_DISK_IS_FULL] * services.reserve.disk_is_full + [_NOT_SAVED] * store.is_behind
+    if reply:
+        exchange.outlet.say(exchange.address, *reply)
+
+
+def _store_and_act(
+    exchange: Exchange, doorman: Doorman, invocation: Invocation | None, key: str
+) -> None:
+    services, member = exchange.services, exchange.member
+    services.reserve.make_room()
     with services.store.transaction(synced=True):
-        if not services.store.inbox.first_sight(f"{member.chat} {message.key}"):
-            return
+        services.store.inbox.first_sight(key)
         try:
             _check(exchange)
             reply = _obey(exchange, invocation) if invocation else _pass_on(exchange)
@@ -95,6 +146,9 @@ def _take_in(exchange: Exchange, doorman: Doorman) -> None:
             return
         except Problem as refusal:
             reply = [refusal.reason]
+        room = exchange.address.room
+        if services.reserve.disk_is_full and services.per_minute.allows(f"full disk {room}", 1):
+            reply = [*reply, _DISK_IS_FULL]
         if reply:
             exchange.outlet.say(exchange.address, *reply)
 

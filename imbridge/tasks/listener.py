@@ -72,6 +72,7 @@ class ChatListener:
         try:
             if click.sender.doubt or not self._services.access.role(member):
                 raise Problem(click.sender.doubt or _not_an_approver(member))
+            self._services.reserve.make_room()
             result = self._services.desk.click(member, click.token, click.message_id)
         except Problem as refusal:
             result = refusal.reason

@@ -13,6 +13,7 @@ from imbridge.delivery.outlet import Outlet
 from imbridge.gate.desk import Desk
 from imbridge.store import Store, StoreError
 from imbridge.store.inbox import State
+from imbridge.store.reserve import Reserve
 from imbridge.tasks.clock import TurnClock
 from imbridge.tasks.running import Running, Stop
 from imbridge.values import Request
@@ -29,13 +30,19 @@ _RETRY_SECONDS = 5
 
 class TaskQueue:
     def __init__(
-        self, config: LiveConfig, store: Store, desk: Desk, outlets: Mapping[str, Outlet]
+        self,
+        config: LiveConfig,
+        store: Store,
+        reserve: Reserve,
+        desk: Desk,
+        outlets: Mapping[str, Outlet],
     ) -> None:
         self.running: dict[str, Running] = {}
         self.paused_by = store.notes.get(_PAUSED_BY)
         self.unpaused = asyncio.Event()
         self._config = config
         self._store = store
+        self._reserve = reserve
         self._desk = desk
         self._outlets = outlets
         self._queued: dict[str, deque[Request]] = {}
@@ -77,7 +84,7 @@ class TaskQueue:
         """Remove queued requests. The caller owes each a visible result."""
         taken = [request for request in self._queued.get(task, ()) if unwanted(request)]
         for request in taken:
-            self._store.inbox.mark(request, "done")
+            self._store.when_possible(partial(self._store.inbox.mark, request, "done"))
             self._store.after_commit(partial(self._remove, request))
         return taken
 
@@ -91,12 +98,18 @@ class TaskQueue:
 
     def pause(self, by: str | None) -> None:
         """While paused, no turn starts and no call is released. None lifts the pause."""
-        if by:  # even if the disk will not take it
+        store = self._store
+        if by:
             self.paused_by = by
             self.unpaused.clear()
-        self._store.notes.set(_PAUSED_BY, by)
-        if not by:
-            self._store.after_commit(self._lift_pause)
+            store.even_if_unsaved(partial(store.when_possible, self._save_pause))
+        else:
+            store.notes.set(_PAUSED_BY, None)
+            store.after_commit(self._lift_pause)
+
+    def _save_pause(self) -> None:
+        """As it stands now: it may have been lifted while the disk was full."""
+        self._store.notes.set(_PAUSED_BY, self.paused_by)
 
     def _lift_pause(self) -> None:
         self.paused_by = None
@@ -131,9 +144,7 @@ class TaskQueue:
                     self._store.tasks.touch(request.task)
             except StoreError as error:
                 log.error("Task %s stays queued: %s", request.task, error)
-                if self._retry:
-                    self._retry.cancel()
-                self._retry = asyncio.get_running_loop().call_later(_RETRY_SECONDS, self.dispatch)
+                self._try_again_later()
                 return
             self._ready.remove(request.task)
             running = self.running[request.task] = Running(
@@ -146,7 +157,16 @@ class TaskQueue:
     def _next(self) -> Request | None:
         """A turn needs its chat open from the start, for the thread and the attachments."""
         heads = (self._queued[task][0] for task in self._ready)
+        if self._ready and self._reserve.disk_is_full:
+            # What little room there is goes to the commands that can free more.
+            heads = (request for request in heads if request.kind == "shell")
+            self._try_again_later()
         return next((r for r in heads if self._outlets[r.address.chat].is_open), None)
+
+    def _try_again_later(self) -> None:
+        if self._retry:
+            self._retry.cancel()
+        self._retry = asyncio.get_running_loop().call_later(_RETRY_SECONDS, self.dispatch)
 
     def _remove(self, request: Request) -> None:
         task = request.task

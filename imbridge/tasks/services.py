@@ -16,6 +16,7 @@ from imbridge.gate.gate import Gate
 from imbridge.gate.grants import Grants
 from imbridge.ports.runner import Runner
 from imbridge.store import Store
+from imbridge.store.reserve import Reserve
 from imbridge.tasks.queue import TaskQueue
 from imbridge.throttle import Throttle
 
@@ -34,6 +35,7 @@ class Services:
     grants: Grants
     queue: TaskQueue
     runner: Runner
+    reserve: Reserve
     jobs: Background = field(default_factory=Background)  # commands that need no slot
     per_minute: Throttle = field(default_factory=lambda: Throttle(60))
     writers: defaultdict[str, asyncio.Lock] = field(

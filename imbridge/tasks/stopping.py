@@ -1,5 +1,7 @@
 """End work before its time: on request, or because someone has lost their rights."""
 
+from functools import partial
+
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.tasks.running import Stop
 from imbridge.tasks.services import Services
@@ -26,14 +28,17 @@ def _descends(services: Services, task_id: str | None, ancestor: str) -> bool:
 def _stop_one(services: Services, task_id: str, reason: Phrase) -> bool:
     queue, store = services.queue, services.store
     stopped = queue.stop(task_id, Stop(reason))
-    with store.transaction():
+
+    def drop_what_waits() -> bool:
         if dropped := queue.take_back(task_id, lambda _: True):
             notice = phrase("Queued requests that were dropped: {count}.", count=len(dropped))
             _tell(services, dropped[-1], *([] if stopped else [reason]), notice)
         wake_ups = [s for s in store.schedules.by_due_time() if s.task == task_id and not s.cron]
         for wake_up in wake_ups:
             cancel_schedule(services, wake_up, reason)
-    return stopped or bool(dropped or wake_ups)
+        return bool(dropped or wake_ups)
+
+    return store.even_if_unsaved(drop_what_waits) or stopped
 
 
 def enforce_rights(services: Services) -> None:
@@ -43,13 +48,17 @@ def enforce_rights(services: Services) -> None:
     for task_id, running in list(queue.running.items()):
         if reason := objection(services, running.request):
             queue.stop(task_id, Stop(reason))
-    with store.transaction():
-        for task_id in queue.busy_tasks():
-            for request in queue.take_back(task_id, lambda each: bool(objection(services, each))):
-                _tell(services, request, *filter(None, [objection(services, request)]))
-        for schedule in store.schedules.by_due_time():
-            if reason := objection(services, schedule):
-                cancel_schedule(services, schedule, reason)
+    store.even_if_unsaved(partial(_drop_what_is_not_allowed, services))
+
+
+def _drop_what_is_not_allowed(services: Services) -> None:
+    queue = services.queue
+    for task_id in queue.busy_tasks():
+        for request in queue.take_back(task_id, lambda each: bool(objection(services, each))):
+            _tell(services, request, *filter(None, [objection(services, request)]))
+    for schedule in services.store.schedules.by_due_time():
+        if reason := objection(services, schedule):
+            cancel_schedule(services, schedule, reason)
 
 
 def objection(services: Services, work: Request | Schedule) -> Phrase | None:
@@ -64,7 +73,7 @@ def objection(services: Services, work: Request | Schedule) -> Phrase | None:
 
 
 def cancel_schedule(services: Services, schedule: Schedule, reason: Phrase) -> None:
-    services.store.schedules.remove(schedule)
+    services.store.schedules.cancel(schedule)
     if outlet := services.outlets.get(schedule.address.chat):
         notice = phrase("Schedule `{id}` was cancelled. {reason}", id=schedule.id, reason=reason)
         outlet.say(schedule.address, notice)

@@ -2,18 +2,23 @@
 
 import asyncio
 import errno
+import json
+import os
 import shutil
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 import tomlkit
 
 from imbridge.paths import Home
+from tests.conversation import Hold, allow, reply_to
 from tests.owner import IMBRIDGE
-from tests.team import eventually
+from tests.team import eventually, say
+
+MEGABYTES = 16
 
 
 class SmallDisk:
@@ -24,12 +29,23 @@ class SmallDisk:
         team.prefix = ["nsenter", f"--target={holder.pid}", "-U", "-m", "--preserve-credentials"]
         team.owner.home = Home(self.folder / "config.toml", self.folder)
 
-    def fill(self):
+    @property
+    def reserve(self):
+        return (self.folder / "reserve").stat().st_size
 
-        with (self.folder / "filler").open("wb", buffering=0) as filler:
-            filler.write(bytes(2**23))
+    def fill(self):
+        with (self.folder / "filler").open("ab", buffering=0) as filler:
+            with suppress(OSError):  # it may be full already
+                filler.write(bytes(MEGABYTES * 2**20))
             with pytest.raises(OSError, check=lambda error: error.errno == errno.ENOSPC):
-                filler.write(b"0")
+                filler.write(bytes(MEGABYTES * 2**20))
+
+    def fill_the_reserve_too(self):
+        """As a runaway command does in the end."""
+        self.fill()
+        while self.reserve:
+            os.truncate(self.folder / "reserve", 0)
+            self.fill()
 
     def free(self):
         (self.folder / "filler").unlink()
@@ -38,21 +54,129 @@ class SmallDisk:
 @pytest.fixture
 def disk(team):
     team.owner.home.create()
-    script = 'mount -t tmpfs -o size=4m,mode=700 small "$0" && echo mounted && read -r _'
+    script = f'mount -t tmpfs -o size={MEGABYTES}m,mode=700 small "$0" && echo mounted && read -r _'
     command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, team.owner.home.state]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         assert holder.stdout.readline() == b"mounted\n"
         yield SmallDisk(team, holder)
 
 
+async def cli(team, *arguments):
+    """What one of the owner's commands prints. It sees the small disk, and must succeed."""
+    process = await asyncio.create_subprocess_exec(
+        *(*team.prefix, IMBRIDGE, *arguments),
+        env=team.owner.env,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    printed = (await process.communicate())[0].decode()
+    assert process.returncode == 0, printed
+    return printed
+
+
 async def audit_verifies(team):
-    command = (*team.prefix, IMBRIDGE, "audit", "verify")
-    return await (await asyncio.create_subprocess_exec(*command, env=team.owner.env)).wait() == 0
+    return "is whole" in await cli(team, "audit", "verify")
 
 
-async def test_on_a_full_disk_a_message_is_refused_aloud_and_with_room_again_all_works(team, disk):
+async def test_a_command_that_fills_the_disk_is_stopped_and_its_file_removed_from_chat(team, disk):
+    # The task's copy is on the small disk. The command takes whatever is freed.
+    team.file("flood.sh", "while :; do head -c 1M /dev/zero >>big.log; sleep 0.01; done 2>&-")
+    allow(team, "sh", "flood.sh")
+    await team.with_git().start()
+    whole = disk.reserve
+    await team.sender.mentions("!sh flood.sh")
+    await eventually(lambda: "The disk that holds" in team.log)
+    (big,) = disk.folder.rglob("big.log")
+
+    await reply_to(team, team.sender, "stop", "disk is full")
+    await team.hears("Stopped by")
+    await team.sender.mentions("!rm big.log")
+    await team.approver.clicks(await team.next_card(), "Approve")
+    await team.hears("exit 0")
+    assert not big.exists()
+    assert [record["outcome"] for record in team.audit("decision")] == ["approved"]
+    assert not any("not taken" in message.text for message in team.chat.posted)
+    await eventually(lambda: "room again" in team.log and disk.reserve > 0.9 * whole)
+    assert await audit_verifies(team)
+
+
+@pytest.mark.parametrize("end", ["stop", "kill"])
+async def test_a_restart_on_a_full_disk_works_keeps_the_pause_and_says_so(team, disk, end):
     await team.start()
+    await team.sender.mentions("!rm README.md")
+    card = await team.next_card()
     disk.fill()
+    await reply_to(team, team.approver, "pause", "Paused")
+    # However much people ask for, they leave enough for a restart.
+    for _ in range(10):
+        disk.fill()
+        await cli(team, "pause")
+    assert 0 < disk.reserve <= 2**18
+    await getattr(team, end)()
+    disk.fill()
+
+    earlier = team.log
+    await team.start()
+    await team.hears("interrupted")
+    await team.chat.until(lambda: not card.buttons)
+    await eventually(lambda: "The disk that holds" in team.log.removeprefix(earlier))
+    status = await cli(team, "status")
+    assert "Paused by" in status
+    assert "is full" in status
+    assert (team.project / "README.md").exists()
+
+
+async def test_on_a_full_disk_work_for_an_agent_is_refused_or_waits(team, disk):
+    await team.with_claude().start()
+    await cli(team, "pause")
+    await reply_to(team, team.sender, say("From the queue."), "Queued")
+    disk.fill()
+    await cli(team, "resume")
+    refusal = await reply_to(team, team.approver, say("Never."), "not taken")
+    assert "disk is full" in refusal.text
+    await reply_to(team, team.approver, "!cat README.md", "A shop.")
+    assert not team.rig.requests
+    disk.free()
+    await team.hears("From the queue.")
+
+
+@pytest.mark.parametrize("where", ["chat", "terminal"])
+async def test_stop_and_pause_work_when_nothing_can_be_written(team, disk, where):
+    hold = Hold(team)
+    await team.start()
+    await reply_to(team, team.sender, "!imbridge-chat wake 1h later", "You will be woken")
+    await team.sender.mentions(f"!{hold.command}")
+    await hold.reached()
+    await reply_to(team, team.sender, "!touch queued", "Queued")
+    disk.fill_the_reserve_too()
+
+    if where == "chat":
+        await reply_to(team, team.sender, "stop", "Nothing can be saved")
+        said = (await reply_to(team, team.approver, "pause", "Paused")).text
+    else:
+        await cli(team, "stop", team.audit("request")[0]["task"])
+        said = await cli(team, "pause")
+    assert "is full" in said
+    assert "Nothing can be saved" in said
+    for news in ("dropped: 1", "was cancelled", "Stopped by"):
+        await team.hears(news)
+    await eventually(lambda: not team.processes())
+    assert not any("not taken" in message.text for message in team.chat.posted)
+
+    disk.free()
+    await reply_to(team, team.sender, "schedules", "Nothing is scheduled")
+    await team.kill()
+    await team.start()
+    status = json.loads(await cli(team, "status", "--json"))
+    assert status["paused_by"]
+    assert status["tasks"] == []
+    assert "warning" not in status
+    assert not (team.project / "queued").exists()
+
+
+async def test_with_no_room_at_all_a_message_is_refused_aloud_and_later_all_works(team, disk):
+    await team.start()
+    disk.fill_the_reserve_too()
     await team.sender.mentions("!echo first try")
     await team.hears("cannot write to its disk")
     disk.free()
@@ -62,11 +186,11 @@ async def test_on_a_full_disk_a_message_is_refused_aloud_and_with_room_again_all
     assert await audit_verifies(team)
 
 
-async def test_on_a_full_disk_an_approval_that_cannot_be_recorded_denies(team, disk):
+async def test_with_no_room_at_all_an_approval_that_cannot_be_recorded_denies(team, disk):
     await team.start()
     await team.sender.mentions("!rm README.md")
     card = await team.next_card()
-    disk.fill()
+    disk.fill_the_reserve_too()
     # A record would still fit into what is left of the log's last block.
     while team.owner.home.audit_log.stat().st_size % 4096 < 3900 and not any(
         "was lost" in line for line in team.log.splitlines()
@@ -103,13 +227,13 @@ async def test_queued_work_waits_out_a_full_disk_and_the_running_turn_is_answere
     assert not any("interrupted" in message.text for message in team.chat.posted)
 
 
-async def test_a_start_on_a_full_disk_says_so(team, disk):
+async def test_a_first_start_on_a_full_disk_says_so(team, disk):
     team.owner.write(tomlkit.dumps(team.config))
     disk.fill()
     await team.launch()
     assert await team.process.wait() == 1
     (line,) = team.log.splitlines()
-    assert "database" in line
+    assert "is full" in line
 
 
 def overwrite(path, offset, count):
