@@ -2,12 +2,12 @@ PYTHON ?= python3
 PEER_PYTHON ?= $(PYTHON)
 BIN := .venv/bin
 
-.PHONY: run test check bench
+.PHONY: run test check bench interruptions
 
 run: .venv/.run
 	@$(BIN)/imbridge connect
 
-test: .venv/.dev .tools/synapse/.done $(if $(shell command -v npm),.tools/agents/.done)
+test: .venv/.dev .tools/synapse/.done $(if $(shell command -v npm),.tools/agents/.done .tools/managers/.done)
 	$(BIN)/pytest -n 3 $(ARGS)
 
 check: .venv/.dev
@@ -18,6 +18,9 @@ check: .venv/.dev
 
 bench: .venv/.dev .tools/agents/.done .tools/untether/.done
 	$(BIN)/python -m bench.speed $(ARGS)
+
+interruptions: .venv/.dev
+	$(BIN)/python -m tests.chaos.interruptions $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "imbridge needs Python 3.11 or later: make PYTHON=python3.11")'
@@ -34,6 +37,12 @@ $(BIN)/python:
 .tools/agents/.done: tests/tools/package.json
 	mkdir -p $(@D) && cp $< $(@D)
 	cd $(@D) && npm install --no-audit --no-fund --no-package-lock
+	@touch $@
+
+.tools/managers/.done: tests/tools/managers/package.json tests/tools/managers/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet -r tests/tools/managers/requirements.txt
+	cp $< $(@D) && cd $(@D) && npm install --no-audit --no-fund --no-package-lock
 	@touch $@
 
 .tools/synapse/.done: tests/tools/synapse.txt

@@ -46,6 +46,18 @@ class Owner:
         (self.bin / name).write_text(f"#!/bin/sh\n{script}\n")
         (self.bin / name).chmod(0o755)
 
+    def link(self, *programs):
+        """Put real programs on PATH."""
+        for program in map(Path, programs):
+            (self.bin / program.name).symlink_to(program.resolve())
+
+    def sh(self, script):
+        done = subprocess.run(
+            ["sh", "-ec", script], cwd=self.project, env=self.env, capture_output=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return os.fsdecode(done.stdout).strip()
+
     def run(self, *arguments, input=""):
         done = subprocess.run(
             [IMBRIDGE, *map(str, arguments)],

@@ -13,9 +13,9 @@ from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.work import Delivery, Synced
 from imbridge.runner.enclosure import Enclosure
 from imbridge.runner.environments import outside_environments
-from imbridge.runner.sandbox.layout import named_paths
 from imbridge.runner.sandbox.mounts import Mounts, storage_of
 from imbridge.runner.sandbox.probe import bubblewrap_for
+from imbridge.runner.scoping import scope_of
 from imbridge.runner.script import Ran, run_script
 from imbridge.runner.workspace.base import Prepared
 from imbridge.runner.workspace.consent import NO_CONSENT, Consent
@@ -70,15 +70,10 @@ class TaskSandbox:
         """Whether it could run only the owner's files, and change nothing of the owner's."""
         return bool(self.prepared and self.prepared.owners_own) and self._git.sandboxed
 
-    def scope(self, readable: Path) -> Scope:
-        return Scope(
-            self.folders.workspace,
-            Path.home(),
-            (*self._home.own_files, *self._config.secret_files),
-            (readable,),
-            self._copy,
-            self._mounts.now.copy if self._mounts else None,
-            tuple(named_paths(self._git.environment(), ("PATH",))),
+    def scope(self) -> Scope:
+        mounts, env = self._mounts.now if self._mounts else None, self._git.environment()
+        return scope_of(
+            self._project, self._config, self._home, self.folders, self._copy, mounts, env
         )
 
     def launcher(self, agent: str) -> Enclosure:

@@ -25,6 +25,7 @@ from imbridge.runner import files
 from imbridge.runner.brief import brief
 from imbridge.runner.enclosure import require_sandbox, sandbox_problem
 from imbridge.runner.left_running import left_running, task_processes
+from imbridge.runner.scoping import attachments_of
 from imbridge.runner.setup import set_up, set_up_ahead
 from imbridge.runner.task_sandbox import TaskSandbox
 from imbridge.runner.toolbox import Toolbox
@@ -70,7 +71,7 @@ class LocalWorkplace:
         self._sandbox = sandbox = TaskSandbox(task, project, config, home)
         self.folder = str(sandbox.folders.workspace)
         self.isolated = sandbox.isolated
-        self._attachments = sandbox.folders.settings / "attachments"
+        self._attachments = attachments_of(sandbox.folders)
         self._relay = _Relay()
         self._toolbox = Toolbox(sandbox.folders.settings / "toolbox", self._relay.act)
         sandbox.extra_path, sandbox.admit_host = self._toolbox.bin, self._relay.admit_host
@@ -132,7 +133,7 @@ class LocalWorkplace:
         return await asyncio.to_thread(left_running, self._toolbox.bin, self._agents_own)
 
     async def assess(self, call: ToolCall) -> Assessment:
-        return await asyncio.to_thread(lambda: assess(call, self._sandbox.scope(self._attachments)))
+        return await asyncio.to_thread(lambda: assess(call, self._sandbox.scope()))
 
     def explain(self, output: str, command: str) -> Phrase | None:
         return self._sandbox.explain(output, command)
@@ -141,8 +142,7 @@ class LocalWorkplace:
         return str(await asyncio.to_thread(files.keep_attachment, self._attachments, file))
 
     async def read_file(self, path: str, limit: int) -> File:
-        scope = self._sandbox.scope(self._attachments)
-        return await asyncio.to_thread(files.read_inside, scope, path, limit)
+        return await asyncio.to_thread(files.read_inside, self._sandbox.scope(), path, limit)
 
     async def deliver(self, summary: str, host: TurnHost | None = None) -> Delivery | None:
         async with self._changing:

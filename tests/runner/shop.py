@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import subprocess
 from contextlib import asynccontextmanager
 
 from imbridge.config.model import Config, Project
@@ -47,12 +46,12 @@ class Shop(Owner):
             git add -A; git commit -qm first
         """)
 
-    def sh(self, script):
-        done = subprocess.run(
-            ["sh", "-ec", script], cwd=self.project, env=self.env, capture_output=True
-        )
-        assert done.returncode == 0, done.stderr
-        return os.fsdecode(done.stdout).strip()
+    def add_remote(self):
+        """`../mate` is a teammate's clone."""
+        self.sh("""
+            git init -q --bare ../hub.git; git remote add origin ../hub.git
+            git push -qu origin main; git clone -q ../hub.git ../mate
+        """)
 
     def add_submodule(self):
         self.sh("""
@@ -101,8 +100,14 @@ class Task:
         output = await process.stdout.read()
         status = await process.wait()
         await process.stop()
-        assert status == 0, process.stderr_tail
+        assert status == 0, f"{output}{process.stderr_tail}"
         return os.fsdecode(output).strip()
+
+    async def fails(self, script):
+        """Its output, and what the chat would be told about it."""
+        ran = await self.sandbox.run(script)
+        assert ran.status, ran.output
+        return ran.output, str(self.sandbox.explain(ran.output, script) or "")
 
     async def turn(self, script, summary="Do the work"):
         await self.sh(script)

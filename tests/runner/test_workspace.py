@@ -9,7 +9,7 @@ from imbridge.ports.phrase import Problem
 from imbridge.ports.process import Program
 from imbridge.ports.work import Delivery
 from imbridge.runner.workspace.opening import delete_task_folder
-from tests.runner.shop import contents, open_shop
+from tests.runner.shop import contents
 
 DIRTY = """
     echo stashed >> app.txt; git stash -q
@@ -17,12 +17,6 @@ DIRTY = """
     echo staged > staged.txt; git add staged.txt; echo again >> staged.txt
     mkdir 'new folder'; echo new > 'new folder/ü "*.txt'; echo odd > "$(printf 'a\\377\\nb')"
 """
-
-
-@pytest.fixture
-async def shop(tmp_path, monkeypatch):
-    async with open_shop(tmp_path, monkeypatch) as shop:
-        yield shop
 
 
 async def test_two_tasks_and_an_editing_owner_at_once(shop):

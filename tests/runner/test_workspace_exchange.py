@@ -6,13 +6,7 @@ import pytest
 
 from imbridge.ports.phrase import Problem
 from imbridge.ports.work import Delivery, Synced
-from tests.runner.shop import contents, open_shop
-
-
-@pytest.fixture
-async def shop(tmp_path, monkeypatch):
-    async with open_shop(tmp_path, monkeypatch) as shop:
-        yield shop
+from tests.runner.shop import contents
 
 
 def edit(line, text, file="app.txt"):

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -29,6 +30,20 @@ def agent_cli(name):
     if not path.exists():
         missing(f"{name} is not installed: install Node.js 20 and npm, then run `make test`")
     return path
+
+
+def package_manager(name):
+    """The pinned copy of uv, Poetry, pnpm, mise or husky."""
+    for folder in ("bin", "node_modules/.bin"):
+        if (path := TOOLS / "managers" / folder / name).exists():
+            return path
+    return missing(f"{name} is not installed: install Node.js 20 and npm, then run `make test`")
+
+
+def registry_access():
+    """What this machine needs to reach the package registries."""
+    wanted = r"(?i).*_(proxy|cert|cert_file|certs|ca_bundle|index_url)|npm_config_registry"
+    return {name: value for name, value in os.environ.items() if re.fullmatch(wanted, name)}
 
 
 @functools.cache
