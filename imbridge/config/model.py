@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from imbridge.ports.settings import AgentSettings, ChatSettings, Choice, Id, Many, Section, Words
 
-Level = Literal["read-only", "standard", "trusted"]
+Level = Literal["read-only", "standard", "trusted", "contained"]
 
 
 class Rule(Section):
@@ -34,6 +34,7 @@ class Project(Section):
     workspace: Choice[Literal["worktree", "in-place"]] | None = None  # None: by what `path` is
     setup: str = ""  # a line for bash that prepares each new copy
     check: str = ""  # a line for bash that runs the project's tests
+    skills: bool = False  # the owner's and the repository's committed skills, commands, subagents
     rooms: Many[Id] = ()  # none: every room
     users: Many[Id] | None = None  # None: every sender
     rules: Many[Rule] = ()

@@ -43,7 +43,7 @@ def new_shop(folder):
     shop = Shop(folder)
     os.environ["HOME"] = shop.env["HOME"]
     shop.sh(f"""
-        for name in changed gone; do mkdir $name; (cd $name; seq {FILES} | sed s/^/$name/ | split -l2); done
+        for n in changed gone; do mkdir $n; (cd $n; seq {FILES} | sed s/^/$n/ | split -l2); done
         git add -A; git commit -qm files; echo private > notes.txt; echo A=1 > .env
     """)
     return shop

@@ -219,7 +219,8 @@ async def test_mise_trusts_the_copy_as_it_trusts_the_owners_folder(shop):
 async def test_a_version_managers_link_in_the_runtime_folder_still_chooses_the_version(shop):
     shop.sh("""
         mkdir -p ../versions/20/bin ../run; ln -s ../versions/20 ../run/shell
-        printf '#!/bin/sh\\necho 20 $PYENV_VERSION' > ../versions/20/bin/node; chmod +x ../v*/*/bin/*
+        printf '#!/bin/sh\\necho 20 $PYENV_VERSION' > ../versions/20/bin/node
+        chmod +x ../versions/20/bin/node
     """)
     run = shop.account / "run"
     shop.env |= {"XDG_RUNTIME_DIR": str(run), "PYENV_VERSION": "3.12"}

@@ -40,7 +40,7 @@ async def test_upstreams_remotes_and_renamed_branches_last(shop):
     await task.turn("echo 1 > made.txt; git branch -m fix; git remote add fork ../hub.git")
     assert await task.turn("git push -qu origin HEAD") is None
     shop.sh(
-        "cd ../mate; git pull -q origin fix; git commit -qm b --allow-empty; git push -q origin HEAD:fix"
+        "cd ../mate; git pull -q; git switch -q fix; git commit -qm b --allow-empty; git push -q"
     )
     delivery = await task.turn("git pull -q --rebase; git fetch -q fork; echo 2 > made.txt")
     assert (delivery.files, delivery.notes) == (("made.txt",), ())
@@ -187,9 +187,11 @@ async def test_a_hook_that_wants_another_message_holds_no_work_back(shop, wanted
 
 async def test_a_filter_runs_only_once_it_is_permitted_and_is_never_skipped(shop):
     shop.sh("""
-        printf '#!/bin/sh\\ntr a-z A-Z' > up.sh; chmod +x up.sh; echo 'old.txt filter=up' > .gitattributes
+        printf '#!/bin/sh\\ntr a-z A-Z' > up.sh; chmod +x up.sh
+        echo 'old.txt filter=up' > .gitattributes
         git config filter.up.clean ./up.sh; git config filter.up.smudge 'tr A-Z a-z'
-        git config filter.unused.clean ./other.sh; git add --renormalize .; git add -A; git commit -qm up
+        git config filter.unused.clean ./other.sh
+        git add --renormalize .; git add -A; git commit -qm up
     """)
     task = await shop.task()
     ran = task.sandbox.folders.state / "ran"
@@ -258,7 +260,8 @@ def signing_key(shop):
     need_programs("ssh-keygen")
     shop.sh("""
         mkdir ../.ssh; ssh-keygen -qt ed25519 -N '' -f ../.ssh/key
-        printf '[commit]\\ngpgSign\\n[gpg]\\nformat=ssh\\n[user]\\nsigningKey=~/.ssh/key' > ../signing
+        printf '[commit]\\ngpgSign\\n[gpg]\\nformat=ssh\\n' > ../signing
+        git config -f ../signing user.signingKey '~/.ssh/key'
         git config --global "includeIf.gitdir:$PWD/.path" signing
     """)
     return shop.account / ".ssh/key"

@@ -43,6 +43,9 @@ class Arrangement:
     variables: Mapping[str, str] = field(default_factory=dict)
     enter: tuple[str, ...] = ()  # the words in front of bubblewrap
     left_out: Collection[str] = ()  # the owner's ignored files and folders, by their full paths
+    # Only at level `contained`:
+    tmp: Path | None = None  # the folder on this machine that is the task's /tmp
+    visible: tuple[Path, ...] = ()  # the system and the toolchains; all else is hidden
 
     def leaves_out(self, path: str) -> bool:
         return any(is_within(path, each) for each in self.left_out)

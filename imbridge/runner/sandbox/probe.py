@@ -52,6 +52,8 @@ def sandbox_problem(project: Project) -> Phrase | None:
 
 def require_sandbox(project: Project) -> None:
     """Raise `Problem` if the project's settings promise what this machine cannot keep."""
+    if project.level == "contained":
+        raise Problem(phrase("This project requires the sandbox. {reason}", reason=""))
     if reason := sandbox_problem(project):
         if project.sandbox == "required":
             raise Problem(phrase("This project requires the sandbox. {reason}", reason=reason))
