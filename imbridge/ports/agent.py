@@ -157,6 +157,9 @@ class Launch:
     brief: str = ""  # where the agent is, for its system prompt
     model: str | None = None
     resume: str | None = None
+    # Commands run unasked, in a sandbox of their own that only bash leads to. Report as `Run` only
+    # what the agent starts through bash, and let it run none of the project's code by itself.
+    contained: bool = False
 
 
 @dataclass(frozen=True, slots=True)

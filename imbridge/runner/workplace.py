@@ -251,6 +251,7 @@ class LocalWorkplace:
             brief(self._project, isolated=self.isolated, mounted=bool(folders.mounted_at)),
             model or settings.model,
             resume,
+            contained=self._project.level == "contained",
         )
         seconds = self.config.limits.handshake_seconds
         try:

@@ -11,6 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 TOOLS = ROOT / ".tools"
+AGENTS = os.environ.get("IMBRIDGE_TEST_AGENTS", "agents")  # `make newest-agents` has its own
 
 
 def missing(advice):
@@ -26,7 +27,7 @@ def need_programs(*names):
 
 def agent_cli(name):
     """The pinned copy of an agent's CLI; never one that is on the machine."""
-    path = TOOLS / "agents/node_modules/.bin" / name
+    path = TOOLS / AGENTS / "node_modules/.bin" / name
     if not path.exists():
         missing(f"{name} is not installed: install Node.js 20 and npm, then run `make test`")
     return path

@@ -57,7 +57,7 @@ class Gemini(Preset):
     traits = Traits(gated=True, binary="gemini", tested_versions=("0.72.0", "0.72.0"), images=True)
     login_command = "gemini"
     required_mode = "default"
-    takes_brief = takes_model = True
+    takes_brief = takes_model = uses_bash = True
 
     def program(self, launch: Launch) -> Program:
         for policy in _SYSTEM_POLICIES.glob("*.toml"):  # with one, `--admin-policy` is ignored

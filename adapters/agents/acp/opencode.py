@@ -50,7 +50,7 @@ class OpenCode(Preset):
     login_command = "opencode auth login"
     compact_command = "/compact"
     required_notification = "_imbridge/gate"
-    takes_brief = hears_reasons = True
+    takes_brief = hears_reasons = uses_bash = True
 
     def program(self, launch: Launch) -> Program:
         workspace = launch.folders.workspace

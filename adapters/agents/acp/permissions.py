@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from acp import schema
 
@@ -9,6 +10,7 @@ from adapters.agents.acp.preset import Edit, Json, Preset, Request
 from adapters.agents.asking import Asking, denial_note, skipped_gate
 from adapters.agents.programs import tail
 from imbridge.ports.agent import CallEnded, Event, Launch
+from imbridge.ports.calls import Other, Run
 from imbridge.ports.phrase import Problem
 
 CallUpdate = schema.ToolCall | schema.ToolCallUpdate
@@ -66,6 +68,9 @@ class Calls:
             given = {str(number): answer for number, answer in enumerate(answers) if answer}
             return {**_choose(options, "allow_once" if given else "reject_once"), "answers": given}
         call = self.preset.call(request, self.launch.folders.workspace)
+        if self.launch.contained and isinstance(call.action, Run) and not self.preset.uses_bash:
+            # Nothing says which shell it will take, so the command may miss its own sandbox.
+            call = request.call(call.tool, Other(), Path(call.cwd))
         decision = await self.asking.decide(call)
         if decision.allowed:
             self.left_running |= self.preset.outlives_cancel(request, call)

@@ -73,6 +73,7 @@ class Preset:
     required_notification = ""  # which it sends once the gate is in force
     takes_brief = False  # in `program`; otherwise the brief goes with the first prompt
     takes_model = False  # in `program`; otherwise the model is chosen over the protocol
+    uses_bash = False  # for every command, whatever the model or the account's shell
     hears_reasons = False  # in the reply to a permission request
 
     def __init__(self, settings: AgentSettings) -> None:

@@ -44,7 +44,7 @@ class Qwen(Preset):
     traits = Traits(gated=True, binary="qwen", tested_versions=("0.15.10", "0.15.10"), images=True)
     login_command = "qwen"
     required_mode = "default"
-    takes_brief = takes_model = True
+    takes_brief = takes_model = uses_bash = True
 
     def program(self, launch: Launch) -> Program:
         folders = launch.folders

@@ -9,6 +9,7 @@ from dotenv import dotenv_values
 from adapters.agents import homes
 from adapters.agents.asking import gate_not_in_force
 from adapters.agents.codex import home
+from adapters.agents.codex.calls import USE_BASH
 from adapters.agents.codex.rpc import Json, Refused, Rpc
 from adapters.agents.codex.session import CodexSession
 from adapters.agents.programs import command_line, require_version, version_numbers
@@ -72,7 +73,9 @@ class Codex:
         home.furnish(terminal, owner, folders)
         homes.link_in(owner.folder, terminal, ".env")
         private = homes.new_home(folders, "codex")
-        login = home.furnish(private, owner, folders, launch.brief)
+        # Unless told otherwise, Codex takes the account's login shell.
+        brief = f"{launch.brief}\n{USE_BASH}" if launch.contained else launch.brief
+        login = home.furnish(private, owner, folders, brief)
         inherit = (*_INHERITED, *owner.key_variables)
         env = launch.launcher.environment(inherit)
         saved = dotenv_values(owner.folder / ".env")

@@ -8,6 +8,7 @@ from imbridge.ports.calls import Change, Other, Run, ToolCall, Write
 
 # Any other shell reads a line differently, so its wrapper stays on for the policy to judge.
 _BASH = ("/bin/bash", "/usr/bin/bash")
+USE_BASH = 'Commands run only through bash here. Set `shell` to "/bin/bash".'
 
 
 def command_call(request: Json, workspace: str) -> ToolCall:
@@ -15,7 +16,7 @@ def command_call(request: Json, workspace: str) -> ToolCall:
     extras = request.get("additionalPermissions") or request.get("networkApprovalContext")
     if not command or extras or request.get("kind", "command") != "command":
         return ToolCall(item, "exec_command", Other(), cwd, json.dumps(request, ensure_ascii=False))
-    return ToolCall(item, "exec_command", Run(_unwrapped(command)), cwd)
+    return ToolCall(item, "exec_command", Run(bash_script(command) or command), cwd)
 
 
 def patch_call(request: Json, changes: list[Json], workspace: str) -> ToolCall:
@@ -27,15 +28,16 @@ def patch_call(request: Json, changes: list[Json], workspace: str) -> ToolCall:
     return ToolCall(item, "apply_patch", Write(understood), workspace)
 
 
-def _unwrapped(command: str) -> str:
+def bash_script(command: str) -> str | None:
+    """None unless Codex hands the command to the system's bash."""
     try:
         words = shlex.split(command)
     except ValueError:
-        return command
+        return None
     match words:
         case [shell, "-c", script] if shell in _BASH:
             return script
-    return command
+    return None
 
 
 def _change(change: Json) -> Change | None:

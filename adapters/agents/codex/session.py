@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from adapters.agents.asking import Asking, denial_note, skipped_gate
-from adapters.agents.codex.calls import command_call, patch_call
+from adapters.agents.codex.calls import USE_BASH, bash_script, command_call, patch_call
 from adapters.agents.codex.rpc import Json, Refused, Rpc
 from adapters.agents.programs import tail
 from imbridge.ports.agent import (
@@ -25,7 +25,7 @@ from imbridge.ports.agent import (
     Said,
     Usage,
 )
-from imbridge.ports.calls import ToolCall
+from imbridge.ports.calls import Decision, ToolCall
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Process
 
@@ -54,6 +54,7 @@ class CodexSession:
         self.version = ""
         self._host = launch.host
         self._workspace = str(launch.folders.workspace)
+        self._only_bash = launch.contained
         self._asking = Asking(launch.host)
         self._thread = ""
         self._model: Json = {}
@@ -221,7 +222,10 @@ class CodexSession:
             return None
         match method:
             case "item/commandExecution/requestApproval":
-                return await self._decide(command_call(params, self._workspace))
+                call = command_call(params, self._workspace)
+                if self._only_bash and bash_script(params.get("command") or "") is None:
+                    return await self._reply(call, Decision(False, USE_BASH))
+                return await self._decide(call)
             case "item/fileChange/requestApproval":
                 changes = self._patches.get(params["itemId"], [])
                 return await self._decide(patch_call(params, changes, self._workspace))
@@ -230,7 +234,9 @@ class CodexSession:
         return None
 
     async def _decide(self, call: ToolCall) -> Json:
-        decision = await self._asking.decide(call)
+        return await self._reply(call, await self._asking.decide(call))
+
+    async def _reply(self, call: ToolCall, decision: Decision) -> Json:
         if not decision.allowed and decision.reason:
             await self.steer(Prompt(denial_note(call, decision.reason)))
         return {"decision": "accept" if decision.allowed else "decline"}

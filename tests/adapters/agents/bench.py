@@ -4,16 +4,19 @@ import asyncio
 import importlib
 import subprocess
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import psutil
 
 from imbridge.config.model import Project
 from imbridge.paths import Home
 from imbridge.plugins import agent_plugin
+from imbridge.policy.scope import CopyMount
 from imbridge.ports.agent import Folders, Launch, Prompt, Resumable, Said
 from imbridge.ports.calls import Decision
 from imbridge.runner.enclosure import Enclosure
+from imbridge.runner.sandbox.mounts import Mounts
+from imbridge.runner.sandbox.probe import bubblewrap_for
 from tests.adapters.agents.dead_end import dead_end
 from tests.adapters.agents.rig import write_files
 from tests.tools import clean_environment, need_bubblewrap
@@ -132,6 +135,13 @@ class Bench:
         subprocess.run(["git", "init", "-q", folders.workspace], env=self.environ, check=True)
         return folders
 
+    def mount(self):
+        """Show the workspace at the path of an owner's folder, as a task's copy is. Returns it."""
+        original = self.root / "shop"
+        subprocess.run(["git", "init", "-q", original], env=self.environ, check=True)
+        self.folders = replace(self.folders, mounted_at=original)
+        return original
+
     @property
     def settings(self):
         return agent_plugin(self.adapter).settings.model_validate(self.table)
@@ -144,12 +154,21 @@ class Bench:
         folders = folders or self.folders
         if self.project["sandbox"] == "required":
             need_bubblewrap()
+        project, mounts = (
+            Project(path=folders.mounted_at or folders.workspace, **self.project),
+            None,
+        )
+        if folders.mounted_at:
+            copy = CopyMount(str(folders.workspace), str(folders.mounted_at))
+            task = folders.state.parent
+            mounts = Mounts(bubblewrap_for(project), project, self.bridge, task, copy, self.environ)
         enclosure = Enclosure(
-            Project(path=folders.workspace, **self.project),
+            project,
             folders,
             self.bridge,
             agent_env=self.settings.env,
             admit_host=self.host.admit,
+            mounts=mounts,
             environ=self.environ,
         )
         self._enclosures.append(enclosure)

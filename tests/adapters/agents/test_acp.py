@@ -43,6 +43,16 @@ async def test_any_agent_gets_its_model_its_brief_once_and_no_slash_command(gene
     assert (await generic.turn(f"/{echo}")).answer == f"large heard Message: /{echo}"
 
 
+async def test_when_contained_a_command_for_an_unknown_shell_is_not_taken_for_bash(generic):
+    await generic.start(contained=True)
+    [call] = await denied_calls(
+        generic,
+        steps({"ask": {"toolCallId": "1", "kind": "execute", "rawInput": {"command": "ls"}}}),
+    )
+    assert call.action == Other()
+    assert '"command": "ls"' in call.input
+
+
 async def test_any_agents_calls_are_understood_only_where_the_protocol_is_clear(generic):
     diff = {"type": "diff", "path": "/a", "oldText": "x", "newText": "y"}
     cases = [
