@@ -1,7 +1,10 @@
 """`imbridge policy`: what the gate would decide, and rules that would save cards."""
 
 import json
+import os
 import sys
+import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,9 +13,9 @@ import click
 from approvals_cards.invisible import make_visible
 from imbridge.cli.options import config_option
 from imbridge.gate.verdict import judge
-from imbridge.paths import Home
+from imbridge.paths import Home, moved_credential_stores
 from imbridge.policy.assess import assess
-from imbridge.policy.scope import Scope
+from imbridge.policy.scope import Containment, Scope
 from imbridge.ports.calls import Run, ToolCall
 
 if TYPE_CHECKING:
@@ -33,7 +36,7 @@ def command() -> None:
 )
 @click.option(
     "--level",
-    type=click.Choice(["read-only", "standard", "trusted"], case_sensitive=False),
+    type=click.Choice(["read-only", "standard", "trusted", "contained"], case_sensitive=False),
     help="By default the level of the project configured for that folder, or else standard.",
 )
 @click.option("--jsonl", is_flag=True, help='Check each {"command": ...} line of standard input.')
@@ -49,11 +52,16 @@ def check(
     if jsonl == (line is not None):
         raise click.UsageError("Give either one command, in quotes, or --jsonl.")
     usual_level, rules, secret_files = _settings(home, workspace)
-    scope = Scope(workspace, Path.home(), home.own_files + secret_files)
+    level = level or usual_level
+    moved = moved_credential_stores(os.environ)
+    scope = Scope(workspace, Path.home(), home.own_files + secret_files, moved_stores=moved)
+    if level == "contained":  # a new task's /tmp is empty
+        tmp = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
+        scope = replace(scope, containment=Containment(Path(tmp)))
 
     def decide(text: str) -> tuple[str, str]:
         call = ToolCall("check", "Bash", Run(text), str(workspace))
-        verdict = judge(assess(call, scope), level or usual_level, rules)
+        verdict = judge(assess(call, scope), level, rules)
         return verdict.action, "; ".join(map(str, verdict.reasons))
 
     if line is not None:

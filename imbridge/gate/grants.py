@@ -7,6 +7,12 @@ from dataclasses import dataclass
 from imbridge.access import Access
 from imbridge.values import Member, Request
 
+HOST_GRANT = "host:"  # no command that can be granted starts like this
+
+
+def host_grant(host: str) -> str:
+    return HOST_GRANT + host
+
 
 @dataclass(frozen=True, slots=True)
 class Grant:

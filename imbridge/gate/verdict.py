@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from imbridge.policy.rules import catches, lifts
+from imbridge.policy.rules import catches, lifts, may_escape
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.risk import Assessment, Effect, Risk
 
@@ -42,18 +42,17 @@ def judge(assessment: Assessment, level: "Level", rules: Sequence["Rule"]) -> Ve
     if denials:
         return Verdict("deny", _distinct(denials), runs_code=runs_code)
 
+    if level == "contained" and assessment.contained:
+        return _contained(assessment, rules, strict, runs_code=runs_code)
+    # What the sandbox does not hold, such as a web fetch, gains nothing from that level.
+    unasked = _UNASKED["standard" if level == "contained" else level]
     allowing = [rule for rule in rules if rule.action == "allow"]
-    above = [effect for effect in effects if effect.risk > _UNASKED[level]]
+    above = [effect for effect in effects if effect.risk > unasked]
     asking = [e for e in above if not any(lifts(rule, e, assessment) for rule in allowing)]
     if asking or strict:
         reasons = [effect.reason for effect in asking] + [_rule_reason(rule) for rule in strict]
-        quorums = tuple(
-            Quorum(rule.approvers, rule.approvals, rule.exclude_requester)
-            for rule in strict
-            if rule.approvers or rule.approvals > 1 or rule.exclude_requester
-        )
         grants = () if strict else _grants(asking)
-        return Verdict("ask", _distinct(reasons), quorums, grants, runs_code)
+        return Verdict("ask", _distinct(reasons), _quorums(strict), grants, runs_code)
 
     reasons = [effect.reason for effect in effects if effect.risk is effects[0].risk]
     if above:
@@ -61,14 +60,49 @@ def judge(assessment: Assessment, level: "Level", rules: Sequence["Rule"]) -> Ve
     return Verdict("allow", _distinct(reasons or [phrase("only reads")]), runs_code=runs_code)
 
 
+def _contained(
+    assessment: Assessment, rules: Sequence["Rule"], asking: Sequence["Rule"], *, runs_code: bool
+) -> Verdict:
+    """Only the owner's rules ask: those that match, and those that an unclear command may meet."""
+    unsure = [
+        rule
+        for rule in rules
+        if rule.action != "allow" and rule not in asking and may_escape(rule, assessment)
+    ]
+    if asking or unsure:
+        reasons = [*map(_rule_reason, asking), *map(_unsure_reason, unsure)]
+        return Verdict("ask", _distinct(reasons), _quorums([*asking, *unsure]), (), runs_code)
+    if assessment.only_reads:
+        return Verdict("allow", (phrase("only reads"),))
+    return Verdict("allow", (phrase("stays in the task's sandbox"),), runs_code=runs_code)
+
+
+def _quorums(rules: Sequence["Rule"]) -> tuple[Quorum, ...]:
+    return tuple(
+        Quorum(rule.approvers, rule.approvals, rule.exclude_requester)
+        for rule in rules
+        if rule.approvers or rule.approvals > 1 or rule.exclude_requester
+    )
+
+
 def _grants(asking: list[Effect]) -> tuple[str, ...]:
     grants = [e.grant for e in asking if e.grant and e.risk < Risk.UNKNOWN and not e.guarded]
     return tuple(dict.fromkeys(grants)) if len(grants) == len(asking) else ()
 
 
-def _rule_reason(rule: "Rule") -> Phrase:
+def _subject(rule: "Rule") -> str:
     keys = (shlex.join(rule.command), rule.path, rule.tool, rule.host)
-    subject = ", ".join(filter(None, keys)) or "*"
+    return ", ".join(filter(None, keys)) or "*"
+
+
+def _unsure_reason(rule: "Rule") -> Phrase:
+    return phrase(
+        "cannot be checked against the owner's rule for `{subject}`", subject=_subject(rule)
+    )
+
+
+def _rule_reason(rule: "Rule") -> Phrase:
+    subject = _subject(rule)
     if rule.action == "deny":
         return phrase("is denied by the owner's rule for `{subject}`", subject=subject)
     return phrase("needs approval by the owner's rule for `{subject}`", subject=subject)

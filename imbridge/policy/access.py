@@ -34,6 +34,7 @@ class Details(TypedDict, total=False):
     below: tuple[str, ...] | None
     guarded: bool
     runs_code: bool
+    obscure: bool
 
 
 def everything(name: str, is_folder: bool) -> bool:
@@ -65,12 +66,12 @@ class Access:
 
     def look(self, path: str, *, follows: bool = True) -> None:
         """Names, sizes and times, but no content."""
-        for real in self._locate(path, follows=follows):
+        for real in self.locate(path, follows=follows):
             self._reach(real, reasons.reads_outside)
 
     def read(self, path: str) -> None:
         if path not in _NO_INPUT:
-            for real in self._locate(path):
+            for real in self.locate(path):
                 self.survey.inputs.add(real)
                 self._reach(real, reasons.reads_outside)
                 self._guard_secret(real, path)
@@ -78,7 +79,7 @@ class Access:
     def read_tree(self, path: str, enters: Enters = everything, *, follows: bool = False) -> None:
         self.read(path)
         seen: set[str] = set()
-        pending = [real for real in self._locate(path) if self.survey.disk.is_folder(real)]
+        pending = [real for real in self.locate(path) if self.survey.disk.is_folder(real)]
         while pending:
             if (root := pending.pop()) in seen:
                 continue
@@ -86,7 +87,7 @@ class Access:
             for entry in self.below(root, enters):
                 if entry.is_link and follows:
                     self.read(link := f"{root}/{entry.name}")
-                    pending += [real for real in self._locate(link) if self.is_folder(real)]
+                    pending += [real for real in self.locate(link) if self.is_folder(real)]
 
     def below(self, root: str, enters: Enters = everything) -> list[Entry]:
         """Check all that a recursive read of the resolved folder `root` would open."""
@@ -115,7 +116,7 @@ class Access:
     def write(self, path: str, *, appends: bool = False, folder: bool = False) -> None:
         if path in _NO_OUTPUT:
             return
-        for real in self._locate(path):
+        for real in self.locate(path):
             name = self.survey.places.name(real)
             if self._may_change(real, path, reasons.writes_outside):
                 self.note(Risk.EDIT, reasons.edits(name), path=name)
@@ -124,7 +125,7 @@ class Access:
                 if _has_other_names(self.survey.disk.actual(real)):
                     self._guard(reasons.edits_hard_link, real)
                 # Some programs replace a link instead of following it.
-                for link in self._locate(path, follows=False):
+                for link in self.locate(path, follows=False):
                     if self.survey.places.zone(link) is not Zone.WORKSPACE:
                         self._guard(reasons.writes_outside, link)
             if not appends:
@@ -141,7 +142,7 @@ class Access:
         survey = self.survey
         if recursive and self.is_vital(path, follows=follows):
             self.note(Risk.FORBIDDEN, reasons.CATASTROPHIC)
-        for real in self._locate(path, follows=follows):
+        for real in self.locate(path, follows=follows):
             inside = self._may_change(real, path, reasons.reaches_outside)
             name = survey.places.name(real)
             below: tuple[str, ...] | None = ()
@@ -157,13 +158,13 @@ class Access:
         if posixpath.basename(pattern.rstrip("/")) in ("*", ".*", "**"):
             path, follows = posixpath.dirname(pattern.rstrip("/")) + "/" * ("/" in pattern), True
         places = self.survey.places
-        return any(places.is_vital(real) for real in self._locate(path, follows=follows))
+        return any(places.is_vital(real) for real in self.locate(path, follows=follows))
 
     def hand_over(self, word: str, *, guards: bool = True) -> None:
         """A word that a program may take for a path, and do anything with."""
         if len(word) > _LONGEST_PATH or word in _NO_INPUT or word in _NO_OUTPUT:
             return
-        for real in self._locate(word):
+        for real in self.locate(word):
             places = self.survey.places
             name = places.name(real)
             self.survey.subjects.add(real)
@@ -178,7 +179,7 @@ class Access:
                 if runs_by_itself(name) and not re.match(r"\.?venv|node_modules", name):
                     self._guard(reasons.changes_self_running, real)
 
-    def _locate(self, path: str, *, follows: bool = True) -> list[str]:
+    def locate(self, path: str, *, follows: bool = True) -> list[str]:
         """Where a path leads. Some tools drop `x/..` before they follow links, so both count."""
         if socket := _SOCKET.match(path):
             self.note(Risk.UNKNOWN, reasons.contacts(socket[1]), host=socket[1].casefold())

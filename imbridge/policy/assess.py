@@ -7,6 +7,7 @@ from imbridge.policy import file_tools, reasons
 from imbridge.policy.access import Access
 from imbridge.policy.changes import describe
 from imbridge.policy.command_line import CommandLine
+from imbridge.policy.containment import AllowList
 from imbridge.policy.disk import TooManyFiles
 from imbridge.policy.limits import TooLarge
 from imbridge.policy.programs.network import fetch
@@ -23,23 +24,34 @@ def assess(call: ToolCall, scope: Scope) -> Assessment:
     survey = Survey(scope)
     access = Access(survey, survey.disk.resolve(call.cwd))
     shown, syntax = call.input or repr(call.action), "json"
+    held = isinstance(call.action, Run)  # by the sandbox; a file tool only by the allow-list
     try:
+        if scope.containment:
+            AllowList(scope, scope.containment, access).hold(call.action)
+            held = True
         shown, syntax = _shown(call, access)
         _examine(call, access)
     except TooLarge:
-        access.note(Risk.FORBIDDEN, reasons.TOO_LARGE)
+        if scope.containment:
+            _stopped_short(call, access, Effect(Risk.UNKNOWN, reasons.TOO_LARGE))
+        else:
+            access.note(Risk.FORBIDDEN, reasons.TOO_LARGE)
     except TooManyFiles:
         _stopped_short(call, access, Effect(Risk.UNKNOWN, reasons.TOO_MANY_FILES))
     except Exception:
         log.exception("The policy failed on a call to %s", call.tool)
         _stopped_short(call, access, Effect(Risk.UNKNOWN, reasons.UNCHECKED))
+    if scope.containment and not held:
+        access.note(Risk.FORBIDDEN, reasons.UNCHECKED)
     effects = _distinct(survey.effects) or (Effect(Risk.READ, reasons.ONLY_READS),)
     places = survey.places
     folder = places.name(access.cwd) if isinstance(call.action, Run) else "."
     fingerprint = survey.fingerprint()
     # The owner's rules may spell out the project's path.
     workspace = scope.mount.in_sandbox(places.workspace) if scope.mount else places.workspace
-    return Assessment(call.tool, effects, shown, syntax, fingerprint, workspace, folder)
+    leaves = isinstance(call.action, Fetch | Other) or call.action == Write(())
+    contained = bool(scope.containment) and not leaves
+    return Assessment(call.tool, effects, shown, syntax, fingerprint, workspace, folder, contained)
 
 
 def _examine(call: ToolCall, access: Access) -> None:
@@ -80,7 +92,7 @@ def _stopped_short(call: ToolCall, access: Access, effect: Effect) -> None:
     """What was not examined may be anything that a rule names."""
     argv = (call.action.command,) if isinstance(call.action, Run) else ()
     unknown = replace(effect, argv=argv, path=".", below=None, host=UNRESOLVED, runs_code=True)
-    access.survey.effects.append(unknown)
+    access.survey.effects.append(replace(unknown, obscure=bool(argv)))
 
 
 def _distinct(effects: list[Effect]) -> tuple[Effect, ...]:

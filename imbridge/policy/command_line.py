@@ -34,6 +34,8 @@ _FORK_BOMB = re.compile(r"\{\s*+([\w:.]++)\s*+\|\s*+\1\s*+&")
 # Other names may mean something to the shell: to zsh, `path` is $PATH.
 _LOOP_VARIABLE = re.compile(r"[a-z]{1,3}|file(name)?|folder|name|item|pattern|term|word|module")
 _PLAIN_VALUE = re.compile(r"[\w./+@,:=-]+")  # the same with or without quotes
+# Past these doubts, each word is still either read rightly or known to be unknown.
+_PLAIN_DOUBT = re.compile(r"[$<>]\(…\)|\$(\w+|[?!$#])|&|for|while|until|do|done")
 
 
 class CommandLine:
@@ -49,6 +51,8 @@ class CommandLine:
             "IMBRIDGE_HOME": f"{home}/.config/imbridge",
         }
         self._looping = ""
+        self._assigned: set[str] = set()
+        self._guessed = False  # at the value of a variable that the line sets
         self._expander = Expander(survey.disk, self._variables, self._doubts)
         self._posix = False
         self._depth = self._commands = self._words = self._handed_on = self._moves = 0
@@ -64,7 +68,9 @@ class CommandLine:
         # With the whole line for its words, so that a rule is found wherever it stands.
         line = Access(self._survey, cwd, (source,))
         if self._doubts:
-            line.note(Risk.UNKNOWN, reasons.unclear_syntax(self._doubts[0]), runs_code=True)
+            reason = reasons.unclear_syntax(self._doubts[0])
+            obscure = self._guessed or not all(map(_PLAIN_DOUBT.fullmatch, self._doubts))
+            line.note(Risk.UNKNOWN, reason, runs_code=True, obscure=obscure)
             if _FORK_BOMB.search(source):
                 line.note(Risk.FORBIDDEN, reasons.CATASTROPHIC)
         if any(effect.risk is Risk.UNKNOWN for effect in self._survey.effects):
@@ -134,6 +140,7 @@ class CommandLine:
         cwd = self._survey.disk.resolve(folder)
         for word in (*command.header, *command.words, *(r.target for r in command.redirects)):
             self._doubts += [f"${n}" for n in word.variables if n not in ("?", self._looping)]
+            self._guessed |= not self._assigned.isdisjoint(word.variables)
             for tokens in word.substitutions:
                 self._script(parse(tokens, self._doubts), here)
         call = Invocation(self._survey, cwd, shell=self, stdin=stdin, stdout=stdout)
@@ -201,6 +208,7 @@ class CommandLine:
                 if ":~" in word.bare:
                     self._doubts.append(word.text)
                 self._variables[assigns[1]] = value
+                self._assigned.add(assigns[1])
                 if argv:
                     argv.append(f"{assigns[1]}={value}")
                 else:

@@ -5,7 +5,7 @@ import os
 import posixpath
 import subprocess
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,8 +34,11 @@ class Entry(NamedTuple):
 class Disk:
     """Resolved paths are those of this machine, also where the sandbox has a copy elsewhere."""
 
-    def __init__(self, mount: CopyMount | None = None) -> None:
+    def __init__(
+        self, mount: CopyMount | None = None, stand_ins: Mapping[str, str] | None = None
+    ) -> None:
         self._mount = mount
+        self._stand_ins = sorted((stand_ins or {}).items(), reverse=True)  # inner before outer
         self.changed = False  # the line has made, moved or removed something so far
         self._made: dict[str, dict[str, bool]] = {}  # folder -> name -> is it a folder?
         self._links: dict[str, str | None] = {}
@@ -87,7 +90,12 @@ class Disk:
     def actual(self, real: str) -> str:
         """Where this process finds what a command would, overlays included."""
         mount = self._mount
-        return mount.root + real if mount and is_within(real, mount.copy) else real
+        if mount and is_within(real, mount.copy):
+            return mount.root + real
+        for path, source in self._stand_ins:
+            if is_within(real, path):
+                return source + real[len(path) :]
+        return real
 
     def _on_disk(self, path: str) -> str:
         return self._mount.on_disk(path) if self._mount else path
@@ -110,7 +118,8 @@ class Disk:
 
     def has(self, path: str) -> bool:
         real = self.resolve_folder(path)
-        if os.path.lexists(self.actual(real) + "/" * path.endswith("/") if self._mount else path):
+        moved = self._mount or self._stand_ins
+        if os.path.lexists(self.actual(real) + "/" * path.endswith("/") if moved else path):
             return True
         return self.is_folder(real) if path.endswith("/") else self.will_be_made(real)
 
@@ -121,7 +130,7 @@ class Disk:
 
     def can_enter(self, path: str) -> bool:
         """Each step must be there: `missing/..` leads nowhere."""
-        if not self._mount:
+        if not (self._mount or self._stand_ins):
             return os.path.isdir(path) and os.access(path, os.X_OK)  # noqa: PTH112
         parts = path.split("/")
         turns = ("/".join(parts[:n]) or "/" for n, part in enumerate(parts) if part == "..")

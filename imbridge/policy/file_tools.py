@@ -9,8 +9,10 @@ from imbridge.policy.searching import like_ripgrep
 from imbridge.ports.calls import Change, Read
 from imbridge.ports.risk import Risk
 
+_WILD = re.compile(r"[*?\[{(]")
 
-def _spellings(path: str, access: Access) -> list[str]:
+
+def spellings(path: str, access: Access) -> list[str]:
     """Agents differ over whether they trim a path and expand its `~`."""
     trimmed = re.sub(r"^(~|\$HOME)(?=/|$)", lambda _: access.survey.places.home, path.strip())
     return list(dict.fromkeys([trimmed.removeprefix("file://"), path]))
@@ -18,7 +20,7 @@ def _spellings(path: str, access: Access) -> list[str]:
 
 def read(action: Read, access: Access) -> None:
     for given in action.paths or (".",):
-        for path in _spellings(given, access):
+        for path in spellings(given, access):
             if action.glob:
                 _check_glob(path, action.glob, access)
             if action.reach == "names":
@@ -45,20 +47,31 @@ def _globs(glob: str | None) -> list[str]:
 
 
 def _check_glob(root: str, glob: str, access: Access) -> None:
-    fixed, *wild = re.split(r"[*?\[{(]", glob, maxsplit=1)
-    for start in _spellings(posixpath.dirname(fixed) if wild else fixed, access):
+    for start in glob_starts(glob, access):
         access.look(posixpath.join(root, start))
-    if wild and re.search(r"\.\.|[{,(|][/~]", glob[len(posixpath.dirname(fixed)) :]):
+    if may_climb(glob):
         access.note(Risk.UNKNOWN, reasons.reaches_outside(glob))
 
 
+def glob_starts(glob: str, access: Access) -> list[str]:
+    """The part of it that is a plain path."""
+    fixed, *wild = _WILD.split(glob, maxsplit=1)
+    return spellings(posixpath.dirname(fixed) if wild else fixed, access)
+
+
+def may_climb(glob: str) -> bool:
+    """Whether it can match something that is not below its start."""
+    fixed, *wild = _WILD.split(glob, maxsplit=1)
+    return bool(wild and re.search(r"\.\.|[{,(|][/~]", glob[len(posixpath.dirname(fixed)) :]))
+
+
 def write(change: Change, access: Access) -> None:
-    for path in _spellings(change.path, access):
+    for path in spellings(change.path, access):
         if change.delete:
             access.delete(path, recursive=True)
         else:
             access.write(path)
-    for target in _spellings(change.move_to, access) if change.move_to else ():
+    for target in spellings(change.move_to, access) if change.move_to else ():
         if access.exists(target) and access.resolve(target) != access.resolve(change.path):
             access.alter(target, reasons.overwrites, recursive=False, follows=False)
         if access.is_folder(change.path):

@@ -27,6 +27,7 @@ _SYSTEM_CREDENTIALS = re.compile(
     + ")(/.*)?",
     re.IGNORECASE | re.DOTALL,
 )
+SYSTEM_STORES = ("/etc/shadow", "/etc/gshadow", "/etc/ssl/private", "/run/secrets")
 _DISKS = re.compile(
     r"/dev/((sd|hd|vd|xvd)[a-z]+\d*|(nvme|mmcblk|md|dm-|r?disk)\d.*|(mapper|disk)/.+|k?mem|port)"
     r"|/proc/sysrq-trigger"
@@ -87,6 +88,7 @@ class Places:
         self._open[self.top] = Zone.OUTSIDE
         self._open[self.workspace] = Zone.WORKSPACE
         closed = {f"{self.home}/{store}": Zone.CREDENTIALS for store in CREDENTIAL_STORES}
+        closed |= {str(path): Zone.CREDENTIALS for path in scope.moved_stores}
         # Where a bridge with the usual settings keeps its files, even if this one does not.
         closed |= {f"{self.home}/{f}/imbridge": Zone.BRIDGE for f in (".config", ".local/state")}
         closed |= {str(path): Zone.BRIDGE for path in scope.own_files}

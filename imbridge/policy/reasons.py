@@ -25,6 +25,10 @@ CONTROLS_BRIDGE = phrase("controls the bridge itself")
 TOO_LARGE = phrase("is too long or too deeply nested to check")
 TOO_MANY_FILES = phrase("reaches too many files to check")
 UNCHECKED = phrase("could not be checked")
+CANNOT_PUSH = phrase(
+    "pushes, which a task at level contained cannot do yet. Its work is on its branch in the "
+    "owner's repository, and `imbridge apply` brings it into the owner's folder"
+)
 
 
 def _short(value: str) -> str:
@@ -65,6 +69,14 @@ def writes_outside(path: str) -> Phrase:
 
 def reaches_outside(path: str) -> Phrase:
     return phrase("reaches outside the project: `{path}`", path=_short(path))
+
+
+def reads_beyond_sandbox(path: str) -> Phrase:
+    return phrase("reads what the task's sandbox does not show: `{path}`", path=_short(path))
+
+
+def writes_beyond_sandbox(path: str) -> Phrase:
+    return phrase("writes where the task's sandbox cannot: `{path}`", path=_short(path))
 
 
 def opens_secret(path: str) -> Phrase:

@@ -49,6 +49,20 @@ def catches(rule: "Rule", assessment: Assessment) -> bool:
     )
 
 
+def may_escape(rule: "Rule", assessment: Assessment) -> bool:
+    """Whether what is unknown about a command could hide a match that `catches` cannot see."""
+    if rule.tool and not _name_matches(assessment.tool, rule.tool):
+        return False
+    if any(effect.obscure for effect in assessment.effects):
+        return True
+    commands = {id(e.argv): e.argv for e in assessment.effects if e.argv and rule.command}
+    return any(
+        _program(argv[0]) == _program(rule.command[0]) and any(UNRESOLVED in w for w in argv)
+        for argv in commands.values()
+        if argv[0] != "git" or set(argv[1:2]) <= {*rule.command[1:2], UNRESOLVED}
+    )
+
+
 def _is_opaque(effect: Effect) -> bool:
     """Git runs hooks, but not a commit message."""
     return effect.risk is Risk.UNKNOWN or (effect.runs_code and effect.argv[0] != "git")

@@ -1,7 +1,10 @@
 """The places that a task's calls are judged against."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+
+TMP = "/tmp"
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -32,6 +35,17 @@ class CopyMount:
 
 
 @dataclass(frozen=True, slots=True)
+class Containment:
+    """What a command can reach at level `contained`, besides the copy and the attachments."""
+
+    tmp: Path  # the folder on this machine that is the task's /tmp
+    readable: tuple[Path, ...] = ()
+    writable: tuple[Path, ...] = ()
+    # Caches and environments, where commands can make links: by path, where this process finds it.
+    stand_ins: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
 class Scope:
     """Where these overlap, the one nearest to a path decides."""
 
@@ -42,3 +56,5 @@ class Scope:
     copy: Path | None = None  # the top of the task's copy, of which `workspace` may be a folder
     mount: CopyMount | None = None
     program_folders: tuple[Path, ...] = ()  # those on PATH
+    moved_stores: tuple[Path, ...] = ()  # credential stores that a variable has moved
+    containment: Containment | None = None  # only if the sandbox is one of level `contained`

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from imbridge.gate.audit import Record
+from imbridge.gate.grants import HOST_GRANT
 from imbridge.policy.programs.kinds import kinds_of
 
 LEAST_APPROVALS = 3
@@ -47,6 +48,8 @@ def suggest(records: Iterable[Record]) -> list[Suggestion]:
 
 def _is_narrow(prefix: str) -> bool:
     """As a rule, a bare `make` would allow every target, and a variable is no command."""
+    if prefix.startswith(HOST_GRANT):  # that belongs in `allow_hosts`
+        return False
     program, *args = shlex.split(prefix)
     kinds, named = kinds_of(program.rpartition("/")[2], args)
     targets = [word for word in args[named:] if not word.startswith("-") and not word.isdigit()]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from imbridge.policy.disk import Disk
 from imbridge.policy.places import Places
-from imbridge.policy.scope import Scope
+from imbridge.policy.scope import TMP, Scope, is_within
 from imbridge.policy.secret_files import is_secret_file
 from imbridge.ports.risk import Effect, Risk
 
@@ -16,8 +16,9 @@ _HASHED_BYTES = 16_000_000  # in all; past that, files are known by size and tim
 
 class Survey:
     def __init__(self, scope: Scope) -> None:
+        self.scope = scope
         self.places = Places(scope)
-        self.disk = Disk(scope.mount)
+        self.disk = Disk(scope.mount, _stand_ins(scope, self.places))
         self.effects: list[Effect] = []
         self.resolved: set[tuple[str, str]] = set()  # each path as given, and where it led
         self.subjects: set[str] = set()  # files that it runs, rewrites or deletes
@@ -49,3 +50,16 @@ class Survey:
             return hashlib.sha256(Path(actual).read_bytes()).digest(), status.st_size
         except (OSError, ValueError):
             return None, 0
+
+
+def _stand_ins(scope: Scope, places: Places) -> dict[str, str]:
+    """The task's /tmp is a folder elsewhere, but for what the sandbox mounts inside it."""
+    if not (containment := scope.containment):
+        return {}
+    named = (*scope.readable, *containment.readable, *containment.writable)
+    mounted = (*map(os.path.realpath, named), places.home, places.top, *places.closed_paths)
+    return {
+        **{path: path for path in mounted if is_within(path, TMP)},
+        **containment.stand_ins,
+        TMP: str(containment.tmp),
+    }

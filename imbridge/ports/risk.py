@@ -29,6 +29,7 @@ class Effect:
     below: tuple[str, ...] | None = ()  # the files under `path` that it reaches; None: any of them
     guarded: bool = False  # risky for where `path` is, so only a rule on that path may allow it
     runs_code: bool = False  # what it does is up to code that the policy has not read
+    obscure: bool = False  # it may run a command whose words cannot be told from the call
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +41,7 @@ class Assessment:
     fingerprint: str  # differs once a file that the call uses has changed or resolves elsewhere
     workspace: str = ""  # where the effects' relative paths start
     folder: str = "."  # where a command starts; relative to the workspace if inside it
+    contained: bool = False  # a sandbox of level `contained` holds all that the call can do
 
     @property
     def only_reads(self) -> bool:

@@ -1,11 +1,12 @@
 """Tell the policy how a task's programs see the machine."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from imbridge.config.model import Config, Project
-from imbridge.paths import Home
-from imbridge.policy.scope import Scope
+from imbridge.paths import Home, moved_credential_stores
+from imbridge.policy.scope import Containment, Scope
 from imbridge.ports.agent import Folders
 from imbridge.runner.sandbox.layout import named_paths
 from imbridge.runner.sandbox.mounts import Arrangement
@@ -28,7 +29,24 @@ def scope_of(
         copy,
         mounts.copy if mounts else None,
         tuple(named_paths(env, ("PATH",))),
+        moved_stores=_moved_stores(config),
+        containment=_containment(project, mounts) if mounts else None,
     )
+
+
+def _moved_stores(config: Config) -> tuple[Path, ...]:
+    environments = ({**os.environ, **agent.env} for agent in config.agents.values())
+    return tuple({store for each in environments for store in moved_credential_stores(each)})
+
+
+def _containment(project: Project, mounts: Arrangement) -> Containment | None:
+    if mounts.tmp is None:
+        return None
+    root = mounts.copy.root if mounts.copy else ""
+    stand_ins = {str(each.path): f"{root}{each.source}" for each in mounts.stand_ins}
+    stand_ins |= {str(path): str(path) for each in mounts.stand_ins for path in each.shown}
+    readable = (*mounts.visible, *project.sandbox_read)
+    return Containment(mounts.tmp, readable, project.sandbox_write, stand_ins)
 
 
 def attachments_of(folders: Folders) -> Path:

@@ -51,6 +51,11 @@ class TurnCaller:
     def stopped(self) -> bool:
         return self._over or self._running.stop.done()
 
+    @property
+    def commands_running(self) -> list[str]:
+        assessments = (each.release.assessment for each in self._released.values())
+        return [each.shown for each in assessments if each.syntax == "bash"]
+
     def where(self, folder: str) -> Phrase | str:
         # A copy's path is long, and tells an approver nothing.
         if self._workplace.isolated and not PurePath(folder).is_absolute():

@@ -11,10 +11,11 @@ from imbridge.codes import unique_id
 from imbridge.delivery.compose import Markdown
 from imbridge.gate.audit import AuditError
 from imbridge.gate.gate import Denied, refusal
+from imbridge.gate.grants import host_grant
 from imbridge.gate.matter import Matter
 from imbridge.ports import teammate
 from imbridge.ports.agent import Question
-from imbridge.ports.calls import Decision, Read, ToolCall
+from imbridge.ports.calls import Decision, Read, Run, ToolCall
 from imbridge.ports.chat import Person, Quote
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.risk import Assessment, Effect, Risk
@@ -45,8 +46,11 @@ class Host:
         self._progress = progress
         self._request = caller.request
         self._outlet = services.outlets[caller.request.address.chat]
+        self._first_level = self._level  # which the turn's sandbox was made for
+        self._own_command: list[str] = []  # the runner's latest, until the agent makes a call
 
     async def decide(self, call: ToolCall) -> Decision:
+        self._own_command = []
         try:
             assessment = (await self._caller.admit_call(call)).assessment
         except Denied as denial:
@@ -71,18 +75,26 @@ class Host:
 
     async def admit_host(self, host: str) -> bool:
         reason = phrase("lets this task reach `{host}`, which is not listed", host=host)
+        effect = Effect(Risk.RISKY, reason, host=host, grant=host_grant(host))
+        commands = [f"$ {each}" for each in self._caller.commands_running or self._own_command]
+        idle = phrase("No command is running. A process in the background, or the agent, asks.")
+        shown = "\n".join([host, *(commands or [self._outlet.composer.text(idle)])])
         try:
-            await self._caller.admit_deed("Network", host, Effect(Risk.RISKY, reason, host=host))
+            await self._caller.admit_deed("Network", shown, effect)
         except Denied:
             return False
         return True
 
     @property
     def runs_project_code(self) -> bool:
-        caller = self._caller
-        project = self._services.config.now.projects.get(caller.task.project)
-        trusted = project is not None and project.level == "trusted"
-        return trusted and not caller.no_sandbox and not caller.stopped
+        caller, level = self._caller, self._level
+        free = level == "trusted" or level == self._first_level == "contained"
+        return free and not caller.no_sandbox and not caller.stopped
+
+    @property
+    def _level(self) -> str | None:
+        project = self._services.config.now.projects.get(self._caller.task.project)
+        return project.level if project else None
 
     async def permit(self, call: ToolCall, *, as_project_code: bool = False) -> None:
         async def assess() -> Assessment:
@@ -90,6 +102,7 @@ class Host:
             return _as_project_code(assessment) if as_project_code else assessment
 
         await self._caller.admit(assess)
+        self._own_command = [call.action.command] if isinstance(call.action, Run) else []
 
     def tell(self, news: Phrase, output: str = "") -> None:
         self._caller.tell(news, output)

@@ -80,7 +80,10 @@ def dispatch(call: Invocation) -> None:
     kind = kinds.kinds_of(name, call.args)[0]
     call.note(Risk.READ, reasons.ONLY_READS)
     try:
-        if UNRESOLVED in call.argv[0] or isinstance(call.argv[0], Matched) or "wrappers" in kind:
+        unnamed = UNRESOLVED in call.argv[0] or isinstance(call.argv[0], Matched)
+        if unnamed:
+            call.note(Risk.UNKNOWN, reasons.runs_unknown(call.argv[0]), obscure=True)
+        if unnamed or "wrappers" in kind:
             raise Unclear(call.argv[0])
         if _is_local(call, name, handler, known=bool(kind)):
             return

@@ -49,8 +49,7 @@ def git(call: Invocation) -> None:
     replace(call, argv=("git", name if known else UNRESOLVED, *args)).note(
         Risk.READ, reasons.ONLY_READS
     )
-    if name.startswith("credential"):
-        call.note(Risk.FORBIDDEN, reasons.touches_credentials(f"git {name}"))
+    _refuse_forbidden(call, name)
     options = parse("git", call.args[:at])
     for setting in options.values("-c"):
         if not _HARMLESS_SETTING.fullmatch(setting):
@@ -74,6 +73,13 @@ def git(call: Invocation) -> None:
             raise
         call.note(Risk.RISKY, reasons.DISCARDS_WORK, runs_code=True)
         call.screen(args)
+
+
+def _refuse_forbidden(call: Invocation, name: str) -> None:
+    if name.startswith("credential"):
+        call.note(Risk.FORBIDDEN, reasons.touches_credentials(f"git {name}"))
+    if name == "push" and call.survey.scope.containment:
+        call.note(Risk.FORBIDDEN, reasons.CANNOT_PUSH)
 
 
 def _check_repository(call: Invocation) -> None:

@@ -31,6 +31,7 @@ def shell(call: Invocation) -> None:
         kinds.run_script(call, len(call.argv) - len(args), grantable=False)
     else:
         call.inline_code([])
+        call.note(Risk.UNKNOWN, reasons.RUNS_INLINE_CODE, obscure=True)
         call.shell.interpret(call.stdin.text or "", call.cwd)
 
 
