@@ -14,10 +14,11 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from imbridge.config.model import Project
+from imbridge.config.model import Config, Project
 from imbridge.paths import Home
-from imbridge.runner.enclosure import Enclosure
-from imbridge.runner.workspace import open_workspace
+from imbridge.ports.settings import AgentSettings
+from imbridge.runner.setup import set_up_ahead
+from imbridge.runner.task_sandbox import TaskSandbox
 
 FILES_PER_FOLDER = 50
 EDITED = UNTRACKED = 10
@@ -72,21 +73,22 @@ def plain_round(project: Path, name: str, watch: Stopwatch) -> None:
 async def bridge_round(project: Project, home: Home, name: str, watch: Stopwatch) -> None:
     os.sync()
     with watch.timing(READY):
-        workspace = open_workspace(project, home, name)
-        launcher = Enclosure(project, workspace.folders, home)
-        await workspace.prepare(launcher)
+        workspace = TaskSandbox(name, project, Config({}, {}, {"shell": AgentSettings()}), home)
+        await workspace.prepare()
+        await set_up_ahead(workspace, "")
     await asyncio.sleep(1)  # a spare copy waits for its request
     with watch.timing("refresh, nothing changed"):
-        await workspace.refresh(launcher)
+        await workspace.refresh()
     source_file(project.path, 0).write_text(f"edited before {name}\n")
     with watch.timing("refresh, one file changed"):
-        await workspace.refresh(launcher)
+        await workspace.refresh()
+        await set_up_ahead(workspace, "")
     with watch.timing("deliver, nothing changed"):
-        await workspace.deliver(launcher, "Nothing")
+        await workspace.deliver("Nothing")
     source_file(workspace.folders.workspace, 1).write_text(f"edited by {name}\n")
     with watch.timing("deliver, one file changed"):
-        await workspace.deliver(launcher, "Edit a file")
-    await launcher.close()
+        await workspace.deliver("Edit a file")
+    await workspace.close()
 
 
 async def measure(folder: Path, count: int, rounds: int) -> Stopwatch:

@@ -5,6 +5,7 @@ A request is one line of JSON, and so is its reply. No request can decide a card
 
 import json
 import socket
+import sys
 from typing import Any, Literal
 
 from imbridge.config.errors import failure, misconfigured
@@ -43,3 +44,8 @@ def order(home: Home, what: Order, **details: str) -> dict[str, Any]:
     if "error" in reply:
         raise (misconfigured if reply.get("misconfigured") else failure)(reply["error"])
     return reply
+
+
+def print_warning(reply: dict[str, Any]) -> None:
+    if warning := reply.get("warning"):
+        print(warning, file=sys.stderr)

@@ -19,6 +19,7 @@ from imbridge.paths import Home, socket_address
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.tasks.commands.looking import task_state
 from imbridge.tasks.queue import OWNER
+from imbridge.tasks.servers import tell_ended
 from imbridge.tasks.stopping import stop_task
 
 Reply = dict[str, object]
@@ -56,7 +57,9 @@ async def _obey(bridge: Bridge, request: object, load: Callable[[], Config]) -> 
     services = bridge.services
     match request:
         case {"order": "status"}:
-            return _status(bridge)
+            left = await services.runner.left_running()
+            running = [{"task": task, **asdict(p)} for task, each in left.items() for p in each]
+            return _status(bridge) | {"left_running": running}
         case {"order": "users"}:
             return {"listed": listed_in(services.config.now)}
         case {"order": "reload", "without": str(person)}:
@@ -72,7 +75,10 @@ async def _obey(bridge: Bridge, request: object, load: Callable[[], Config]) -> 
             return {"was_paused": was_paused, "at_work": [t for t, r in running if not r.resting]}
         case {"order": "stop", "task": str(task)}:
             services.reserve.make_room()
-            if not stop_task(services, task, phrase("Stopped by the owner.")):
+            stopped = stop_task(services, task, phrase("Stopped by the owner."))
+            if left := await services.runner.end_left_running(task):
+                tell_ended(services, task, left, phrase("the owner stopped it"))
+            if not (stopped or left):
                 raise ValueError(f"Task {task} is not running. `imbridge status` lists the tasks.")
             services.note("admin", action="stop", task=task, person=OWNER)
         case {"order": "release", "task": str(task)}:

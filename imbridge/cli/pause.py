@@ -3,7 +3,7 @@
 import click
 
 from imbridge.cli.options import config_option
-from imbridge.control import order
+from imbridge.control import order, print_warning
 from imbridge.paths import Home
 
 
@@ -21,5 +21,4 @@ def command(home: Home) -> None:
             "What was already released goes on. `imbridge stop TASK` ends it. "
             f"At work: {', '.join(at_work)}."
         )
-    if warning := reply.get("warning"):
-        click.echo(warning, err=True)
+    print_warning(reply)

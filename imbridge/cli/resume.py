@@ -3,7 +3,7 @@
 import click
 
 from imbridge.cli.options import config_option
-from imbridge.control import order
+from imbridge.control import order, print_warning
 from imbridge.paths import Home
 
 
@@ -11,4 +11,6 @@ from imbridge.paths import Home
 @config_option
 def command(home: Home) -> None:
     """Carry on after a pause, whether you or an approver made it."""
-    click.echo("Resumed." if order(home, "resume")["was_paused"] else "The bridge was not paused.")
+    reply = order(home, "resume")
+    click.echo("Resumed." if reply["was_paused"] else "The bridge was not paused.")
+    print_warning(reply)

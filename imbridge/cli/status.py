@@ -31,6 +31,7 @@ def command(home: Home, as_json: bool) -> None:
         _print_summary(status)
         _print_connections(status["connections"])
         _print_work(status["tasks"], status["cards"])
+        _print_left_running(status.get("left_running", []))
 
 
 def _print_summary(status: dict[str, Any]) -> None:
@@ -84,6 +85,15 @@ def _print_work(tasks: list[dict[str, Any]], cards: list[dict[str, Any]]) -> Non
             for card in cards
         )
         print_table(("CARD", "TASK", "EXPIRES IN", "ABOUT"), rows)
+
+
+def _print_left_running(processes: list[dict[str, Any]]) -> None:
+    if processes:
+        click.echo()
+        rows = (
+            (p["task"], ", ".join(map(str, p["ports"])) or "-", p["command"]) for p in processes
+        )
+        print_table(("TASK", "PORTS", "LEFT RUNNING"), rows)
 
 
 def _span(seconds: float) -> str:

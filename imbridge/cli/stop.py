@@ -3,7 +3,7 @@
 import click
 
 from imbridge.cli.options import config_option, task_argument
-from imbridge.control import order
+from imbridge.control import order, print_warning
 from imbridge.paths import Home
 
 
@@ -11,10 +11,11 @@ from imbridge.paths import Home
 @config_option
 @task_argument
 def command(home: Home, task: str) -> None:
-    """Stop TASK: its turn, waiting cards, queued requests, wake-ups and subtasks.
+    """Stop TASK: its turn, waiting cards, queued requests, wake-ups, subtasks and servers.
 
     Its files and its session stay. To end the bridge itself, press Ctrl-C where it runs, or stop
     its service.
     """
-    order(home, "stop", task=task)
+    reply = order(home, "stop", task=task)
     click.echo(f"Stopped task {task}.")
+    print_warning(reply)

@@ -2,19 +2,10 @@
 
 import time
 from contextlib import suppress
-from typing import Protocol, runtime_checkable
 
-from imbridge.ports.chat import Chat, ChatError, MessageRef
+from imbridge.ports.chat import Chat, ChatError, DatesPosts, MessageRef
 
 _CLOCK_TOLERANCE = 1  # a platform may date people's messages to the second
-
-
-@runtime_checkable
-class DatesPosts(Protocol):
-    """What a `Chat` may offer besides."""
-
-    async def posted_at(self, ref: MessageRef) -> float | None:
-        """Of a message that was just posted, by the same clock as `Message.sent_at`."""
 
 
 async def appeared_at(chat: Chat, ref: MessageRef, tried_at: float) -> float:

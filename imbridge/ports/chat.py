@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar, runtime_checkable
 
 from approvals_cards import Card
 from imbridge.ports.phrase import Phrase
@@ -224,6 +224,14 @@ class Chat(Protocol):
 
     async def diagnose(self) -> Sequence[Finding]:
         """After `open`: check scopes, settings and the socket, without consuming any event."""
+
+
+@runtime_checkable
+class DatesPosts(Protocol):
+    """What a `Chat` may offer besides."""
+
+    async def posted_at(self, ref: MessageRef) -> float | None:
+        """Of a message that was just posted, by the same clock as `Message.sent_at`."""
 
 
 S = TypeVar("S", bound=ChatSettings)

@@ -31,9 +31,9 @@ WORK = f"sed -i 2s/.*/task/ app.txt; rm old.txt; mkdir made; cd made; seq {FILES
 
 
 def switch_branches(shop):
-    """Half of the files change, half go, and as many come."""
+    """Half of the files change and half go. More come, so that a disk can fill up."""
     shop.sh(f"""
-        git checkout -qb other; git rm -qr gone; mkdir new; (cd new; seq {FILES} | split -l2)
+        git checkout -qb other; git rm -qr gone; mkdir new; (cd new; seq {3 * FILES} | split -l2)
         sed -i s/$/!/ changed/*; git add new changed; git commit -qm other
         echo later >> notes.txt; echo A=22 > .env
     """)
@@ -79,7 +79,7 @@ async def interrupt(shop, step, fault, chance, seconds):
     task = await lead_up(shop, step)
     filler = shop.account.parent / "filler"
     if fault == "full disk":
-        room = int(chance.random() ** 2 * FILES * 4096 * (1.2 if step == "refresh" else 3))
+        room = int(chance.random() ** 2 * FILES * 4096 * (1 if step == "refresh" else 2))
         with filler.open("wb") as file:
             os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(shop.account).free - room)
     running = asyncio.create_task(getattr(task, step)())
@@ -144,7 +144,8 @@ def point(folder, step, fault, chance, seconds):
         os._exit(status)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     assert status in (0, 1, -signal.SIGKILL)
-    asyncio.run(recover(shop, step))
+    if status != 1:
+        asyncio.run(recover(shop, step))
     return status != 1
 
 

@@ -12,7 +12,7 @@ from imbridge.values import Member
 from tests.fakes.anthropic_mock import serve
 from tests.fakes.platforms import PLATFORMS, fake_chat
 from tests.owner import Owner
-from tests.tools import agent_cli
+from tests.tools import agent_cli, need_bubblewrap
 
 every_platform = pytest.mark.parametrize("chat", PLATFORMS, indirect=True)
 
@@ -182,3 +182,27 @@ async def test_the_real_claude_code_is_started_and_its_login_tried(owner):
 def test_a_version_outside_the_tested_range_is_a_warning(version, tested):
     finding = started("claude", version, Traits(True, tested_versions=("2.9.0", "2.10.1")))
     assert (finding.ok, finding.fatal) == (tested, tested)
+
+
+@pytest.mark.parametrize(
+    ("project", "line", "code"),
+    [
+        ({"setup": "echo ok > made", "check": "cat made"}, "ok    `cat made` passes in a copy", 0),
+        ({"setup": "echo no index; false"}, "FAIL  `setup` fails in a copy:\n        no index", 1),
+        ({"check": "pytest-none -q"}, "FAIL  the tests cannot run in a copy", 1),
+        ({"check": "cat data.log"}, "Fix: `data.log` is not in the task's copy", 0),
+        ({}, "warn  the tests cannot run in a copy", 0),
+        ({"sandbox": "off"}, "may import the owner's code", 0),
+    ],
+)
+async def test_it_tries_a_copy_and_says_when_the_tests_could_not_run(owner, project, line, code):
+    need_bubblewrap()
+    owner.sh("""
+        git init -q; echo '*.log' > .gitignore; touch data.log setup.py conftest.py; git add -A
+        git -c user.name=a -c user.email=a@b commit -qm a; mkdir .venv; touch .venv/pyvenv.cfg
+    """)
+    configure(owner, **project)
+    done = await doctor(owner)
+    assert line in done.stdout
+    assert done.returncode == code
+    assert not list(owner.home.tasks.iterdir())

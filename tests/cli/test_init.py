@@ -7,6 +7,7 @@ import tomllib
 import pytest
 
 from imbridge.config.load import load_config
+from tests.adapters.agents.rig import write_files
 from tests.fakes.telegram import TOKEN, FakeTelegram
 from tests.owner import Owner
 
@@ -51,6 +52,43 @@ async def test_a_script_gets_a_private_commented_configuration(owner, init):
     assert (config.projects["shop"].path, config.projects["shop"].agent) == (owner.project, "codex")
     assert stat.S_IMODE(owner.home.config_file.stat().st_mode) == 0o600
     assert "senders = [] # may give the agent work" in owner.home.config_file.read_text()
+
+
+@pytest.mark.parametrize(
+    ("files", "setup", "check"),
+    [
+        (
+            {"pyproject.toml": "[tool.pytest]", "uv.lock": ""},
+            "uv sync --inexact",
+            "uv run pytest -q",
+        ),
+        ({"pyproject.toml": "[tool.poetry]\npytest"}, "poetry install", "poetry run pytest -q"),
+        ({"setup.py": "", "conftest.py": "", ".venv/pyvenv.cfg": ""}, "", ".venv/bin/pytest -q"),
+        (
+            {"package.json": '\ufeff{"scripts": {"test": "tape"}}\r\n', "pnpm-lock.yaml": ""},
+            "pnpm install --frozen-lockfile",
+            "pnpm test",
+        ),
+        ({"package.json": "{}"}, "npm install --no-save", ""),
+        ({"package.json": "[", "go.mod": ""}, "", "go test ./..."),
+        ({}, "", ""),
+    ],
+)
+async def test_it_proposes_setup_and_check_from_the_projects_files(
+    owner, init, files, setup, check
+):
+    owner.sh("git init -q")
+    write_files(owner.project, files)
+    await init()
+    project = load_config(owner.home, {}).projects["shop"]
+    assert (project.setup, project.check) == (setup, check)
+
+
+async def test_a_folder_of_a_monorepo_gets_copies_and_a_proposal_can_be_declined(owner, init):
+    owner.sh("git init -q; mkdir cart; echo {} > cart/package.json")
+    await init("--project", "cart", "--setup", "none", "--check", "make test")
+    project = load_config(owner.home, {}).projects["cart"]
+    assert (project.workspace, project.setup, project.check) == ("worktree", "", "make test")
 
 
 async def test_with_no_agent_installed_it_says_how_to_add_one(owner, init):
