@@ -10,6 +10,11 @@ from imbridge.ports.phrase import Problem, phrase
 
 log = logging.getLogger(__name__)
 
+UNGATED_WHEN_CONTAINED = phrase(
+    "Only what it runs through bash or git is kept from its login and its model. Its own file "
+    "tools, and any program that it starts in another way, can read the login and reach the model."
+)
+
 
 class Asking:
     def __init__(self, host: Host) -> None:

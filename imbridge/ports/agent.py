@@ -6,9 +6,14 @@ from pathlib import Path
 from typing import Generic, Literal, Protocol, TypeVar
 
 from imbridge.ports.calls import Decision, ToolCall
-from imbridge.ports.phrase import Phrase, Problem
+from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher, Program
 from imbridge.ports.settings import AgentSettings
+
+_NOTHING_DECLARED = phrase(
+    "Its adapter does not say that it runs programs only through bash. One that it starts in "
+    "another way can read its login and reach its model."
+)
 
 
 class SessionGone(Problem):
@@ -136,6 +141,8 @@ class Traits:
     plan: bool = False
     compact: bool = False
     commands_only: bool = False  # has no model: the prompt is a command line
+    # Which limits of level `contained` do not hold for it. None: it keeps to `Launch.contained`.
+    weaker_when_contained: Phrase | None = _NOTHING_DECLARED
 
 
 @dataclass(frozen=True, slots=True)

@@ -54,7 +54,13 @@ _SETTINGS: Json = {
 
 class Gemini(Preset):
     name = "Gemini CLI"
-    traits = Traits(gated=True, binary="gemini", tested_versions=("0.72.0", "0.72.0"), images=True)
+    traits = Traits(
+        gated=True,
+        binary="gemini",
+        tested_versions=("0.72.0", "0.72.0"),
+        images=True,
+        weaker_when_contained=None,
+    )
     login_command = "gemini"
     required_mode = "default"
     takes_brief = takes_model = uses_bash = True

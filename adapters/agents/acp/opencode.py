@@ -46,6 +46,7 @@ class OpenCode(Preset):
         tested_versions=("1.19.5", "1.19.5"),
         images=True,
         compact=True,
+        weaker_when_contained=None,
     )
     login_command = "opencode auth login"
     compact_command = "/compact"

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import Field
 
+from adapters.agents.asking import UNGATED_WHEN_CONTAINED
 from imbridge.ports.agent import Launch, Question, Traits
 from imbridge.ports.calls import Action, Change, Other, Read, Replacement, Run, ToolCall, Write
 from imbridge.ports.process import Program
@@ -66,7 +67,7 @@ class Request:
 
 class Preset:
     # Whether an agent asks before it acts is up to the agent.
-    traits = Traits(gated=False, images=True)
+    traits = Traits(gated=False, images=True, weaker_when_contained=UNGATED_WHEN_CONTAINED)
     login_command = ""
     compact_command = ""
     required_mode = ""  # the session mode in which it asks about every call

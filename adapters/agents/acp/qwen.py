@@ -41,7 +41,13 @@ _MAY_LEAD_OUT = re.compile(r"\.\.|\\\.\\\.|(^|[{,])[/~]")
 class Qwen(Preset):
     name = "Qwen Code"
     # No `compact`: a repository can replace `/compress` with a command that reads any file.
-    traits = Traits(gated=True, binary="qwen", tested_versions=("0.15.10", "0.15.10"), images=True)
+    traits = Traits(
+        gated=True,
+        binary="qwen",
+        tested_versions=("0.15.10", "0.15.10"),
+        images=True,
+        weaker_when_contained=None,
+    )
     login_command = "qwen"
     required_mode = "default"
     takes_brief = takes_model = uses_bash = True

@@ -34,6 +34,7 @@ class ClaudeAgent:
         images=True,
         plan=True,
         compact=True,
+        weaker_when_contained=None,
     )
 
     def __init__(self, settings: ClaudeSettings) -> None:

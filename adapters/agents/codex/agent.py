@@ -26,7 +26,13 @@ _NO_SUCH_THREAD = re.compile(r"no rollout found|not found|failed to (load|read)|
 
 class Codex:
     traits = Traits(
-        gated=True, binary="codex", tested_versions=_TESTED, images=True, plan=True, compact=True
+        gated=True,
+        binary="codex",
+        tested_versions=_TESTED,
+        images=True,
+        plan=True,
+        compact=True,
+        weaker_when_contained=None,
     )
 
     def __init__(self, settings: AgentSettings) -> None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
-from adapters.agents.asking import Asking
+from adapters.agents.asking import UNGATED_WHEN_CONTAINED, Asking
 from adapters.agents.programs import stopped
 from adapters.agents.pty.settings import PtySettings
 from adapters.agents.pty.terminal import Terminal
@@ -36,7 +36,7 @@ Emit = Callable[[Event], None]
 
 
 class PtyAgent:
-    traits = Traits(gated=False)
+    traits = Traits(gated=False, weaker_when_contained=UNGATED_WHEN_CONTAINED)
 
     def __init__(self, settings: PtySettings) -> None:
         self._settings = settings

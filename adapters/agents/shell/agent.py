@@ -32,7 +32,7 @@ _REDIRECTIONS = "exec 2>&1 </dev/null; "
 
 
 class ShellAgent:
-    traits = Traits(gated=True, binary="bash", commands_only=True)
+    traits = Traits(gated=True, binary="bash", commands_only=True, weaker_when_contained=None)
 
     def __init__(self, settings: AgentSettings) -> None:
         self._bash = command_line(settings, "bash", "--noprofile", "--norc", "-c")
