@@ -57,9 +57,9 @@ async def _obey(bridge: Bridge, request: object, load: Callable[[], Config]) -> 
     services = bridge.services
     match request:
         case {"order": "status"}:
-            left = await services.runner.left_running()
-            running = [{"task": task, **asdict(p)} for task, each in left.items() for p in each]
-            return _status(bridge) | {"left_running": running}
+            by_task = await services.runner.left_running()
+            rows = [{"task": task, **asdict(p)} for task, each in by_task.items() for p in each]
+            return _status(bridge) | {"left_running": rows}
         case {"order": "users"}:
             return {"listed": listed_in(services.config.now)}
         case {"order": "reload", "without": str(person)}:

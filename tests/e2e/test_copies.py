@@ -97,7 +97,7 @@ async def test_below_trusted_hooks_are_skipped_aloud_and_a_filter_asks(team):
 async def test_the_gate_knows_the_copy_by_the_projects_path(team):
     team.owner.sh("mkdir docs; echo guide > docs/guide.md; echo neighbour > ../near.txt")
     team.with_claude().with_git().owner.sh(
-        "mkdir -p node_modules/a; touch node_modules/a/x; ln -s ../../../near.txt node_modules/a/link"
+        "mkdir -p node_modules/a; cd node_modules/a; touch x; ln -s ../../../near.txt link"
     )
     team.settings["rules"] = [{"action": "deny", "path": f"{team.project}/docs"}]
     await team.start()
@@ -108,7 +108,7 @@ async def test_the_gate_knows_the_copy_by_the_projects_path(team):
     )
     for _ in range(2):
         card = await team.next_card()
-        assert f"{team.owner.account}/near.txt" in card.text
+        assert "/account/near.txt" in card.text  # the start of a long path is left out
         await team.approver.clicks(card, "Deny")
     assert "made.txt" in (await team.hears("Over.")).text
     assert [call["verdict"] for call in team.audit("call")][-3:] == ["deny", "ask", "ask"]

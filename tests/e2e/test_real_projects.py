@@ -12,23 +12,25 @@ from tests.tools import need_programs, registry_access
 
 ITSDANGEROUS = """
     python3 -m venv .venv; .venv/bin/pip install -q pytest==8.4.2 freezegun==1.5.5 flit_core==3.12.0
-    .venv/bin/pip download -qd .. --no-deps --no-binary :all: --no-build-isolation itsdangerous==2.2.0
+    .venv/bin/pip download -qd .. --no-deps --no-binary :all: --no-build-isolation \\
+        itsdangerous==2.2.0
     tar xzf ../itsdangerous-2.2.0.tar.gz --strip-components=1; .venv/bin/pip install -qe .
     printf '.venv/\\n__pycache__/\\n' > .gitignore
 """
 MINIMIST = """
-    npm pack -s --pack-destination .. minimist@1.2.8; tar xzf ../minimist-1.2.8.tgz --strip-components=1
+    npm pack -s --pack-destination .. minimist@1.2.8
+    tar xzf ../minimist-1.2.8.tgz --strip-components=1
     mv package.json ..; npm install -s --no-save --prefix . tape@5.9.0; mv ../package.json .
     echo node_modules > .gitignore
 """
 PROJECTS = {
     "python": (
-        *(ITSDANGEROUS, "pytest -q", "src/itsdangerous/encoding.py"),
-        *('.rstrip(b"=")', '.rstrip(b"=")[1:]', '.rstrip(b"=")  # mended'),
+        *(ITSDANGEROUS, "pytest -q --tb=no | tail -1", "src/itsdangerous/encoding.py"),
+        *('.rstrip(b"=")', '.rstrip(b"A")[1:]', '.rstrip(b"=")  # mended'),
         *(" failed", "297 passed"),
     ),
     "node": (
-        *(MINIMIST, "npx tape 'test/*.js' | tail -5", "index.js"),
+        *(MINIMIST, "node_modules/.bin/tape 'test/*.js' | tail -5", "index.js"),
         *("typeof x === 'number'", "typeof x !== 'number'", "'number' === typeof x"),
         *("# fail", "# ok"),
     ),
@@ -47,11 +49,9 @@ async def test_the_projects_tests_fail_on_broken_code_and_pass_once_it_is_fixed(
     owner = team.owner
     owner.env |= registry_access()
     (owner.bin / "python3").symlink_to(sys._base_executable)
-    for program in ("npm", "npx"):
-        (owner.bin / program).symlink_to(shutil.which(program))
+    owner.link(shutil.which("npm"))
     await asyncio.to_thread(owner.sh, install)
     team.settings["level"] = "trusted"
-    team.settings["rules"] = [{"action": "allow", "command": "npx tape"}]
     team.config["limits"]["spare_agents"] = 1
     await team.with_claude().with_git().start()
     team.file("notes.txt", "the owner's own")

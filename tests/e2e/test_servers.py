@@ -18,10 +18,8 @@ def port(team):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     team.file("server.js", SERVER)
-    team.file(
-        "dev.sh",
-        f"nohup node server.js {port} > dev.log 2>&1 &\nuntil grep -E 'up|EADDR' dev.log; do sleep .1; done",
-    )
+    wait = "until grep -E 'up|EADDR' dev.log; do sleep .1; done"
+    team.file("dev.sh", f"nohup node server.js {port} > dev.log 2>&1 &\n{wait}")
     team.file(".gitignore", "*.log")
     team.with_claude().with_git().settings["level"] = "trusted"
     return port
