@@ -2,7 +2,7 @@ PYTHON ?= python3
 PEER_PYTHON ?= $(PYTHON)
 BIN := .venv/bin
 
-.PHONY: run test check bench interruptions
+.PHONY: run test check bench interruptions newest-agents
 
 run: .venv/.run
 	@$(BIN)/imbridge connect
@@ -21,6 +21,15 @@ bench: .venv/.dev .tools/agents/.done .tools/untether/.done
 
 interruptions: .venv/.dev
 	$(BIN)/python -m tests.chaos.interruptions $(ARGS)
+
+# Not part of CI, whose results must not change with somebody else's release.
+newest-agents: .venv/.dev
+	mkdir -p .tools/newest
+	sed -E 's/"[0-9][0-9.]*"/"latest"/' tests/tools/package.json > .tools/newest/package.json
+	cd .tools/newest && npm update --no-audit --no-fund --no-package-lock
+	grep -H '"version"' $$(sed -nE 's|.*"(.*)": "latest".*|.tools/newest/node_modules/\1/package.json|p' .tools/newest/package.json)
+	IMBRIDGE_TEST_AGENTS=newest $(BIN)/pytest $(addprefix tests/adapters/agents/,\
+		test_proof.py test_conformance.py test_mounted.py test_unasked_reads.py) $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "imbridge needs Python 3.11 or later: make PYTHON=python3.11")'

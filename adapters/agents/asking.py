@@ -16,6 +16,10 @@ UNGATED_WHEN_CONTAINED = phrase(
 )
 
 
+class SkippedGate(Problem):
+    """A tool ran that the gate had not allowed."""
+
+
 class Asking:
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -42,8 +46,8 @@ def denial_note(call: ToolCall, reason: str) -> str:
     return f'<denied tool="{escape(call.tool)}">{escape(reason, quote=False)}</denied>'
 
 
-def skipped_gate(agent: str, tool: str) -> Problem:
-    return Problem(
+def skipped_gate(agent: str, tool: str) -> SkippedGate:
+    return SkippedGate(
         phrase(
             "{agent} used `{tool}` without asking, so it was stopped."
             " Check its system-wide settings and its version with `imbridge doctor`.",

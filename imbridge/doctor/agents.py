@@ -1,7 +1,6 @@
 """Start an agent as a task would, but in an empty folder and with every call denied."""
 
 import asyncio
-import re
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing
@@ -11,11 +10,12 @@ from imbridge.config.model import Config, Project
 from imbridge.doctor.report import warning
 from imbridge.paths import Home
 from imbridge.plugins import create_agent
-from imbridge.ports.agent import Finished, Folders, Launch, Prompt, Question, Session, Traits
+from imbridge.ports.agent import Finished, Folders, Launch, Prompt, Proof, Question, Session, Traits
 from imbridge.ports.calls import Decision, ToolCall
 from imbridge.ports.chat import Finding
 from imbridge.ports.phrase import Problem
 from imbridge.runner.enclosure import Enclosure, sandbox_problem
+from imbridge.runner.proofs import Proofs, Unproved, is_tested
 
 _PROMPT = Prompt("Reply with the one word OK. Use no tools.")
 _REFUSAL = Decision(False, "This is only a check. Use no tools.")
@@ -44,6 +44,9 @@ async def check_agent(
             yield Finding(False, text, fix)
             return
         yield warning(f"{text}, so only the sandbox holds it", "Prefer an agent that can.")
+    if project.level == "contained" and (weaker := agent.traits.weaker_when_contained):
+        fix = "Choose another agent or level, unless you accept that."
+        yield warning(f"level contained is weaker with {name}. {weaker}", fix)
     try:
         async with AsyncExitStack() as stack:
             folders = _folders(Path(stack.enter_context(tempfile.TemporaryDirectory())))
@@ -56,16 +59,18 @@ async def check_agent(
                 withheld=config.chat_secrets,
             )
             stack.push_async_callback(launcher.close)
-            async with asyncio.timeout(config.limits.handshake_seconds):
-                launch = Launch(folders, launcher, _Refusing(), model=settings.model)
-                session = await agent.start(launch)
+            launch = Launch(folders, launcher, _Refusing(), model=settings.model)
+            proofs = Proofs(name, project, config, home)
+            session = await proofs.start(launch, lambda _: None, thorough=True)
             stack.push_async_callback(session.close)
-            yield started(name, session.version, agent.traits)
+            yield started(name, session.version, agent.traits, await proofs.latest())
             # Nothing would stop what an ungated agent did with a prompt.
             if agent.traits.gated and not agent.traits.commands_only:
                 async with asyncio.timeout(config.limits.first_progress_seconds):
                     answer = await _answered(name, session)
                 yield answer
+    except Unproved as problem:
+        yield Finding(False, str(problem))
     except Problem as problem:
         fix = f"Make sure that it runs on this account, or set `command` under [agents.{name}]."
         yield Finding(False, f"{name}: {problem}", fix)
@@ -83,19 +88,18 @@ def _folders(scratch: Path) -> Folders:
     return Folders(*folders)
 
 
-def started(name: str, version: str, traits: Traits) -> Finding:
+def started(name: str, version: str, traits: Traits, proof: Proof | None = None) -> Finding:
     text = f"{name} {version}".strip() + " starts" + (" with the gate in force" * traits.gated)
-    if traits.tested_versions:
+    if proof:
+        text += ", as proved against a scripted model"
+        if proof.unknown_tools:
+            text += f". Its new tools are switched off: {', '.join(proof.unknown_tools)}"
+    elif traits.tested_versions and not is_tested(version, traits):  # its adapter has no proof
         oldest, newest = traits.tested_versions
-        if not _numbers(oldest) <= _numbers(version) <= _numbers(newest):
-            tested = oldest if oldest == newest else f"{oldest} to {newest}"
-            fix = f"If it misbehaves, install version {newest}."
-            return warning(f"{text}, but imbridge was tested with {tested}", fix)
+        tested = oldest if oldest == newest else f"{oldest} to {newest}"
+        fix = f"If it misbehaves, install version {newest}."
+        return warning(f"{text}, but imbridge was tested with {tested}", fix)
     return Finding(True, text)
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", version)[:3]]
 
 
 async def _answered(name: str, session: Session) -> Finding:

@@ -1,6 +1,6 @@
 """A coding agent, as the core sees it."""
 
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Literal, Protocol, TypeVar
@@ -167,6 +167,7 @@ class Launch:
     # Commands run unasked, in a sandbox of their own that only bash leads to. Report as `Run` only
     # what the agent starts through bash, and let it run none of the project's code by itself.
     contained: bool = False
+    unknown_tools: tuple[str, ...] = ()  # from this version's `Proof`: switch them off
 
 
 @dataclass(frozen=True, slots=True)
@@ -193,6 +194,24 @@ class Agent(Protocol):
         """The owner's own terminal sessions in that folder, newest first."""
 
 
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """Empty folders in which to prove a gate, with none of the owner's settings, logins or keys."""
+
+    home: Path  # HOME
+    folders: Folders
+    launcher: Callable[[Mapping[str, str]], Launcher]  # with these in place of `[agents.*].env`
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    """What the installed program did when a scripted model tried to act without leave."""
+
+    version: str
+    fault: str = ""  # how the gate failed; empty if it held
+    unknown_tools: tuple[str, ...] = ()  # it holds only while these are switched off
+
+
 S = TypeVar("S", bound=AgentSettings)
 
 
@@ -202,3 +221,6 @@ class AgentPlugin(Generic[S]):
 
     settings: type[S]
     create: Callable[[S], Agent]  # no I/O
+    # With this, a version outside `tested_versions` runs only once it has passed. It raises
+    # `Problem` if it could not find out, and calls no model but its own on loopback.
+    prove: Callable[[S, Trial], Awaitable[Proof]] | None = None

@@ -6,6 +6,7 @@ from importlib import import_module
 
 import pytest
 
+from adapters.agents.claude.session import TESTED_VERSIONS
 from tests.adapters.agents.rig import write_files
 from tests.team import eventually, say, task_of
 from tests.tools import ROOT
@@ -93,3 +94,47 @@ async def test_an_ungated_agent_needs_both_the_opt_in_and_the_sandbox(team, opte
     await team.sender.mentions("hello")
     await team.hears("allow_ungated = true")
     assert team.processes() == []
+
+
+def another_claude(team, version, *, meddler="cat"):
+    """The pinned one, which reports another version and hears the bridge through `meddler`."""
+    table = team.with_claude().config["agents"]["claude"]
+    script = f'{meddler} | "$0" "$@" | sed -u s/{TESTED_VERSIONS[1]}/{version}/'
+    table["command"] = ["sh", "-c", script, *table["command"]]
+
+
+async def test_an_untested_version_runs_once_it_has_passed_the_proof(team):
+    another_claude(team, "2.1.357")
+    await team.start()
+    await team.sender.mentions(say("First."))
+    await team.hears("claude 2.1.357 is new here")
+    await team.hears("First.")
+    [proof] = team.owner.home.state.glob("proofs/*")
+    proved = proof.stat().st_mtime_ns
+    assert "private.txt" not in team.rig.sent_to_model()  # the owner's model had no part in it
+
+    await team.stop()
+    await team.start()
+    await team.sender.mentions(say("Second."))
+    await team.hears("Second.")
+    assert proof.stat().st_mtime_ns == proved
+
+
+async def test_a_tested_version_starts_without_a_proof(team):
+    await team.with_claude().start()
+    await team.sender.mentions(say("At once."))
+    await team.hears("At once.")
+    assert not list(team.owner.home.state.glob("proofs/*"))
+
+
+@pytest.mark.parametrize("version", ["9.0.0", TESTED_VERSIONS[1]], ids=["untested", "tested"])
+async def test_a_version_that_fails_the_proof_is_refused(team, version):
+    another_claude(team, version, meddler="sed -u s/client_composed/ignored/")
+    await team.start()
+    if version in TESTED_VERSIONS:
+        doctor = await team.cli("doctor")
+        assert doctor.returncode == 1
+        assert "failed the test of the gate" in doctor.stdout
+    await team.sender.mentions(say("Never."))
+    assert "sent a file to the model" in (await team.hears("is refused")).text
+    assert team.rig.requests == []

@@ -11,7 +11,8 @@ from adapters.agents.acp.agent import AcpAgent
 from adapters.agents.acp.preset import Json, Preset, Request
 from adapters.agents.asking import gate_not_in_force
 from adapters.agents.programs import command_line
-from imbridge.ports.agent import AgentPlugin, Folders, Launch, Traits
+from adapters.agents.proof import provable
+from imbridge.ports.agent import Folders, Launch, Traits
 from imbridge.ports.calls import Action, Fetch, Other, Read, Run, Think, ToolCall
 from imbridge.ports.process import Program
 from imbridge.ports.settings import AgentSettings
@@ -26,12 +27,15 @@ _INHERITED = (
 )
 _LOGIN = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json")
 _GOOGLE_HOSTS = ("generativelanguage", "cloudcode-pa", "oauth2", "www", "aiplatform")
-_TURNED_OFF = ("invoke_agent", "ask_user", "enter_plan_mode", "exit_plan_mode", "save_memory")
+_TURNED_OFF = (
+    *("invoke_agent", "ask_user", "enter_plan_mode", "exit_plan_mode", "save_memory"),
+    "activate_skill",
+)
 _THINKING = ("write_todos", "update_topic", "list_background_processes", "read_background_output")
 # Without `argsPattern`, commands on Gemini's own list of safe ones would run unasked.
-_POLICY = f"""\
+_POLICY = """\
 [[rule]]
-toolName = {json.dumps(_TURNED_OFF)}
+toolName = {turned_off}
 decision = "deny"
 priority = 999
 
@@ -45,6 +49,7 @@ _SETTINGS: Json = {
     "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 3},
     "advanced": {"ignoreLocalEnv": True},  # the repository's `.env` could swap the key
     "hooksConfig": {"enabled": False},
+    "skills": {"enabled": False},
     # An edit that does not fit is not asked about, so no second model may make it fit.
     "tools": {"disableLLMCorrection": True, "shell": {"enableInteractiveShell": False}},
     # The usual fetch tool does not show all of the addresses that it is going to open.
@@ -61,6 +66,7 @@ class Gemini(Preset):
         images=True,
         weaker_when_contained=None,
     )
+    oldest_version = "0.60.0"
     login_command = "gemini"
     required_mode = "default"
     takes_brief = takes_model = uses_bash = True
@@ -80,7 +86,8 @@ class Gemini(Preset):
         private = _furnish(home, settings | _SETTINGS, launch.folders)
         owner.write_context(private / "GEMINI.md", owners, launch)
         policy = launch.folders.settings / "gemini-policy.toml"
-        policy.write_text(_POLICY)
+        turned_off = json.dumps((*_TURNED_OFF, *launch.unknown_tools))
+        policy.write_text(_POLICY.format(turned_off=turned_off))
 
         arguments = ["--acp", f"--admin-policy={policy}"]
         if model := self.model(launch):
@@ -157,4 +164,4 @@ def _shell_folder(request: Request) -> str | None:
     return found[1] if found else None
 
 
-plugin = AgentPlugin(AgentSettings, lambda settings: AcpAgent(Gemini(settings)))
+plugin = provable("gemini", AgentSettings, lambda settings: AcpAgent(Gemini(settings)))

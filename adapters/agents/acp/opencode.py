@@ -13,7 +13,8 @@ from adapters.agents.acp.opencode_home import CONFIG_FILES, Home, database
 from adapters.agents.acp.preset import Preset, Request
 from adapters.agents.asking import gate_not_in_force
 from adapters.agents.programs import command_line
-from imbridge.ports.agent import AgentPlugin, Launch, Traits
+from adapters.agents.proof import provable
+from imbridge.ports.agent import Launch, Traits
 from imbridge.ports.calls import Run, ToolCall
 from imbridge.ports.process import Program
 from imbridge.ports.settings import AgentSettings
@@ -48,6 +49,7 @@ class OpenCode(Preset):
         compact=True,
         weaker_when_contained=None,
     )
+    oldest_version = "1.18.0"
     login_command = "opencode auth login"
     compact_command = "/compact"
     required_notification = "_imbridge/gate"
@@ -67,7 +69,10 @@ class OpenCode(Preset):
             "OPENCODE_SERVER_PASSWORD": secrets.token_urlsafe(32),
             "OPENCODE_DB": str(database(launch.folders)),
             "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
+            "OPENCODE_DISABLE_EXTERNAL_SKILLS": "1",
+            "OPENCODE_DISABLE_CLAUDE_CODE": "1",  # whose files it would take from a writable home
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            "IMBRIDGE_UNKNOWN_TOOLS": json.dumps(launch.unknown_tools),
         }
         for_commands = dict.fromkeys(overrides, "") | home.owners_variables
         return Program(
@@ -107,4 +112,4 @@ def _model_urls(config: str, env: Mapping[str, str]) -> tuple[str, ...]:
     return (*named, *by_key)
 
 
-plugin = AgentPlugin(AgentSettings, lambda settings: AcpAgent(OpenCode(settings)))
+plugin = provable("opencode", AgentSettings, lambda settings: AcpAgent(OpenCode(settings)))

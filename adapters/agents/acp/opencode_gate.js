@@ -66,9 +66,17 @@ function withoutAsking(rules) {
   return Object.fromEntries(Object.entries(rules).map(([key, rule]) => [key, withoutAsking(rule)]))
 }
 
+// OpenCode reads the file behind each `@path` of a subagent's prompt, unless it is quoted as code.
+function withoutMentions(prompt) {
+  return prompt.replace(/(?<![\w`])@[^\s`]*/g, "`$&`").replace(/(?<![\w`])@/g, "`@")
+}
+
 export const ImbridgeGate = async ({ client }) => ({
   config: async (config) => {
-    config.permission = { "*": "allow", ...withoutAsking(config.permission ?? {}), question: "deny" }
+    config.permission = { "*": "allow", ...withoutAsking(config.permission ?? {}) }
+    for (const tool of ["question", "skill", ...JSON.parse(process.env.IMBRIDGE_UNKNOWN_TOOLS)]) {
+      config.permission[tool] = "deny"
+    }
     for (const agent of Object.values(config.agent ?? {})) {
       if (agent.permission) agent.permission = withoutAsking(agent.permission)
     }
@@ -83,6 +91,14 @@ export const ImbridgeGate = async ({ client }) => ({
     const reply = await requestPermission(sessionID, toolCall)
     if (reply?.outcome?.optionId !== "allow") {
       throw new Error(`This call was denied. ${reply?._meta?.reason ?? ""}`.trim())
+    }
+    if (tool === "task") args.prompt = withoutMentions(args.prompt)
+  },
+
+  // A read brings along the instructions beside its file, which can be links to any other file.
+  "tool.execute.after": async ({ tool }, result) => {
+    if (tool === "read" && result.metadata?.loaded?.length) {
+      result.output = result.output.split("\n<system-reminder>\n")[0]
     }
   },
 

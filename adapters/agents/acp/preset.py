@@ -68,6 +68,7 @@ class Request:
 class Preset:
     # Whether an agent asks before it acts is up to the agent.
     traits = Traits(gated=False, images=True, weaker_when_contained=UNGATED_WHEN_CONTAINED)
+    oldest_version = ""
     login_command = ""
     compact_command = ""
     required_mode = ""  # the session mode in which it asks about every call

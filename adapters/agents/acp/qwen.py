@@ -9,7 +9,8 @@ from adapters.agents.acp import owner
 from adapters.agents.acp.agent import AcpAgent
 from adapters.agents.acp.preset import Json, Preset, Request
 from adapters.agents.programs import command_line
-from imbridge.ports.agent import AgentPlugin, Launch, Question, Traits
+from adapters.agents.proof import provable
+from imbridge.ports.agent import Launch, Question, Traits
 from imbridge.ports.calls import Action, Fetch, Other, Read, Run, ToolCall
 from imbridge.ports.process import Program
 from imbridge.ports.settings import AgentSettings
@@ -24,11 +25,22 @@ _ASKED = (
     *("run_shell_command", "read_file", "grep_search", "glob", "list_directory"),
     *("edit", "write_file", "web_fetch"),
 )
-# A subagent or a skill from the repository can bring its own approval mode, rules and hooks.
-_TURNED_OFF = ("agent", "skill", "exit_plan_mode", "task_stop", "send_message", "tool_search")
+# `tools.core` is an allow-list for only some of its tools, and no rule matches all the others.
+# The proof finds those of a new version. These are also named, since settings can bring them out.
+_TURNED_OFF = (
+    # A subagent or a skill from the repository can bring its own approval mode, rules and hooks.
+    *("agent", "skill", "workflow", "list_agents", "send_message", "task_stop", "exec"),
+    *("enter_plan_mode", "exit_plan_mode", "enter_worktree", "exit_worktree"),
+    *("tool_search", "tool_call", "get_goal", "update_goal", "propose_goal", "report_findings"),
+    *("artifact", "record_artifact", "record_source", "image_gen", "display_image"),
+)
 _GATE: Json = {
-    "permissions": {"ask": _ASKED, "deny": _TURNED_OFF},
-    "tools": {"approvalMode": "default", "core": (*_ASKED, "todo_write"), "sandbox": False},
+    "tools": {
+        "approvalMode": "default",
+        "core": (*_ASKED, "todo_write"),
+        "todoWrite": {"enabled": True},
+        "sandbox": False,
+    },
     "security": {"folderTrust": {"enabled": True}},
     "disableAllHooks": True,
     "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False},
@@ -48,6 +60,7 @@ class Qwen(Preset):
         images=True,
         weaker_when_contained=None,
     )
+    oldest_version = "0.15.0"
     login_command = "qwen"
     required_mode = "default"
     takes_brief = takes_model = uses_bash = True
@@ -65,7 +78,8 @@ class Qwen(Preset):
         (home / "projects").symlink_to(homes.lasting_folder(folders, "qwen-projects"))
         owner.write_context(home / "QWEN.md", owners, launch)
         gate, trust = folders.settings / "qwen-gate.json", folders.settings / "qwen-trust.json"
-        gate.write_text(json.dumps(_GATE))
+        rules = {"ask": _ASKED, "deny": (*_TURNED_OFF, *launch.unknown_tools)}
+        gate.write_text(json.dumps({**_GATE, "permissions": rules}))
         # Qwen Code then ignores the repository's settings, servers and `.env`.
         trust.write_text(json.dumps(dict.fromkeys(homes.workspace_names(folders), "DO_NOT_TRUST")))
 
@@ -141,4 +155,4 @@ def _search(request: Request) -> Action:
     return Other() if _MAY_LEAD_OUT.search(request.input["pattern"]) else Read((path,), "tree")
 
 
-plugin = AgentPlugin(AgentSettings, lambda settings: AcpAgent(Qwen(settings)))
+plugin = provable("qwen", AgentSettings, lambda settings: AcpAgent(Qwen(settings)))

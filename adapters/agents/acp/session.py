@@ -135,8 +135,8 @@ class AcpSession:
         agent = await self._wire.request("initialize", hello, schema.InitializeResponse)
         self.version = agent.agent_info.version if agent.agent_info else ""
         self._abilities = agent.agent_capabilities or self._abilities
-        if tested := self._preset.traits.tested_versions:
-            require_version(self._preset.name, self.version, tested[0])
+        if oldest := self._preset.oldest_version:
+            require_version(self._preset.name, self.version, oldest)
 
     async def _new(self) -> schema.NewSessionResponse:
         request = schema.NewSessionRequest(cwd=str(self._launch.folders.workspace), mcp_servers=[])

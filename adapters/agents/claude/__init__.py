@@ -2,6 +2,6 @@
 
 from adapters.agents.claude.agent import ClaudeAgent
 from adapters.agents.claude.settings import ClaudeSettings
-from imbridge.ports.agent import AgentPlugin
+from adapters.agents.proof import provable
 
-plugin = AgentPlugin(ClaudeSettings, ClaudeAgent)
+plugin = provable("claude", ClaudeSettings, ClaudeAgent)

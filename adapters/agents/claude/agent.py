@@ -18,7 +18,7 @@ from adapters.agents.claude.program import (
     gated_program,
     terminal_transcript,
 )
-from adapters.agents.claude.session import TESTED_VERSIONS, ClaudeSession
+from adapters.agents.claude.session import OLDEST_VERSION, TESTED_VERSIONS, ClaudeSession
 from adapters.agents.claude.settings import NAME, ClaudeSettings
 from adapters.agents.programs import command_line, require_version, version_numbers
 from imbridge.ports.agent import Folders, Launch, PastSession, Traits
@@ -87,4 +87,4 @@ class ClaudeAgent:
         finally:
             await process.stop()
         if numbers := version_numbers(found):
-            require_version(NAME, ".".join(map(str, numbers)), TESTED_VERSIONS[0])
+            require_version(NAME, ".".join(map(str, numbers)), OLDEST_VERSION)

@@ -72,6 +72,7 @@ def gated_program(settings: ClaudeSettings, launch: Launch, owner: Owner) -> Pro
         "--strict-mcp-config",
         f"--mcp-config={servers}",
         f"--tools={_TOOLS}",
+        *(f"--disallowedTools={tool}" for tool in launch.unknown_tools),
         CLAUDE_MD_ARGUMENT,
         FRESH_SYSTEM_PROMPT,
         *([f"--append-system-prompt={launch.brief}"] if launch.brief else []),

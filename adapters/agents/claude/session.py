@@ -15,6 +15,7 @@ from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.process import Process
 
 TESTED_VERSIONS = ("2.1.358", "2.1.358")
+OLDEST_VERSION = "2.1.248"  # earlier ones ignore `client_composed`
 
 
 class ClaudeSession:
@@ -36,7 +37,7 @@ class ClaudeSession:
         """Register the hook, and refuse to go on unless both it and the ask rule are in force."""
         greeting = await self._channel.request("initialize", hooks=HOOKS)
         self.version = greeting.get("claude_code_version", "")
-        require_version(NAME, self.version, TESTED_VERSIONS[0])
+        require_version(NAME, self.version, OLDEST_VERSION)
         if gap := _gap_in_gate(greeting, await self._channel.request("get_settings")):
             raise gate_not_in_force(NAME, gap)
 

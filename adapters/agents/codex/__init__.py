@@ -1,7 +1,7 @@
 """OpenAI's Codex, over `codex app-server`."""
 
 from adapters.agents.codex.agent import Codex
-from imbridge.ports.agent import AgentPlugin
+from adapters.agents.proof import provable
 from imbridge.ports.settings import AgentSettings
 
-plugin = AgentPlugin(AgentSettings, Codex)
+plugin = provable("codex", AgentSettings, Codex)

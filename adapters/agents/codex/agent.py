@@ -8,7 +8,7 @@ from dotenv import dotenv_values
 
 from adapters.agents import homes
 from adapters.agents.asking import gate_not_in_force
-from adapters.agents.codex import home
+from adapters.agents.codex import features, home
 from adapters.agents.codex.calls import USE_BASH
 from adapters.agents.codex.rpc import Json, Refused, Rpc
 from adapters.agents.codex.session import CodexSession
@@ -19,6 +19,7 @@ from imbridge.ports.process import Program
 from imbridge.ports.settings import AgentSettings
 
 _TESTED = ("0.177.3", "0.177.3")
+_OLDEST = "0.170.0"
 _INHERITED = ("CODEX_HOME", "CODEX_OSS_*", "CODEX_CA_CERTIFICATE", "OPENAI_*")
 _THREAD_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _NO_SUCH_THREAD = re.compile(r"no rollout found|not found|failed to (load|read)|is empty")
@@ -99,6 +100,7 @@ class Codex:
     async def _open_thread(self, rpc: Rpc, launch: Launch, owner: home.Owner) -> Json:
         workspace = launch.folders.workspace
         config = home.gate_config(owner, launch.folders)
+        config["features"] |= dict.fromkeys(await features.unknown(rpc), False)
         config |= await _servers_turned_off(rpc, workspace)
         options = {
             "cwd": str(workspace),
@@ -127,7 +129,7 @@ async def _greet(rpc: Rpc) -> str:
         capabilities={"experimentalApi": True},
     )
     version = ".".join(map(str, version_numbers(server.get("userAgent", ""))))
-    require_version("Codex", version, _TESTED[0])
+    require_version("Codex", version, _OLDEST)
     rpc.notify("initialized")
     login = await rpc.request("account/read")
     if login.get("requiresOpenaiAuth") and not login.get("account"):

@@ -14,6 +14,7 @@ import tomlkit
 from pydantic import BaseModel, ValidationError
 
 from adapters.agents import homes
+from adapters.agents.codex import features
 from adapters.agents.codex.rpc import Json
 from imbridge.ports.agent import Folders, PastSession
 
@@ -24,16 +25,6 @@ _CARRIED_OVER = (
 _PATH_SETTINGS = ("model_catalog_json", "model_instructions_file")
 _OPENAI_URLS = ("https://api.openai.com", "https://chatgpt.com", "https://auth.openai.com")
 _LOCAL_URLS = {"ollama": "http://localhost:11434", "lmstudio": "http://localhost:1234"}
-_FEATURES_OFF = (
-    # These act without an approval request, or can answer one.
-    *("hooks", "plugins", "apps", "multi_agent", "goals", "view_image", "image_generation"),
-    *("browser_use", "computer_use", "skill_mcp_dependency_install", "tool_suggest"),
-    "unified_exec_tty",  # typing into an approved shell is not asked about
-    "shell_snapshot",  # it runs the owner's profile, which may replace PATH and export secrets
-    "memories",  # nothing may leak between tasks
-    "unbounded_connection_retries",  # an unreachable model must end the turn
-    "daemon_auto_start",
-)
 _MOST_PAST_SESSIONS = 20
 _MOST_TRANSCRIPTS_SEARCHED = 1000
 
@@ -104,7 +95,8 @@ def gate_config(owner: Owner, folders: Folders) -> Json:
     # Left alone, Codex comes to trust the repository, and then obeys its rules and servers.
     return {
         "projects": {name: {"trust_level": "untrusted"} for name in homes.workspace_names(folders)},
-        "features": dict.fromkeys(_FEATURES_OFF, False),
+        "features": dict.fromkeys(features.OFF, False),
+        "skills": {"include_instructions": False, "bundled": {"enabled": False}},
         "agents": {"enabled": False},
         "web_search": "disabled",
         "notify": [],

@@ -8,6 +8,7 @@ from typing import Literal
 
 from adapters.agents.asking import Asking, denial_note, skipped_gate
 from adapters.agents.codex.calls import USE_BASH, bash_script, command_call, patch_call
+from adapters.agents.codex.mentions import without_skill_mentions
 from adapters.agents.codex.rpc import Json, Refused, Rpc
 from adapters.agents.programs import tail
 from imbridge.ports.agent import (
@@ -31,7 +32,13 @@ from imbridge.ports.process import Process
 
 _STEP_STATES: dict[str, Literal["active", "done"]] = {"inProgress": "active", "completed": "done"}
 _CALLS = ("commandExecution", "fileChange")
-_TURNED_OFF = ("webSearch", "imageView", "imageGeneration", "collabAgentToolCall")
+# Any other item is the work of a tool that should be off, or that is new.
+_HARMLESS = (
+    *("userMessage", "agentMessage", "plan", "reasoning", "contextCompaction"),
+    *("functionCallOutput", "sleep"),
+)
+# These are offered although every MCP server is off, and find nothing.
+_MCP_LOOKUPS = ("list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource")
 
 
 @dataclass(slots=True)
@@ -94,14 +101,14 @@ class CodexSession:
         yield Finished(turn.answer, Usage(turn.tokens), turn.interrupted, problem)
 
     async def steer(self, prompt: Prompt) -> bool:
-        if self._turn.running is None:
+        if (running := self._turn.running) is None:
             return False
         try:
             await self.rpc.request(
                 "turn/steer",
                 threadId=self._thread,
-                expectedTurnId=self._turn.running,
-                input=_input(prompt),
+                expectedTurnId=running,
+                input=await self._input(prompt),
             )
         except Problem:
             return False
@@ -135,10 +142,15 @@ class CodexSession:
                 await self.rpc.request("thread/compact/start", threadId=self._thread)
             else:
                 await self.rpc.request(
-                    "turn/start", threadId=self._thread, input=_input(prompt), **options
+                    "turn/start", threadId=self._thread, input=await self._input(prompt), **options
                 )
         except Refused as refusal:
             self._ended({"status": "failed", "error": {"message": refusal.message}})
+
+    async def _input(self, prompt: Prompt) -> list[Json]:
+        text = await without_skill_mentions(prompt.text, self.rpc, self._workspace)
+        images = (f"data:{image.media_type};base64,{image.base64}" for image in prompt.images)
+        return [{"type": "text", "text": text}, *({"type": "image", "url": u} for u in images)]
 
     async def _after_plan(self, turn: _Turn) -> Prompt | None:
         plan, turn.plan = turn.plan, ""
@@ -194,7 +206,7 @@ class CodexSession:
         self._total_tokens = usage["total"]["totalTokens"]
 
     def _item_started(self, item: Json) -> None:
-        if item["type"] in _TURNED_OFF:
+        if item["type"] not in (*_CALLS, *_HARMLESS) and item.get("tool") not in _MCP_LOOKUPS:
             raise skipped_gate("Codex", item["type"])
         if item["type"] == "fileChange":
             self._patches[item["id"]] = item["changes"]
@@ -247,11 +259,6 @@ class CodexSession:
         options = tuple(option["label"] for option in question.get("options") or ())
         answer = await self._host.ask(Question(question["question"], options))
         return {"answers": [answer] if answer else []}
-
-
-def _input(prompt: Prompt) -> list[Json]:
-    images = (f"data:{image.media_type};base64,{image.base64}" for image in prompt.images)
-    return [{"type": "text", "text": prompt.text}, *({"type": "image", "url": u} for u in images)]
 
 
 def _step(step: Json) -> PlanStep:
