@@ -25,6 +25,7 @@ from imbridge.runner import files
 from imbridge.runner.brief import brief
 from imbridge.runner.enclosure import require_sandbox, sandbox_problem
 from imbridge.runner.left_running import left_running, task_processes
+from imbridge.runner.proofs import Proofs
 from imbridge.runner.scoping import attachments_of
 from imbridge.runner.setup import set_up, set_up_ahead
 from imbridge.runner.task_sandbox import TaskSandbox
@@ -55,6 +56,10 @@ class _Relay:
 
     async def admit_host(self, host: str) -> bool:
         return await self.host.admit_host(host) if self.host else False
+
+    def tell(self, news: Phrase) -> None:
+        if self.host:
+            self.host.tell(news)
 
 
 class LocalWorkplace:
@@ -253,16 +258,8 @@ class LocalWorkplace:
             resume,
             contained=self._project.level == "contained",
         )
-        seconds = self.config.limits.handshake_seconds
-        try:
-            async with asyncio.timeout(seconds):
-                session = await agent.start(launch)
-        except TimeoutError:
-            raise Problem(
-                phrase(
-                    "{agent} did not start within {seconds} s.", agent=name, seconds=f"{seconds:g}"
-                )
-            ) from None
+        proofs = Proofs(name, self._project, self.config, self._home)
+        session = await proofs.start(launch, self._relay.tell)
         self._sessions[name] = (model, session)  # first, so that a stop from now on ends it
         if not agent.traits.commands_only:
             self._agents_own = await asyncio.to_thread(task_processes, self._toolbox.bin)
