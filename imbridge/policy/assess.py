@@ -13,7 +13,7 @@ from imbridge.policy.limits import TooLarge
 from imbridge.policy.programs.network import fetch
 from imbridge.policy.scope import Scope
 from imbridge.policy.survey import Survey
-from imbridge.ports.calls import Fetch, Other, Read, Run, Think, ToolCall, Write
+from imbridge.ports.calls import Change, Fetch, Other, Read, Run, Think, ToolCall, Write
 from imbridge.ports.risk import UNRESOLVED, Assessment, Effect, Risk
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ def assess(call: ToolCall, scope: Scope) -> Assessment:
     """Runs none of the project's code and never raises: what cannot be checked does not pass."""
     survey = Survey(scope)
     access = Access(survey, survey.disk.resolve(call.cwd))
-    shown, syntax = call.input or repr(call.action), "json"
+    shown, syntax = _shown_unexamined(call), "json"
     held = isinstance(call.action, Run)  # by the sandbox; a file tool only by the allow-list
     try:
         if scope.containment:
@@ -78,14 +78,27 @@ def _shown(call: ToolCall, access: Access) -> tuple[str, str]:
         case Run(command):
             return command, "bash"
         case Read(paths, glob=glob):
-            return "\n".join([*paths, *filter(None, [glob])]), "text"
+            return "\n".join([*paths, *filter(None, [glob, call.input])]), "text"
         case Write(changes) if changes:
-            parts = (describe(change, access) for change in changes)
-            return "".join(part.removesuffix("\n") + "\n" for part in parts), "diff"
+            # An agent's input may quote a secret file, so it is shown only for lack of a diff.
+            unknown = any(change == Change(change.path) for change in changes)
+            return _diff(changes, access) + call.input * unknown, "diff"
         case Fetch(url):
-            return url, "text"
+            return "\n".join(filter(None, [url, call.input])), "text"
+        case Other(changes=changes) if changes:
+            return f"{call.input}\n{_diff(changes, access)}", "diff"
         case _:
             return call.input, "json"
+
+
+def _diff(changes: tuple[Change, ...], access: Access) -> str:
+    return "".join(describe(change, access).removesuffix("\n") + "\n" for change in changes)
+
+
+def _shown_unexamined(call: ToolCall) -> str:
+    if isinstance(call.action, Write):
+        return "\n".join(change.path for change in call.action.changes)
+    return call.input or repr(call.action)
 
 
 def _stopped_short(call: ToolCall, access: Access, effect: Effect) -> None:

@@ -1,50 +1,88 @@
 """A file tool's changes, as the diff that a card shows."""
 
-import difflib
+import re
 from pathlib import Path
 
 from imbridge.policy.access import Access
+from imbridge.policy.diffing import Hunk, hunks
+from imbridge.policy.redaction import redacted
 from imbridge.policy.secret_files import is_secret_file
-from imbridge.ports.calls import Change
+from imbridge.ports.calls import Change, Replacement
 
 _LARGEST_FILE = 2_000_000
-_MOST_COMPARED_LINES = 1500  # difflib is quadratic at best
 _CONTEXT = 3
+_WHOLE_FILE = "@@ the whole file @@"
+_LEFT_OUT = "@@ what the file already holds is not shown @@"
+_LINE_NUMBERS = re.compile(r"@@ -[\d,]+ \+[\d,]+ @@")
 
 
 def describe(change: Change, access: Access) -> str:
+    """The card goes to a chat, so it quotes from the disk only what the agent may read unasked."""
+    places = access.survey.places
     real = access.resolve(change.path)
-    name = access.survey.places.name(real)
-    new_name = access.survey.places.name(access.resolve(change.move_to or change.path))
-    quotable = _may_quote(change.path, real, access)
-    old = _content(access.survey.disk.actual(real)) if quotable else None
+    name, new_name = places.name(real), places.name(access.resolve(change.move_to or change.path))
     exists = access.exists(change.path)
     header = f"--- {name if exists else '/dev/null'}\n"
     header += f"+++ {'/dev/null' if change.delete else new_name}\n"
-    if change.delete:
-        return header + ("@@ the whole file @@\n" if old is None else _hunks(old, ""))
-    if change.diff is not None:
-        return change.diff if change.diff.startswith(header) else header + change.diff
-    if change.content is not None:
-        if old is None:
-            return f"{header}@@ the whole file @@\n{_marked('+', change.content)}"
-        return header + _hunks(old, change.content)
-    new = _replaced(old, change)
+    secret = places.is_closed(real) or is_secret_file(name) or is_secret_file(change.path)
+    old = _content(access.survey.disk.actual(real))
+    if exists and (secret or name.startswith("/")):
+        return header + _text(_private(change, old, secret=secret))
+    if change.diff is not None and not change.delete:
+        return header + change.diff.removeprefix(header)
+    return header + _text(_quoting(change, None if old is None or "\ufffd" in old else old))
+
+
+def _quoting(change: Change, old: str | None) -> list[Hunk]:
+    new = "" if change.delete else change.content
+    if old is None and new is not None:
+        return [Hunk(_WHOLE_FILE, _marked("+", new))]
+    new = _replaced(old, change) if new is None else new
     if old is not None and new is not None:
-        return header + _hunks(old, new)
-    return header + "".join(
-        f"@@ {'everywhere' if one.everywhere else 'once'} @@\n"
-        f"{_marked('-', one.old)}{_marked('+', one.new)}"
+        return list(hunks(_lines(old), _lines(new), _CONTEXT))
+    return [
+        Hunk(_how_often(one), _marked("-", one.old) + _marked("+", one.new))
         for one in change.replacements
-    )
+    ]
 
 
-def _may_quote(given: str, real: str, access: Access) -> bool:
-    """The card goes to a chat, so it quotes from the disk only what the agent may read unasked."""
-    places = access.survey.places
-    name = places.name(real)
-    private = places.is_closed(real) or is_secret_file(name) or is_secret_file(given)
-    return not private and (not name.startswith("/") or not access.exists(given))
+def _private(change: Change, old: str | None, *, secret: bool) -> list[Hunk]:
+    """Only the lines that change. An agent's CLI fills in the others from the disk."""
+    if change.delete:
+        return [Hunk(_WHOLE_FILE, [])]
+    if change.diff is not None:
+        changed = _changed_lines(change.diff, keeps_headers=not secret)
+    elif change.content is None:
+        changed = [
+            Hunk(_how_often(one), hunk.lines)
+            for one in change.replacements
+            for hunk in _without_context(one.old, one.new)
+        ]
+    elif old is None:
+        return [Hunk("@@ the whole file, which cannot be compared and so is not shown @@", [])]
+    else:
+        changed = _without_context(old, change.content)
+    is_quoted = change.content is None or change.diff is not None
+    if secret or not is_quoted:
+        changed = list(redacted(changed, names_removed=is_quoted))
+    return [Hunk(_LEFT_OUT, []), *changed]
+
+
+def _without_context(old: str, new: str) -> list[Hunk]:
+    before, after = (_marked("", text.replace("\r\n", "\n")) for text in (old, new))
+    return list(hunks(before, after, 0))
+
+
+def _changed_lines(diff: str, *, keeps_headers: bool) -> list[Hunk]:
+    found = [Hunk("@@", [])]
+    for line in re.sub(r"\A--- .*\n\+\+\+ .*\n(?=@@)", "", diff).split("\n"):
+        if numbers := _LINE_NUMBERS.match(line):
+            found.append(Hunk(numbers[0], []))
+        elif line.startswith("@@"):
+            found.append(Hunk(line if keeps_headers else "@@", []))
+        elif line.startswith(("-", "+")):
+            found[-1].lines.append(line)
+    return found if found[0].lines else found[1:]
 
 
 def _content(path: str) -> str | None:
@@ -53,7 +91,7 @@ def _content(path: str) -> str | None:
         if not file.exists():
             return ""
         if file.is_file() and file.stat().st_size <= _LARGEST_FILE:
-            return file.read_bytes().decode()
+            return file.read_bytes().decode(errors="replace")
     except (OSError, ValueError):
         pass
     return None
@@ -69,40 +107,18 @@ def _replaced(text: str | None, change: Change) -> str | None:
     return text
 
 
+def _how_often(replacement: Replacement) -> str:
+    return "@@ everywhere @@" if replacement.everywhere else "@@ once @@"
+
+
 def _lines(text: str) -> list[str]:
     *lines, last = text.split("\n")
-    ending = [f"{last}\n\\ No newline at end of file\n"] if last else []
-    return [f"{line}\n" for line in lines] + ending
+    return lines + ([f"{last}\n\\ No newline at end of file"] if last else [])
 
 
-def _marked(sign: str, text: str) -> str:
-    return "".join(f"{sign}{line}\n" for line in text.removesuffix("\n").split("\n") if text)
+def _marked(sign: str, text: str) -> list[str]:
+    return [sign + line for line in text.removesuffix("\n").split("\n") if text]
 
 
-def _hunks(old_text: str, new_text: str) -> str:
-    old, new = _lines(old_text), _lines(new_text)
-    start = max(_shared(old, new) - _CONTEXT, 0)
-    end = max(_shared(old[start:][::-1], new[start:][::-1]) - 2 * _CONTEXT, 0)
-    old, new = old[start : len(old) - end], new[start : len(new) - end]
-    groups: list[list[tuple[str, int, int, int, int]]] = [[("replace", 0, len(old), 0, len(new))]]
-    if min(len(old), len(new)) <= _MOST_COMPARED_LINES:
-        matcher = difflib.SequenceMatcher(None, old, new)
-        groups = [list(group) for group in matcher.get_grouped_opcodes(_CONTEXT)]
-    out = []
-    for group in groups:
-        before = _span(start + group[0][1], start + group[-1][2])
-        after = _span(start + group[0][3], start + group[-1][4])
-        out.append(f"@@ -{before} +{after} @@\n")
-        for tag, i, j, k, m in group:
-            out += [(" " if tag == "equal" else "-") + line for line in old[i:j]]
-            out += ["+" + line for line in new[k:m] if tag != "equal"]
-    return "".join(out)
-
-
-def _shared(old: list[str], new: list[str]) -> int:
-    differing = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
-    return next(differing, min(len(old), len(new)))
-
-
-def _span(start: int, end: int) -> str:
-    return f"{start + (end > start)},{end - start}"
+def _text(found: list[Hunk]) -> str:
+    return "".join(f"{line}\n" for hunk in found for line in (hunk.header, *hunk.lines))

@@ -63,6 +63,8 @@ class Other:
     """Anything else, MCP tools included, and any call that the adapter did not fully understand."""
 
     kind: Literal["other"] = "other"
+    # Those that it is known to make. Unlike `ToolCall.input`, they are shown without secrets.
+    changes: tuple[Change, ...] = ()
 
 
 Action = Run | Read | Write | Fetch | Think | Other

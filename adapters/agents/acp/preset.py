@@ -51,11 +51,12 @@ class Request:
     def call(self, tool: str, action: Action, cwd: Path) -> ToolCall:
         if isinstance(action, Run | Write):
             return ToolCall(self.id, tool, action, str(cwd))
+        if isinstance(action, Other):
+            action = Other(changes=tuple(map(_change, self.edits)))
         details = {
             "title": self.title,
             "input": dict(self.input),
             "paths": self.paths,
-            "edits": [{"path": e.path, "old": e.old, "new": e.new} for e in self.edits],
             "notes": self.notes,
         }
         shown = json.dumps({k: v for k, v in details.items() if v}, ensure_ascii=False)

@@ -35,7 +35,7 @@ _UNDERSTOOD = {
     "Write": "file_path content",
 }
 _HARMLESS_WHEN_OFF = ("run_in_background", "dangerouslyDisableSandbox")
-_WHOLLY_IN_ACTION = ("Bash", "Edit", "Read", "Write")
+_WHOLLY_IN_ACTION = ("Bash", "Edit", "NotebookEdit", "Write")
 # Grep splits its `glob` at spaces and at commas outside braces, and "!" turns one round.
 _SINGLE_GLOB = re.compile(r"(?:[^\s,!{}]|\{[^\s{}]*\})+")
 
@@ -50,6 +50,7 @@ class Calls:
         if self._touches_only_own_notes(action, Path(cwd)):
             action = Think()
         whole = tool in _WHOLLY_IN_ACTION and not isinstance(action, Other | Think)
+        whole |= isinstance(action, Read) and fields.keys() == {"file_path"}
         exact = "" if whole else json.dumps(fields, ensure_ascii=False)
         return ToolCall(call_id, tool, action, cwd, exact)
 
@@ -68,7 +69,7 @@ class Calls:
             case "Edit", {"file_path": str(path), "old_string": str(old), "new_string": str(new)}:
                 return Write((_edit(self._path(path), old, new, bool(fields.get("replace_all"))),))
             case "NotebookEdit", {"notebook_path": str(path)}:
-                return Write((Change(self._path(path)),))
+                return Write((Change(self._path(path), diff=_cell_diff(fields)),))
             case "WebFetch", {"url": str(url)}:
                 return Fetch(url)
             case "Agent" | "TodoWrite", _:
@@ -99,6 +100,13 @@ def _search(path: str, glob: str | None) -> Read:
         return Read((path,), "tree", skips_ignored=True)
     # ripgrep searches a file that a glob names even if git ignores it.
     return Read((path,), "tree", glob if _SINGLE_GLOB.fullmatch(glob) else None)
+
+
+def _cell_diff(fields: Json) -> str:
+    named = {name: fields[name] for name in ("cell_id", "cell_type") if name in fields}
+    place = json.dumps({"edit_mode": fields.get("edit_mode", "replace"), **named})
+    source = "" if fields.get("edit_mode") == "delete" else str(fields.get("new_source", ""))
+    return f"@@ {place} @@\n" + "".join(f"+{line}\n" for line in source.split("\n") if source)
 
 
 def _edit(path: str, old: str, new: str, everywhere: bool) -> Change:

@@ -23,8 +23,9 @@ def patch_call(request: Json, changes: list[Json], workspace: str) -> ToolCall:
     item = request["itemId"]
     understood = tuple(filter(None, map(_change, changes)))
     if not changes or len(understood) < len(changes) or request.get("grantRoot"):
-        shown = json.dumps({**request, "changes": changes}, ensure_ascii=False)
-        return ToolCall(item, "apply_patch", Other(), workspace, shown)
+        others = [change for change in changes if not _change(change)]
+        shown = json.dumps({**request, "changes": others}, ensure_ascii=False)
+        return ToolCall(item, "apply_patch", Other(changes=understood), workspace, shown)
     return ToolCall(item, "apply_patch", Write(understood), workspace)
 
 

@@ -52,7 +52,7 @@ async def test_each_tool_is_put_to_the_gate_in_its_terms(bench, rig):
     expected = {
         rig.read("n.ipynb"): Read((notebook,)),
         rig.tool("NotebookEdit", notebook_path=notebook, cell_id="c", new_source="2"): Write(
-            (Change(notebook),)
+            (Change(notebook, diff='@@ {"edit_mode": "replace", "cell_id": "c"} @@\n+2\n'),)
         ),
         rig.tool("Glob", pattern="src/**/*.py"): Read((".",), "names", "src/**/*.py"),
         rig.tool("Grep", pattern="x"): Read((".",), "tree", skips_ignored=True),
