@@ -6,13 +6,14 @@ gets a new one, and all that outlives a process is the transcript, which is link
 
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
-from imbridge.ports.agent import Folders
+from imbridge.ports.agent import Folders, SkillFolder
 from imbridge.ports.phrase import Problem, phrase
 
-_LONGEST_INSTRUCTIONS = 32 * 2**10  # characters of one file; Codex's own limit
+SHARED_SKILLS = SkillFolder(".agents", ".agents")  # several agents read these
+CLAUDE_SKILLS = SkillFolder(".claude", ".claude", "CLAUDE_CONFIG_DIR")
 
 
 def new_home(folders: Folders, name: str) -> Path:
@@ -73,26 +74,3 @@ def workspace_names(folders: Folders) -> list[str]:
     if mounted := folders.mounted_at:
         names += (mounted, (mounted, *mounted.parents)[len(workspace.relative_to(root).parts)])
     return list(dict.fromkeys(map(str, names)))
-
-
-def instructions(owners_file: Path, workspace: Path, names: Sequence[str]) -> str:
-    """The owner's standing instructions, then the repository's, from its root to the workspace.
-
-    Agents drop the latter when told not to trust a repository's settings.
-    """
-    root = repository_root(workspace)
-    texts = [owners_text(owners_file)]
-    for folder in reversed((workspace, *workspace.parents)):
-        files = [folder / name for name in names if _is_document(folder / name, root)]
-        if files:
-            with files[0].open(encoding="utf-8-sig", errors="replace") as file:
-                texts.append(f"# From {files[0]}\n\n{file.read(_LONGEST_INSTRUCTIONS)}")
-    return "\n\n".join(filter(None, texts))
-
-
-def _is_document(path: Path, root: Path) -> bool:
-    """The bridge reads it outside the sandbox, so a link must not lead to a secret."""
-    if not path.is_file():
-        return False
-    real = path.resolve()
-    return real.is_relative_to(root.resolve()) and real.suffix == ".md"

@@ -2,7 +2,8 @@
 
 import asyncio
 import tempfile
-from collections.abc import AsyncIterator
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, aclosing
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from imbridge.ports.chat import Finding
 from imbridge.ports.phrase import Problem
 from imbridge.runner.enclosure import Enclosure, sandbox_problem
 from imbridge.runner.proofs import Proofs, Unproved, is_tested
+from imbridge.runner.skills.catalog import Catalog
 
 _PROMPT = Prompt("Reply with the one word OK. Use no tools.")
 _REFUSAL = Decision(False, "This is only a check. Use no tools.")
@@ -48,6 +50,9 @@ async def check_agent(
         fix = "Choose another agent or level, unless you accept that."
         yield warning(f"level contained is weaker with {name}. {weaker}", fix)
     try:
+        if project.skills and not agent.traits.commands_only:
+            for finding in _skills(name, agent.traits, await Catalog.of(project, config, name)):
+                yield finding
         async with AsyncExitStack() as stack:
             folders = _folders(Path(stack.enter_context(tempfile.TemporaryDirectory())))
             launcher = Enclosure(
@@ -79,6 +84,18 @@ async def check_agent(
             "Run it by hand on this account: it may need a login, or be unable to reach its model."
         )
         yield Finding(False, f"{name} did not answer in time", fix)
+
+
+def _skills(name: str, traits: Traits, catalog: Catalog) -> Iterator[Finding]:
+    if not traits.skill_folders:
+        yield warning(f"{name} cannot have skills, commands or subagents", "Choose another agent.")
+        return
+    counts = Counter(item.kind for item in catalog.items.values())
+    subagents = counts["subagent"] if traits.subagents else "not supported"
+    have = f"skills: {counts['skill']}, commands: {counts['command']}, subagents: {subagents}"
+    yield Finding(True, f"{name} gets {have}")
+    if catalog.left_out:
+        yield warning("\n".join((f"{name} does not get these:", *catalog.left_out)), "")
 
 
 def _folders(scratch: Path) -> Folders:

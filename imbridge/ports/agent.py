@@ -133,6 +133,24 @@ class Session(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
+class SkillFolder:
+    """Where people keep an agent's `skills`, `commands` and `agents` folders."""
+
+    in_repository: str
+    in_home: str
+    moved_by: str = ""  # a variable that replaces `in_home`
+    below: str = ""  # follows either
+
+
+@dataclass(frozen=True, slots=True)
+class Subagent:
+    name: str
+    description: str
+    prompt: str  # never to be expanded
+    tools: tuple[str, ...] = ()  # if any, it has no others; its calls go to the gate all the same
+
+
+@dataclass(frozen=True, slots=True)
 class Traits:
     gated: bool  # shows `Host.decide` every call; if not, it needs the opt-in and the sandbox
     binary: str | None = None  # looked for on PATH when choosing an agent
@@ -143,6 +161,9 @@ class Traits:
     commands_only: bool = False  # has no model: the prompt is a command line
     # Which limits of level `contained` do not hold for it. None: it keeps to `Launch.contained`.
     weaker_when_contained: Phrase | None = _NOTHING_DECLARED
+    # The core reads these, and adds the skills to the brief. The agent's own loader must stay off.
+    skill_folders: tuple[SkillFolder, ...] = ()
+    subagents: bool = False  # takes `Launch.subagents`
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,6 +189,7 @@ class Launch:
     # what the agent starts through bash, and let it run none of the project's code by itself.
     contained: bool = False
     unknown_tools: tuple[str, ...] = ()  # from this version's `Proof`: switch them off
+    subagents: tuple[Subagent, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
 from typing import Protocol
 
 from imbridge.ports.agent import Host, PastSession, Session, Traits
@@ -11,6 +12,14 @@ from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.risk import Assessment
 from imbridge.ports.teammate import Act
 from imbridge.ports.work import Delivery, LeftRunning, Synced
+
+
+@dataclass(frozen=True, slots=True)
+class Skill:
+    """A skill, slash command or subagent that `/NAME` runs."""
+
+    name: str
+    description: str
 
 
 class TurnHost(Host, Protocol):
@@ -77,6 +86,10 @@ class Workplace(Protocol):
 
     async def sync(self) -> Synced: ...
 
+    async def skill(self, agent: str, name: str, arguments: str) -> str | None:
+        """What to tell the agent so that it runs one. None if there is none of that name."""
+        return None
+
 
 class Runner(Protocol):
     def traits(self, agent: str) -> Traits: ...
@@ -105,4 +118,7 @@ class Runner(Protocol):
 
     async def end_left_running(self, task: str) -> Sequence[LeftRunning]:
         """End those of a task that is not in use, and with them its agent."""
+        return ()
+
+    async def skills(self, project: str, agent: str) -> Sequence[Skill]:
         return ()

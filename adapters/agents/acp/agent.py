@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from adapters.agents.acp.preset import Preset
+from adapters.agents.instructions import with_nested
 from imbridge.ports.agent import Folders, Launch, PastSession, Session, Traits
 from imbridge.ports.process import Program
 
@@ -19,6 +20,7 @@ class AcpAgent:
         return self._preset.traits
 
     async def start(self, launch: Launch) -> Session:
+        launch = await with_nested(launch, *self._preset.instruction_files)
         process = await launch.launcher.spawn(self._preset.program(launch))
         try:
             # The protocol's models take a second to import, during which the agent boots.

@@ -12,7 +12,7 @@ from adapters.agents.acp.preset import Json, Preset, Request
 from adapters.agents.asking import gate_not_in_force
 from adapters.agents.programs import command_line
 from adapters.agents.proof import provable
-from imbridge.ports.agent import Folders, Launch, Traits
+from imbridge.ports.agent import Folders, Launch, SkillFolder, Traits
 from imbridge.ports.calls import Action, Fetch, Other, Read, Run, Think, ToolCall
 from imbridge.ports.process import Program
 from imbridge.ports.settings import AgentSettings
@@ -65,8 +65,13 @@ class Gemini(Preset):
         tested_versions=("0.72.0", "0.72.0"),
         images=True,
         weaker_when_contained=None,
+        skill_folders=(
+            SkillFolder(".gemini", ".", "GEMINI_CLI_HOME", ".gemini"),
+            homes.SHARED_SKILLS,
+        ),
     )
     oldest_version = "0.60.0"
+    instruction_files = ("GEMINI.md",)
     login_command = "gemini"
     required_mode = "default"
     takes_brief = takes_model = uses_bash = True

@@ -14,7 +14,7 @@ from adapters.agents.acp.preset import Preset, Request
 from adapters.agents.asking import gate_not_in_force
 from adapters.agents.programs import command_line
 from adapters.agents.proof import provable
-from imbridge.ports.agent import Launch, Traits
+from imbridge.ports.agent import Launch, SkillFolder, Traits
 from imbridge.ports.calls import Run, ToolCall
 from imbridge.ports.process import Program
 from imbridge.ports.settings import AgentSettings
@@ -48,6 +48,12 @@ class OpenCode(Preset):
         images=True,
         compact=True,
         weaker_when_contained=None,
+        skill_folders=(
+            SkillFolder(".opencode", ".config", "XDG_CONFIG_HOME", "opencode"),
+            homes.CLAUDE_SKILLS,
+            homes.SHARED_SKILLS,
+        ),
+        subagents=True,
     )
     oldest_version = "1.18.0"
     login_command = "opencode auth login"

@@ -4,6 +4,7 @@
 // arguments, and never reach the client from a subagent. A plugin's hook has none of these gaps.
 // It runs in the process that speaks ACP, so it shares that process's standard streams.
 
+import { readFileSync } from "node:fs"
 import { createInterface } from "node:readline"
 
 const OPTIONS = [
@@ -11,6 +12,7 @@ const OPTIONS = [
   { optionId: "deny", kind: "reject_once", name: "Deny" },
 ]
 const MOST_ATTEMPTS = 3
+const OWN_AGENTS = ["build", "plan", "general", "explore", "title", "summary", "compaction"]
 const waiting = new Map()
 let replies
 
@@ -71,6 +73,14 @@ function withoutMentions(prompt) {
   return prompt.replace(/(?<![\w`])@[^\s`]*/g, "`$&`").replace(/(?<![\w`])@/g, "`@")
 }
 
+function addSubagents(config) {
+  const given = JSON.parse(readFileSync(new URL("../subagents.json", import.meta.url), "utf8"))
+  config.agent ??= {}
+  for (const { name, description, prompt } of given) {
+    if (!OWN_AGENTS.includes(name)) config.agent[name] ??= { mode: "subagent", description, prompt }
+  }
+}
+
 export const ImbridgeGate = async ({ client }) => ({
   config: async (config) => {
     config.permission = { "*": "allow", ...withoutAsking(config.permission ?? {}) }
@@ -80,6 +90,7 @@ export const ImbridgeGate = async ({ client }) => ({
     for (const agent of Object.values(config.agent ?? {})) {
       if (agent.permission) agent.permission = withoutAsking(agent.permission)
     }
+    addSubagents(config)
     // Formatters and language servers would run the repository's programs after an edit.
     Object.assign(config, { formatter: false, lsp: false, snapshot: false, shell: "bash" })
     Object.assign(config, { share: "disabled", mcp: {} })

@@ -7,9 +7,10 @@ import shutil
 import sqlite3
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import asdict
 from pathlib import Path
 
-from adapters.agents import homes
+from adapters.agents import homes, instructions
 from imbridge.ports.agent import Folders, Launch
 
 CONFIG_FILES = ("config.json", "opencode.json", "opencode.jsonc")
@@ -55,12 +56,15 @@ class Home:
             _mark_installed(folder)
         plugin = Path(__file__).with_name("opencode_gate.js")
         shutil.copyfile(plugin, self._gate / "plugin/imbridge.js")
-        guidance = homes.instructions(
+        guidance = instructions.standing(
             self._owners["CONFIG"] / "AGENTS.md",
             launch.folders.workspace,
             ("AGENTS.md", "CLAUDE.md"),
         )
         (self._gate / "AGENTS.md").write_text(f"{launch.brief}\n\n{guidance}", encoding="utf-8")
+        # Not among the settings, where `{file:PATH}` in a prompt would bring in that file.
+        subagents = json.dumps([asdict(each) for each in launch.subagents])
+        (self._gate / "subagents.json").write_text(subagents)
 
         texts = _copy_settings(self._owners["CONFIG"], self._own["CONFIG"])
         if second := self._env.get("OPENCODE_CONFIG_DIR"):

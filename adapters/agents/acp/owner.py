@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dotenv import dotenv_values
 
-from adapters.agents import homes
+from adapters.agents import homes, instructions
 from adapters.agents.acp.preset import Json
 from imbridge.ports.agent import Launch
 
@@ -42,7 +42,7 @@ def saved_variables(folder: Path, globs: Iterable[str], env: Mapping[str, str]) 
 
 def write_context(file: Path, owners: Path, launch: Launch) -> None:
     """The brief and the standing instructions, as the context file of a private home."""
-    guidance = homes.instructions(
+    guidance = instructions.standing(
         owners / file.name, launch.folders.workspace, (file.name, "AGENTS.md")
     )
     # Here `@./name` would import a file of that home, such as the login.

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import Field
 
 from adapters.agents.asking import UNGATED_WHEN_CONTAINED
+from adapters.agents.homes import SHARED_SKILLS
 from imbridge.ports.agent import Launch, Question, Traits
 from imbridge.ports.calls import Action, Change, Other, Read, Replacement, Run, ToolCall, Write
 from imbridge.ports.process import Program
@@ -68,8 +69,14 @@ class Request:
 
 class Preset:
     # Whether an agent asks before it acts is up to the agent.
-    traits = Traits(gated=False, images=True, weaker_when_contained=UNGATED_WHEN_CONTAINED)
+    traits = Traits(
+        gated=False,
+        images=True,
+        weaker_when_contained=UNGATED_WHEN_CONTAINED,
+        skill_folders=(SHARED_SKILLS,),
+    )
     oldest_version = ""
+    instruction_files: tuple[str, ...] = ()  # its own names for `AGENTS.md`
     login_command = ""
     compact_command = ""
     required_mode = ""  # the session mode in which it asks about every call

@@ -10,7 +10,7 @@ from adapters.agents.acp.agent import AcpAgent
 from adapters.agents.acp.preset import Json, Preset, Request
 from adapters.agents.programs import command_line
 from adapters.agents.proof import provable
-from imbridge.ports.agent import Launch, Question, Traits
+from imbridge.ports.agent import Launch, Question, SkillFolder, Traits
 from imbridge.ports.calls import Action, Fetch, Other, Read, Run, ToolCall
 from imbridge.ports.process import Program
 from imbridge.ports.settings import AgentSettings
@@ -59,8 +59,10 @@ class Qwen(Preset):
         tested_versions=("0.15.10", "0.15.10"),
         images=True,
         weaker_when_contained=None,
+        skill_folders=(SkillFolder(".qwen", ".qwen", "QWEN_HOME"), homes.SHARED_SKILLS),
     )
     oldest_version = "0.15.0"
+    instruction_files = ("QWEN.md",)
     login_command = "qwen"
     required_mode = "default"
     takes_brief = takes_model = uses_bash = True

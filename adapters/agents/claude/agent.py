@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from adapters.agents import homes
 from adapters.agents.asking import gate_not_in_force
 from adapters.agents.claude.calls import Calls
 from adapters.agents.claude.history import terminal_sessions
@@ -20,6 +21,7 @@ from adapters.agents.claude.program import (
 )
 from adapters.agents.claude.session import OLDEST_VERSION, TESTED_VERSIONS, ClaudeSession
 from adapters.agents.claude.settings import NAME, ClaudeSettings
+from adapters.agents.instructions import with_nested
 from adapters.agents.programs import command_line, require_version, version_numbers
 from imbridge.ports.agent import Folders, Launch, PastSession, Traits
 from imbridge.ports.phrase import Problem
@@ -35,6 +37,8 @@ class ClaudeAgent:
         plan=True,
         compact=True,
         weaker_when_contained=None,
+        skill_folders=(homes.CLAUDE_SKILLS, homes.SHARED_SKILLS),
+        subagents=True,
     )
 
     def __init__(self, settings: ClaudeSettings) -> None:
@@ -45,6 +49,7 @@ class ClaudeAgent:
             raise gate_not_in_force(NAME, "--bare")
         env = launch.launcher.environment(INHERITED)
         owner = await asyncio.to_thread(Owner.read, env)
+        launch = await with_nested(launch)
         process = await launch.launcher.spawn(gated_program(self._settings, launch, owner))
         profile = Profile(launch.folders)
         login = None
@@ -54,7 +59,7 @@ class ClaudeAgent:
         calls = Calls(profile, home_folder(env))
         session = ClaudeSession(process, Permissions(launch.host, calls), login)
         try:
-            await session.open()
+            await session.open(launch.subagents)
         except BaseException as error:
             await session.close()
             if isinstance(error, Problem) and "unknown option" in process.stderr_tail:

@@ -56,6 +56,8 @@ def gated_program(settings: ClaudeSettings, launch: Launch, owner: Owner) -> Pro
     excluded = {"claudeMdExcludes": [all_but_documents(launch.folders)]}
     gate = profile.write_json("gate.json", {**owner.settings, **_GATE_SETTINGS, **excluded})
     servers = profile.write_json("mcp.json", {"mcpServers": owner.servers(settings.mcp_servers)})
+    brief = profile.folder / "brief.md"
+    brief.write_text(launch.brief, encoding="utf-8")
     model = launch.model or settings.model
     argv = command_line(
         settings,
@@ -75,7 +77,7 @@ def gated_program(settings: ClaudeSettings, launch: Launch, owner: Owner) -> Pro
         *(f"--disallowedTools={tool}" for tool in launch.unknown_tools),
         CLAUDE_MD_ARGUMENT,
         FRESH_SYSTEM_PROMPT,
-        *([f"--append-system-prompt={launch.brief}"] if launch.brief else []),
+        f"--append-system-prompt-file={brief}",
         *([f"--model={model}"] if model else []),
         *_resume_arguments(profile, launch.resume),
     )

@@ -1,7 +1,7 @@
 """A running Claude Code, from the check of its gate to its last turn."""
 
 import uuid
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 
 from adapters.agents.asking import gate_not_in_force
 from adapters.agents.claude.channel import Channel, Json
@@ -10,7 +10,7 @@ from adapters.agents.claude.permissions import HOOKS, Permissions, refusal
 from adapters.agents.claude.settings import NAME
 from adapters.agents.claude.turn import Turn
 from adapters.agents.programs import require_version
-from imbridge.ports.agent import Event, Finished, Notice, Prompt, SessionGone
+from imbridge.ports.agent import Event, Finished, Notice, Prompt, SessionGone, Subagent
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.process import Process
 
@@ -33,9 +33,10 @@ class ClaudeSession:
     def alive(self) -> bool:
         return not self._channel.ended
 
-    async def open(self) -> None:
+    async def open(self, subagents: Sequence[Subagent] = ()) -> None:
         """Register the hook, and refuse to go on unless both it and the ask rule are in force."""
-        greeting = await self._channel.request("initialize", hooks=HOOKS)
+        agents = {each.name: _definition(each) for each in subagents}
+        greeting = await self._channel.request("initialize", hooks=HOOKS, agents=agents)
         self.version = greeting.get("claude_code_version", "")
         require_version(NAME, self.version, OLDEST_VERSION)
         if gap := _gap_in_gate(greeting, await self._channel.request("get_settings")):
@@ -149,6 +150,11 @@ def _gap_in_gate(greeting: Json, settings: Json) -> str | None:
         "hooks.PermissionRequest": not effective.get("hooks", {}).get("PermissionRequest"),
     }
     return next((name for name, holds in checks.items() if not holds), None)
+
+
+def _definition(subagent: Subagent) -> Json:
+    limits = {"tools": subagent.tools} if subagent.tools else {}
+    return {"description": subagent.description, "prompt": subagent.prompt, **limits}
 
 
 def _content(prompt: Prompt) -> list[Json]:

@@ -12,8 +12,9 @@ from adapters.agents.codex import features, home
 from adapters.agents.codex.calls import USE_BASH
 from adapters.agents.codex.rpc import Json, Refused, Rpc
 from adapters.agents.codex.session import CodexSession
+from adapters.agents.instructions import with_nested
 from adapters.agents.programs import command_line, require_version, version_numbers
-from imbridge.ports.agent import Folders, Launch, PastSession, SessionGone, Traits
+from imbridge.ports.agent import Folders, Launch, PastSession, SessionGone, SkillFolder, Traits
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.process import Program
 from imbridge.ports.settings import AgentSettings
@@ -34,6 +35,7 @@ class Codex:
         plan=True,
         compact=True,
         weaker_when_contained=None,
+        skill_folders=(SkillFolder(".codex", ".codex", "CODEX_HOME"), homes.SHARED_SKILLS),
     )
 
     def __init__(self, settings: AgentSettings) -> None:
@@ -45,6 +47,7 @@ class Codex:
         owner = home.Owner.read(launch.launcher.environment(_INHERITED))
         if launch.resume:
             home.adopt(owner, launch.folders, launch.resume)
+        launch = await with_nested(launch, "AGENTS.override.md")
         process = await launch.launcher.spawn(self._program(launch, owner))
         session = CodexSession(process, launch)
         try:

@@ -13,7 +13,7 @@ from pathlib import Path
 import tomlkit
 from pydantic import BaseModel, ValidationError
 
-from adapters.agents import homes
+from adapters.agents import homes, instructions
 from adapters.agents.codex import features
 from adapters.agents.codex.rpc import Json
 from imbridge.ports.agent import Folders, PastSession
@@ -111,7 +111,7 @@ def furnish(home: Path, owner: Owner, folders: Folders, brief: str = "") -> tupl
     config = owner.config | gate_config(owner, folders)
     config["tools"] = {"update_plan": {"enabled": True}}
     (home / "config.toml").write_text(tomlkit.dumps(config), encoding="utf-8")
-    guidance = homes.instructions(
+    guidance = instructions.standing(
         owner.folder / "AGENTS.md", folders.workspace, ("AGENTS.override.md", "AGENTS.md")
     )
     # Unlike a thread's own instructions, this file is read again on resuming.

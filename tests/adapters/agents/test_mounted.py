@@ -28,6 +28,7 @@ async def test_it_works_in_the_copy_through_bash_and_runs_none_of_its_code(bench
     marker = bench.folders.state / "planted-code-ran"
     write_files(project, {"app.txt": "the owner's\n"})
     write_files(copy, {"app.txt": "colour = red\n", rig.instructions_file: "Mind the marmot.\n"})
+    write_files(copy, {"api/AGENTS.md": "Mind the ibex.", "web/ui/CLAUDE.md": "Mind the lynx."})
     plant_start_up_code(copy, marker)
     rig.allow_everything(marker)
     bench.environ["SHELL"] = "/bin/sh"
@@ -47,7 +48,8 @@ async def test_it_works_in_the_copy_through_bash_and_runs_none_of_its_code(bench
     assert (copy / "app.txt").read_text().strip() == "colour = blue"
     assert (copy / "new.txt").read_text().strip() == "by its other path"
     assert (project / "app.txt").read_text() == "the owner's\n"
-    assert "Mind the marmot" in rig.sent_to_model()
+    for animal in ("marmot", "ibex", "lynx"):
+        assert f"Mind the {animal}" in rig.sent_to_model()
     await session.close()
 
     rig.requests.clear()
