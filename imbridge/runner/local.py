@@ -14,7 +14,9 @@ from imbridge.paths import Home
 from imbridge.plugins import create_agent
 from imbridge.ports.agent import PastSession, Traits
 from imbridge.ports.phrase import Phrase, phrase
+from imbridge.ports.runner import Skill
 from imbridge.ports.work import LeftRunning
+from imbridge.runner.skills.catalog import Catalog
 from imbridge.runner.spares import Spares
 from imbridge.runner.workplace import LocalWorkplace
 from imbridge.runner.workspace.opening import delete_task_folder
@@ -115,6 +117,11 @@ class LocalRunner:
         config = self._config.now
         adapter = create_agent(agent, config.agents[agent])
         return adapter.past_sessions(config.projects[project].path, os.environ)
+
+    async def skills(self, project: str, agent: str) -> Sequence[Skill]:
+        return (
+            await Catalog.of(self._config.now.projects[project], self._config.now, agent)
+        ).listing
 
     def reconfigured(self) -> None:
         """Agents that are at work finish their turns as they were started."""

@@ -28,6 +28,7 @@ from imbridge.runner.left_running import left_running, task_processes
 from imbridge.runner.proofs import Proofs
 from imbridge.runner.scoping import attachments_of
 from imbridge.runner.setup import set_up, set_up_ahead
+from imbridge.runner.skills.handing import TaskSkills
 from imbridge.runner.task_sandbox import TaskSandbox
 from imbridge.runner.toolbox import Toolbox
 from imbridge.runner.workspace.consent import NO_CONSENT, Consent
@@ -77,6 +78,7 @@ class LocalWorkplace:
         self.folder = str(sandbox.folders.workspace)
         self.isolated = sandbox.isolated
         self._attachments = attachments_of(sandbox.folders)
+        self._skills = TaskSkills(project, config, sandbox.folders)
         self._relay = _Relay()
         self._toolbox = Toolbox(sandbox.folders.settings / "toolbox", self._relay.act)
         sandbox.extra_path, sandbox.admit_host = self._toolbox.bin, self._relay.admit_host
@@ -164,6 +166,9 @@ class LocalWorkplace:
         async with self._changing:
             await self._prepare(consent := self._consent(self._relay.host))
             return await self._sandbox.sync(consent)
+
+    async def skill(self, agent: str, name: str, arguments: str) -> str | None:
+        return await self._skills.instructions(agent, name, arguments)
 
     async def remove_copy(self, *, output_too: bool = True, force: bool = False) -> Phrase | None:
         """Returns what would be lost, if the copy is kept."""
@@ -259,7 +264,7 @@ class LocalWorkplace:
             contained=self._project.level == "contained",
         )
         proofs = Proofs(name, self._project, self.config, self._home)
-        session = await proofs.start(launch, self._relay.tell)
+        session = await proofs.start(await self._skills.added_to(launch, name), self._relay.tell)
         self._sessions[name] = (model, session)  # first, so that a stop from now on ends it
         if not agent.traits.commands_only:
             self._agents_own = await asyncio.to_thread(task_processes, self._toolbox.bin)

@@ -27,6 +27,8 @@ _IMAGE_TYPES = {
     "image/gif": rb"GIF8[79]a",
     "image/webp": rb"(?s)RIFF....WEBP",
 }
+# Without the word `skill`, a name that is none may be a folder: "/tmp is full".
+_SKILL = re.compile(r"[/／](?P<certain>skill\s+)?(?P<name>\S+)\s*(?P<arguments>.*)", re.DOTALL)
 _LARGEST_IMAGE = 3_750_000  # models take 5 MB of base64; a larger image is passed as a file only
 
 
@@ -51,6 +53,7 @@ async def build_prompt(
     unheard = await _unheard(services, request, first=first)
     quotes = dict.fromkeys((*unheard, *_commands_since(services, request), *request.quotes))
     lines = [*quoted(services, request.address.chat, quotes), spoken(request)]
+    lines += await _skill(services, request, workplace)
     images = []
     for attachment in request.attachments:
         file = await _download(services, request, attachment)
@@ -91,6 +94,20 @@ async def thread_history(
         async with asyncio.timeout(_HISTORY_SECONDS):
             return await chat.history(request.address.place, _THREAD_MESSAGES, before)
     return ()
+
+
+async def _skill(services: Services, request: Request, workplace: Workplace) -> list[str]:
+    """The instructions of the skill that the request names, if any."""
+    if not (named := _SKILL.fullmatch(request.text)):
+        return []
+    task = services.store.tasks.get(request.task)
+    if task and (text := await workplace.skill(task.agent, named["name"], named["arguments"])):
+        return [text]
+    if named["certain"]:
+        raise Problem(
+            phrase("There is no skill `{name}`. `skills` lists them.", name=named["name"])
+        )
+    return []
 
 
 async def _unheard(services: Services, request: Request, *, first: bool) -> Sequence[Quote]:

@@ -2,7 +2,7 @@
 
 from imbridge.delivery.compose import Bullet, Piece
 from imbridge.ports.phrase import phrase
-from imbridge.tasks.commands import choosing, deciding, looking, steering
+from imbridge.tasks.commands import choosing, deciding, looking, skills, steering
 from imbridge.tasks.commands.command import Command, Reply
 from imbridge.tasks.exchange import Exchange
 
@@ -27,7 +27,13 @@ def show_help(exchange: Exchange, _: str = "") -> Reply:
             for command in commands
             if command.help and (exchange.is_approver or not command.approvers_only)
         )
-    return reply
+    if not (task := skills.task_with_skills(exchange)):
+        return reply
+
+    async def with_skills() -> Reply:
+        return [*reply, *await skills.listing(exchange, task)]
+
+    return exchange.reply_later(with_skills)
 
 
 COMMANDS: tuple[Command, ...] = (
@@ -38,4 +44,5 @@ COMMANDS: tuple[Command, ...] = (
     # Telegram sends this when someone first opens the bot.
     Command(("start",), "start", None, show_help, only_if=lambda *_: False),
     *(command for _, commands in _GROUPS for command in commands),
+    *skills.COMMANDS,
 )
