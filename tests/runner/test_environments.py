@@ -1,8 +1,10 @@
 """The owner's environments work in a copy, test the copy's code, and are never changed."""
 
+import os
 import shutil
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +26,7 @@ build-backend = "{}"
 """
 SETUPTOOLS = PYPROJECT.format("setuptools==80.9.0", "setuptools.build_meta")
 POETRY = PYPROJECT.format("poetry-core>=2,<3", "poetry.core.masonry.api")
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")
 EDIT = "sed -i s/owners/tasks/ src/shop/__init__.py"
 
 
@@ -77,10 +80,12 @@ async def test_an_editable_install_by_pip_imports_the_copys_code_however_it_is_n
 
 
 @pytest.mark.usefixtures("either_way")
-async def test_an_environment_that_the_owner_activated_elsewhere(shop):
+@pytest.mark.parametrize("place", ["envs/shop", "shop/.venv"])
+async def test_an_environment_that_the_owner_activated_or_listed_for_copies(shop, place):
+    (shop.project / ".worktreeinclude").write_text(".venv/")
     python_project(shop, SETUPTOOLS)
     shop.link(package_manager("uv"))
-    venv = shop.account / "envs/shop"
+    venv = shop.account / place
     shop.env |= {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin:{shop.env['PATH']}"}
     shop.sh(f"uv venv -q {venv}; uv pip install -qe .")
     before, task = owners_files(shop), await shop.task()
@@ -182,13 +187,8 @@ async def test_caches_are_writable_and_the_owners_stay_as_they_are(shop):
 
 async def test_go_and_cargo_build_what_the_task_has_edited(shop):
     need_programs("go", "cargo")
-    shop.link(shutil.which("go"))
-    cargo = (
-        shop.sh(f"HOME=~root {shutil.which('rustup')} which cargo")
-        if shutil.which("rustup")
-        else None
-    )
-    shop.env["PATH"] += f":{cargo.rpartition('/')[0]}" if cargo else ""
+    shop.link(*map(shutil.which, ("go", "cargo", "rustc")))
+    shop.env["RUSTUP_HOME"] = RUSTUP_HOME  # if those two are rustup's
     files = {
         "go.mod": "module shop\ngo 1.19",
         "main.go": 'package main\nimport "fmt"\nfunc main() { fmt.Println("owners") }',
@@ -269,6 +269,23 @@ async def test_what_lies_beside_the_project_or_is_handed_in_from_inside_it_is_fo
     assert (await task.deliver()).files == ("docs/guide.md",)
     _, told = await task.fails("cat a.log")
     assert "`a.log` is not in the task's copy" in told
+
+
+USUAL_NEEDS = """
+import multiprocessing, os, socket
+print(multiprocessing.Pool(2).map(abs, [-1, -2]), os.isatty(os.openpty()[1]))
+for family, address in ((socket.AF_UNIX, "test.sock"), (socket.AF_INET, ("127.0.0.1", 0))):
+    server = socket.create_server(address, family=family)
+    print(socket.socket(family).connect_ex(server.getsockname()))
+"""
+
+
+@pytest.mark.parametrize("hosts", [None, []], ids=["open", "allow_hosts"])
+async def test_tests_can_have_a_process_pool_a_terminal_and_servers(shop, hosts):
+    (shop.project / "needs.py").write_text(USUAL_NEEDS)
+    task = await shop.task(allow_hosts=hosts)
+    assert await task.sh(f"{sys._base_executable} needs.py") == "[1, 2] True\n0\n0"
+    assert await task.deliver() is None
 
 
 async def test_with_no_sandbox_the_chat_warns_of_the_owners_environment(shop):

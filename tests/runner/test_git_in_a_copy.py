@@ -4,6 +4,7 @@ import asyncio
 import errno
 import os
 import subprocess
+import tracemalloc
 
 import pytest
 
@@ -134,7 +135,7 @@ async def test_thousands_of_branches_stop_no_delivery(shop):
 
 
 async def test_a_turn_that_only_reads_costs_one_launch_however_many_repositories(shop, monkeypatch):
-    shop.sh("for n in 1 2 3; do git init -q r$n; echo x > r$n/x; done")
+    shop.sh("for n in $(seq 30); do git init -q r$n; echo x > r$n/x; done")
     task = await shop.task()
     launches, spawn = [], task.launcher.spawn
     monkeypatch.setattr(task.launcher, "spawn", lambda p: launches.append(p) or spawn(p))
@@ -286,6 +287,20 @@ async def test_a_diff_past_the_limit_is_refused_and_its_work_delivered(shop):
     assert (await task.turn("seq 1000000 > old.txt; echo x > a")).insertions == 1_000_001
     with pytest.raises(Problem, match=r"larger than 5 MB.*`old\.txt`"):
         await task.diff()
+
+
+async def test_a_large_change_is_never_in_the_bridges_memory(shop):
+    task = await shop.task()
+    tracemalloc.start()
+    try:
+        assert (await task.turn("head -c 24000000 /dev/urandom > old.txt")).files == ("old.txt",)
+        with pytest.raises(Problem, match="larger than 5 MB"):
+            await task.diff()
+        assert await task.apply() == ("old.txt",)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 12_000_000
 
 
 @pytest.mark.parametrize("step", ["refresh", "sync"])

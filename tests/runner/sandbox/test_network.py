@@ -14,6 +14,7 @@ from imbridge.runner.sandbox import hosts
 from imbridge.runner.sandbox.hosts import Destination, Hosts
 from tests.runner.sandbox.machine import until, write
 from tests.runner.sandbox.servers import owners_proxy, web_server
+from tests.tools import need_programs
 
 CURL = "curl -sS --max-time 20"
 THROUGH_PROXY = f"{CURL} --noproxy ''"
@@ -131,6 +132,31 @@ async def test_an_unlisted_host_is_neither_reached_nor_looked_up(machine, upstre
         assert "reach `other.test`" in ran.explanation, ran.output
     assert "other.test" not in str([upstream.requests, looked_up])
     assert (await machine.run("echo other.test is misspelt; false")).explanation is None
+
+
+FETCH = """
+public class Fetch {
+    public static void main(String[] urls) throws Exception {
+        for (String url : urls) {
+            try {
+                java.net.URI.create(url).toURL().openStream().transferTo(System.out);
+            } catch (java.io.IOException error) {
+                System.out.println(error);
+            }
+        }
+    }
+}
+"""
+
+
+async def test_java_reaches_a_listed_host_and_no_other(machine, server):
+    need_programs("javac")
+    machine.enclose(allow_hosts=[host := f"repo.test:{server.port}"])
+    write(machine.workspace / "Fetch.java", FETCH)
+    ran = await machine.run(f"java Fetch.java http://{host}/a.jar https://other.test")
+    *_, fetched, refused = ran.output.splitlines()
+    assert fetched == "GET /a.jar"
+    assert "other.test:443 is not in allow_hosts" in refused
 
 
 async def test_a_new_host_is_asked_about_once_and_a_yes_is_remembered(machine, upstream):
