@@ -17,6 +17,7 @@ _Span = tuple[int, int]
 
 # Anything shorter is a placeholder, and masking it would blot out ordinary words.
 _SHORTEST_SECRET = 6
+_WINDOW, _OVERLAP = 2**19, 2**16  # bytes of a file
 
 # How each kind of token begins, and the rest of it. Every pattern starts with a literal, which is
 # what keeps the search fast. A lookbehind after it tells `sk-` from `disk-`, but not from `\nsk-`.
@@ -92,7 +93,13 @@ class Masker:
 
     def mask_bytes(self, data: bytes) -> bytes:
         """Every byte that is not part of a secret stays as it is."""
-        return _encode(self.mask(data.decode(errors="surrogateescape")))
+        pieces: list[bytes | memoryview] = []
+        view, done = memoryview(data), 0
+        for start, end in sorted(self._byte_spans(data)):
+            if start >= done:
+                pieces += view[done:start], MASK.encode()
+            done = max(done, end)
+        return b"".join((*pieces, view[done:])) if pieces else data
 
     def mask_unfinished(self, text: str) -> str:
         """Mask all that was streamed so far, less an end that may yet turn out to be a secret."""
@@ -114,6 +121,22 @@ class Masker:
             done = max(done, end)
         return "".join((*pieces, text[done:limit]))
 
+    def _byte_spans(self, data: bytes) -> Iterator[_Span]:
+        """In overlapping windows, because one long search would hold up every other thread."""
+        overlap = max([_OVERLAP, *(8 * len(secret) for secret in self._secrets)])
+        done, size = 0, _WINDOW
+        while done < len(data):
+            begin, is_last = max(0, done - overlap), done + size >= len(data)
+            text = data[begin : done + size].decode(errors="surrogateescape")
+            spans = sorted(self._spans(text))
+            if not is_last and _ends_in_long_secret(text, spans):
+                size *= 2
+                continue
+            # What touches a cut may be part of a word. The window beside this one has it whole.
+            first, last = _LONGEST_LABEL if begin else 0, len(text) - (not is_last)
+            yield from _in_bytes(text, (s for s in spans if first <= s[0] and s[1] <= last), begin)
+            done, size = done + size, _WINDOW
+
     def _spans(self, text: str) -> Iterator[_Span]:
         for secret in self._secrets:
             end = 0
@@ -130,6 +153,20 @@ class Masker:
 
 def _encode(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
+
+
+def _ends_in_long_secret(text: str, spans: list[_Span]) -> bool:
+    """One that the next window would not see from its start."""
+    starts = [start for start, end in spans if end == len(text)]
+    starts += (key.start for key in _keys(text) if key.may_continue(len(text)))
+    return any(len(text) - start > _OVERLAP // 8 for start in starts)
+
+
+def _in_bytes(text: str, sorted_spans: Iterable[_Span], offset: int) -> Iterator[_Span]:
+    position = 0
+    for start, end in sorted_spans:
+        position, offset = start, offset + len(_encode(text[position:start]))
+        yield offset, offset + len(_encode(text[start:end]))
 
 
 def _start_of_partial(secret: str, text: str) -> int:

@@ -160,6 +160,10 @@ class Home:
     def tasks(self) -> Path:
         return self.state / "tasks"
 
+    @property
+    def outbox(self) -> Path:
+        return self.state / "outbox"
+
     def session_lock(self, task_id: str) -> Path:
         """Held by whoever has the task's agent running: the bridge, or `imbridge attach`."""
         return self.tasks / task_id / "session.lock"

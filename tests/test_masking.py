@@ -5,6 +5,7 @@ import textwrap
 
 import pytest
 
+from imbridge import masking
 from imbridge.masking import Masker
 
 SECRET = 'hunter2:"pa ss"/é'
@@ -150,6 +151,20 @@ def test_ordinary_text_stays(text):
 def test_bytes_stay_as_they_are_around_a_secret():
     noise = random.Random(6).randbytes(10_000)
     assert masker.mask_bytes(noise + SECRET.encode() + noise) == noise + b"[masked]" + noise
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_file_is_masked_alike_wherever_its_windows_end(seed, monkeypatch):
+    monkeypatch.setattr(masking, "_WINDOW", 3000)
+    monkeypatch.setattr(masking, "_OVERLAP", 2048)
+    pieces = [
+        *(SECRET, *TOKENS, *(text.format(token) for text, token in LABELLED)),
+        *(lay_out([BEGIN, *key_lines(7, size=5000), END]) for lay_out in LAYOUTS.values()),
+        *(f"AIza{FILL * 200}", f"disk-{FILL}", f"AKIA{FILL.upper()}", "密钥\udcff" * 300),
+    ]
+    text = " ; ".join(random.Random(seed).choices(pieces, k=600))
+    wanted = masker.mask(text).encode(errors="surrogateescape")
+    assert masker.mask_bytes(text.encode(errors="surrogateescape")) == wanted
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ class Bridge:
         self.services = Services(
             live, store, audit, access, outlets, gate, desk, grants, queue, self._runner, reserve
         )
-        self.chats = Chats(self.services, outlets, masker)
+        self.chats = Chats(self.services, outlets, masker, home.outbox)
         self.started_at = time.time()
         self._masker = masker
         self._background = Background()

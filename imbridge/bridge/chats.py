@@ -4,6 +4,7 @@ import asyncio
 import logging
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 
 from imbridge.background import Background, cancel
 from imbridge.bridge.bot_locks import BotLocks
@@ -12,6 +13,7 @@ from imbridge.config.model import Config
 from imbridge.delivery.compose import Composer
 from imbridge.delivery.connection import Connection
 from imbridge.delivery.outlet import Outlet
+from imbridge.delivery.spool import Spool
 from imbridge.masking import Masker
 from imbridge.plugins import create_chat
 from imbridge.ports.chat import BadCredentials, Chat, ChatError
@@ -35,11 +37,14 @@ class _Link:
 
 
 class Chats:
-    def __init__(self, services: Services, outlets: dict[str, Outlet], masker: Masker) -> None:
+    def __init__(
+        self, services: Services, outlets: dict[str, Outlet], masker: Masker, outbox: Path
+    ) -> None:
         self.none_left = asyncio.Event()
         self._services = services
         self._outlets = outlets
         self._masker = masker
+        self._outbox = outbox
         self._links: dict[str, _Link] = {}
         self._bots = BotLocks()
         self._background = Background()
@@ -69,7 +74,8 @@ class Chats:
         for name, settings in config.chats.items():
             composer = Composer(settings.language, self._masker)
             if name in newcomers:
-                self._outlets[name] = Outlet(name, fresh[name], composer, self._services.store)
+                store, spool = self._services.store, Spool.of(self._outbox, name)
+                self._outlets[name] = Outlet(name, fresh[name], composer, store, spool)
             self._outlets[name].composer = composer
             if name in fresh:
                 self._connect(name, settings, fresh[name])

@@ -1,13 +1,15 @@
 """All that the core can send to one chat."""
 
+import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from imbridge.background import Background
+from imbridge.background import Background, in_thread
 from imbridge.delivery.compose import Composer, Markdown, Piece
 from imbridge.delivery.courier import Courier
+from imbridge.delivery.spool import Spool
 from imbridge.ports.chat import Chat, ChatError, File, MessageRef
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.split import plain
@@ -20,14 +22,16 @@ _MOST_ERRANDS = 16
 
 
 class Outlet:
-    def __init__(self, name: str, chat: Chat, composer: Composer, store: Store) -> None:
+    def __init__(
+        self, name: str, chat: Chat, composer: Composer, store: Store, spool: Spool
+    ) -> None:
         self.composer = composer
         self.courier = Courier(chat, store)
         self.live = Background()  # keeps cards and progress up to date
         self._errands = Background()
         self._store = store
-        for letter, file, sent in store.letters.unsent(name):
-            self.courier.send(letter, file, sent)
+        self._spool = spool
+        self._resume(store.letters.unsent(name))
 
     @property
     def chat(self) -> Chat:
@@ -53,7 +57,7 @@ class Outlet:
             letter = replace(letter, fallback_user=request.member.user_id)
         self.keep_and_send(letter, file)
 
-    def send_file(self, request: Request, file: File) -> None:
+    async def send_file(self, request: Request, file: File) -> None:
         name = self.composer.text(file.name)
         if len(file.content) > (limit := self.chat.abilities.upload_limit):
             raise Problem(
@@ -65,7 +69,11 @@ class Outlet:
             )
         refusal = self.render([phrase("The chat refused the file `{name}`.", name=name)])
         letter = Letter(request.address, (), task=request.task, file_name=name)
-        self.keep_and_send(replace(letter, without_file=refusal), self.composer.file(file.content))
+        content = await asyncio.to_thread(self.composer.file, file.content)
+        await in_thread(self._spool.write, letter.id, content)
+        letter = replace(letter, without_file=refusal)
+        self._store.when_possible(partial(self._store.letters.add, letter))
+        self._send_spooled(letter, content)
 
     def hint(self, address: Address, *pieces: Piece, task: str | None = None) -> bool:
         """Send status, if there is quota to spare. False if it was dropped."""
@@ -104,6 +112,22 @@ class Outlet:
         await self.live.close()
         await self._errands.close()
         await self.courier.close()
+
+    def _resume(self, unsent: list[tuple[Letter, bytes | None, int]]) -> None:
+        self._spool.keep_only({letter.id for letter, _, _ in unsent})
+        for letter, file, sent in unsent:
+            if file is not None or not letter.file_name:
+                self.courier.send(letter, file, sent)
+            elif (file := self._spool.read(letter.id)) is not None:
+                self._send_spooled(letter, file)
+            else:
+                lost = phrase("The file `{name}` was lost in a restart.", name=letter.file_name)
+                self.courier.send(replace(letter, parts=self.render([lost]), file_name=None))
+
+    def _send_spooled(self, letter: Letter, content: bytes) -> None:
+        remove = partial(self._spool.remove, letter.id)  # not before the letter is
+        arrival = self.courier.send(letter, content).arrival
+        arrival.add_done_callback(lambda _: self._store.when_possible(remove))
 
     def _letter(
         self, address: Address, pieces: Sequence[Piece], task: str | None

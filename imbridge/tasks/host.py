@@ -144,7 +144,7 @@ class Host:
             raise Problem(phrase("`{path}` is empty.", path=path))
         call = ToolCall(unique_id(), "send-file", Read((path,)), workplace.folder)
         await self._caller.admit(partial(workplace.assess, call))
-        self._outlet.send_file(self._request, await workplace.read_file(path, limit))
+        await self._outlet.send_file(self._request, await workplace.read_file(path, limit))
         return "Sent."
 
     async def _thread(self) -> str:

@@ -8,9 +8,10 @@ from adapters.chats.slack import plugin
 from imbridge.delivery import courier
 from imbridge.delivery.compose import Composer, Markdown
 from imbridge.delivery.outlet import Outlet
+from imbridge.delivery.spool import Spool
 from imbridge.masking import Masker
 from imbridge.paths import Home
-from imbridge.ports.chat import OutcomeUnknown, Place
+from imbridge.ports.chat import File, OutcomeUnknown, Place
 from imbridge.store import Store
 from imbridge.values import Address, Member, Request
 from tests.fakes.slack import FakeSlack
@@ -27,7 +28,7 @@ async def outlet(slack, tmp_path, monkeypatch):
     monkeypatch.setattr(courier, "_FIRST_BACKOFF", 0.001)
     chat = plugin.create(plugin.settings.model_validate(slack.settings()))
     with closing(Store(Home(tmp_path / "config.toml", tmp_path))) as store:
-        outlet = Outlet("slack", chat, Composer("en", Masker(())), store)
+        outlet = Outlet("slack", chat, Composer("en", Masker(())), store, Spool(tmp_path / "spool"))
         await chat.open()
         outlet.courier.opened.set()
         yield outlet
@@ -35,9 +36,13 @@ async def outlet(slack, tmp_path, monkeypatch):
         await chat.close()
 
 
-def answer(outlet, slack, text):
+def request(slack):
     address = Address("slack", Place(slack.room))
-    outlet.answer(Request("1", "k7m2", Member("slack", slack.sender), address, ""), Markdown(text))
+    return Request("1", "k7m2", Member("slack", slack.sender), address, "")
+
+
+def answer(outlet, slack, text):
+    outlet.answer(request(slack), Markdown(text))
 
 
 def spoil(outlet, method, error, when):
@@ -92,3 +97,24 @@ async def test_a_long_answer_whose_file_is_refused_comes_as_messages(outlet, sla
     await slack.message(lines[-1])
     shown = "\n".join(message.text for message in slack.posted)
     assert all(shown.count(line) == 1 for line in lines)
+
+
+async def test_files_outlast_a_restart_beside_the_database_and_go_once_sent(
+    outlet, slack, tmp_path
+):
+    outlet.courier.opened.clear()
+    for name in ("kept", "lost"):
+        await outlet.send_file(request(slack), File(f"{name}.txt", name.encode() * 100_000))
+    await outlet.close()
+    spool = tmp_path / "spool"
+    assert not any(b"keptkept" in file.read_bytes() for file in tmp_path.glob("state.db*"))
+    next(file for file in spool.iterdir() if b"lost" in file.read_bytes()).rename(spool / "stray")
+
+    with closing(Store(Home(tmp_path / "config.toml", tmp_path))) as store:
+        restarted = Outlet("slack", outlet.chat, outlet.composer, store, Spool(spool))
+        restarted.courier.opened.set()
+        await slack.message("lost.txt was lost in a restart")
+        await restarted.flush(60)
+        await restarted.close()
+        assert [m.file for m in slack.posted if m.file] == [b"kept" * 100_000]
+        assert (store.letters.unsent("slack"), [*spool.iterdir()]) == ([], [])

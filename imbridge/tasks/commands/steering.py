@@ -184,7 +184,7 @@ async def _show_diff(exchange: Exchange, task: Task, request: Request) -> Reply:
         return [phrase("This task has changed nothing.")]
     if len(patch) <= _LONGEST_INLINE_DIFF:
         return [Code(patch.decode(errors="replace"), "diff")]
-    exchange.outlet.send_file(request, File(f"{task.id}.diff", patch))
+    await exchange.outlet.send_file(request, File(f"{task.id}.diff", patch))
     return []
 
 
