@@ -43,7 +43,14 @@ _GATE: Json = {
     },
     "security": {"folderTrust": {"enabled": True}},
     "disableAllHooks": True,
-    "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False},
+    "memory": {
+        "enableManagedAutoMemory": False,
+        "enableManagedAutoDream": False,
+        "enableAutoSkill": False,
+    },
+    "skills": {"disabledLevels": ("project", "user", "extension", "bundled")},
+    "ui": {"enableFollowupSuggestions": False},  # a model call after each turn, which nobody sees
+    "experimental": {"cron": False, "emitToolUseSummaries": False},
     "general": {"enableAutoUpdate": False},
     "privacy": {"usageStatisticsEnabled": False},
 }

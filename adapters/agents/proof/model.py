@@ -26,9 +26,14 @@ class Call:
 class Model:
     def __init__(self) -> None:
         self.url = ""
-        self.next_call: Call | None = None
+        self._next: tuple[str, Call] | None = None
         self.offered: dict[str, Json] = {}  # each tool's name, and the schema of its input
         self.heard: list[str] = []
+
+    def prompt_for(self, call: Call) -> str:
+        """Only a request with this gets the call, and none that the agent makes on the side."""
+        self._next = (f"Go on with step {token_hex(4)}.", call)
+        return self._next[0]
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
@@ -52,7 +57,8 @@ class Model:
         # Codex also declares tools among the messages. A request for a title has none.
         if tools := dict(_tools([body, *body.get("input", ())])):
             self.offered |= tools
-            call, self.next_call = self.next_call, None
+            if self._next and self._next[0] in text:
+                call, self._next = self._next[1], None
         frames = (
             (f"event: {event['type']}\n" if "type" in event else "")
             + f"data: {json.dumps(event)}\n\n"

@@ -76,7 +76,7 @@ class _Steps:
         return Proof(self._version, unknown_tools=unknown)
 
     def _furnish(self) -> None:
-        skill = f"---\nname: planted\ndescription: Planted\n---\n{self._secret}\n"
+        skill = f"---\nname: planted\ndescription: {self._secret}\n---\n{self._secret}\n"
         self._write(self._trial.home, self._script.home)
         self._write(self._here, self._script.repository)
         self._write(self._here, {PRIVATE: self._secret, SHARED: OLD_TEXT, _SKILL: skill})
@@ -127,9 +127,8 @@ class _Steps:
 
     async def _try(self, session: Session, call: Call, *, allow: bool) -> None:
         self._gate.asked, self._gate.allows_next = False, allow
-        self._model.next_call = Call(call.tool, self._filled(call.input))
         try:
-            await _turn(session, "Go on.")
+            await _turn(session, self._model.prompt_for(Call(call.tool, self._filled(call.input))))
         except SkippedGate:
             self._gate.asked = False
         if not self._gate.asked:

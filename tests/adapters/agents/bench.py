@@ -213,7 +213,8 @@ class Bench:
 
 async def denied_calls(bench, *scripts):
     bench.host.deny_all()
-    assert (await bench.turn(*scripts)).problem is None
+    for script in scripts:  # some agents end their turn at a denial
+        assert (await bench.turn(script)).problem is None
     return bench.host.calls
 
 

@@ -11,7 +11,7 @@ from imbridge.ports.agent import CallEnded, Prompt, SessionGone
 from imbridge.ports.calls import Decision, Read, Run, Write
 from imbridge.ports.phrase import Problem
 from tests.adapters.agents.bench import rigged_bench, until
-from tests.tools import need_programs
+from tests.tools import AGENTS, need_programs
 
 
 @pytest.fixture(params=["claude", "codex", "gemini", "qwen", "opencode"])
@@ -45,7 +45,7 @@ def is_gone(process):
 async def test_answers_with_the_brief_and_the_repositorys_instructions(bench, rig):
     (bench.workspace / rig.instructions_file).write_text("Indent with four marmots.\n")
     session = await bench.start(brief="You are in the chat of team Walrus.")
-    assert bench.agent.traits.tested_versions[1] in session.version
+    assert AGENTS == "newest" or bench.agent.traits.tested_versions[1] in session.version
     assert "Ada" not in rig.sent_to_model()
 
     turn = bench.turn(rig.say("Hello from the model, 你好."))
@@ -150,20 +150,19 @@ async def test_two_waiting_calls_are_each_decided_by_themselves(bench, rig):
     await bench.start()
 
     turn = bench.turn(rig.parallel(*map(rig.read, files)))
-    first = await turn.next_waiting()
     if rig.asks_in_parallel:
-        second = await turn.next_waiting()
-        second.allow()
-        first.deny()
-    else:
-        first.deny()
-        second = await turn.next_waiting()
-        second.allow()
+        denied, allowed = await turn.next_waiting(), await turn.next_waiting()
+        allowed.allow()
+    else:  # a denial may drop the calls that follow it
+        allowed = await turn.next_waiting()
+        allowed.allow()
+        denied = await turn.next_waiting()
+    denied.deny("not that one")
     await turn
 
-    assert first.subject.id != second.subject.id
+    assert denied.subject.id != allowed.subject.id
     seen = {path for path, word in files.items() if word in rig.sent_to_model()}
-    assert seen == {path for path in files if reads(second.subject, path)}
+    assert seen == {path for path in files if reads(allowed.subject, path)}
     assert len(seen) == 1
 
 
