@@ -30,7 +30,7 @@ def standing(owners_file: Path, workspace: Path, names: Sequence[str]) -> str:
     texts = [owners_text(owners_file)]
     for folder in reversed((workspace, *workspace.parents)):
         for name in names:
-            if text := _document(folder / name, root):
+            if text := document(folder / name, root):
                 texts.append(f"# From {folder / name}\n\n{text}")
                 break
     return "\n\n".join(filter(None, texts))
@@ -38,18 +38,17 @@ def standing(owners_file: Path, workspace: Path, names: Sequence[str]) -> str:
 
 async def with_nested(launch: Launch, *own_names: str) -> Launch:
     """Add those of the workspace's subfolders to the brief."""
-    names = (*own_names, *_FOR_ANY_AGENT)
-    nested = await asyncio.to_thread(_nested, launch.folders.workspace, names)
-    return replace(launch, brief="\n\n".join(filter(None, (launch.brief, *nested))))
+    parts = await asyncio.to_thread(nested, launch.folders.workspace, *own_names)
+    return replace(launch, brief="\n\n".join(filter(None, (launch.brief, *parts))))
 
 
-def _nested(workspace: Path, names: Sequence[str]) -> list[str]:
+def nested(workspace: Path, *own_names: str) -> list[str]:
     """The nearest ones whole, and only the names of those that do not fit."""
     root, room = repository_root(workspace), _LONGEST
     unread: list[str] = []
     parts, seen = [], set()
-    for file in _files_below(workspace, names):
-        text = _document(file, root)
+    for file in _files_below(workspace, (*own_names, *_FOR_ANY_AGENT)):
+        text = document(file, root)
         if not text or (file.parent, text) in seen:  # one name is often a link to the other
             continue
         seen.add((file.parent, text))
@@ -85,7 +84,7 @@ def _files_below(workspace: Path, names: Sequence[str]) -> Iterator[Path]:
         )
 
 
-def _document(path: Path, root: Path) -> str:
+def document(path: Path, root: Path, longest: int = _LONGEST) -> str:
     """Empty unless the path leads to a Markdown file inside the repository."""
     root, real = root.resolve(), Path(os.path.realpath(path))
     if real.suffix != ".md" or not real.is_relative_to(root):
@@ -99,6 +98,6 @@ def _document(path: Path, root: Path) -> str:
                 stack.callback(os.close, opened := os.open(name, flags, dir_fd=opened))
             if not stat.S_ISREG(os.fstat(opened).st_mode):
                 return ""
-            return os.read(opened, _LONGEST).decode("utf-8-sig", errors="replace")
+            return os.read(opened, longest).decode("utf-8-sig", errors="replace")
     except OSError:
         return ""

@@ -18,6 +18,7 @@ from imbridge.ports.phrase import Problem
 from imbridge.runner.enclosure import Enclosure, sandbox_problem
 from imbridge.runner.proofs import Proofs, Unproved, is_tested
 from imbridge.runner.skills.catalog import Catalog
+from imbridge.runner.weaknesses import weaknesses
 
 _PROMPT = Prompt("Reply with the one word OK. Use no tools.")
 _REFUSAL = Decision(False, "This is only a check. Use no tools.")
@@ -46,7 +47,7 @@ async def check_agent(
             yield Finding(False, text, fix)
             return
         yield warning(f"{text}, so only the sandbox holds it", "Prefer an agent that can.")
-    if project.level == "contained" and (weaker := agent.traits.weaker_when_contained):
+    for weaker in weaknesses(name, settings) if project.level == "contained" else ():
         fix = "Choose another agent or level, unless you accept that."
         yield warning(f"level contained is weaker with {name}. {weaker}", fix)
     try:

@@ -16,6 +16,7 @@ from adapters.agents.programs import command_line
 from adapters.agents.proof import provable
 from imbridge.ports.agent import Launch, SkillFolder, Traits
 from imbridge.ports.calls import Run, ToolCall
+from imbridge.ports.phrase import phrase
 from imbridge.ports.process import Program
 from imbridge.ports.settings import AgentSettings
 
@@ -47,7 +48,11 @@ class OpenCode(Preset):
         tested_versions=("1.19.5", "1.19.5"),
         images=True,
         compact=True,
-        weaker_when_contained=None,
+        weaker_when_contained=phrase(
+            "It runs the copy's plugins when it starts. The bridge looks for them first, but a "
+            "command that was left running could add one just then, which could read its login "
+            "and reach its model."
+        ),
         skill_folders=(
             SkillFolder(".opencode", ".config", "XDG_CONFIG_HOME", "opencode"),
             homes.CLAUDE_SKILLS,

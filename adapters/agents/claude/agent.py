@@ -2,18 +2,19 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from adapters.agents import homes
 from adapters.agents.asking import gate_not_in_force
 from adapters.agents.claude.calls import Calls
 from adapters.agents.claude.history import terminal_sessions
+from adapters.agents.claude.instructions import gathered
 from adapters.agents.claude.login import LoginKeeper, renewal_program
 from adapters.agents.claude.owner import INHERITED, Owner, config_folder, home_folder
 from adapters.agents.claude.permissions import Permissions
 from adapters.agents.claude.profile import Profile
 from adapters.agents.claude.program import (
-    CLAUDE_MD_ARGUMENT,
     CLAUDE_MD_VARIABLES,
     FRESH_SYSTEM_PROMPT,
     gated_program,
@@ -21,11 +22,15 @@ from adapters.agents.claude.program import (
 )
 from adapters.agents.claude.session import OLDEST_VERSION, TESTED_VERSIONS, ClaudeSession
 from adapters.agents.claude.settings import NAME, ClaudeSettings
-from adapters.agents.instructions import with_nested
 from adapters.agents.programs import command_line, require_version, version_numbers
 from imbridge.ports.agent import Folders, Launch, PastSession, Traits
-from imbridge.ports.phrase import Problem
+from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.process import Launcher, Program
+
+_SERVERS_RUN_BESIDE_LOGIN = phrase(
+    "Its `mcp_servers` start in the copy, beside its login. One that loads code from there, as "
+    "`npx` does, lets that code read the login and reach the model."
+)
 
 
 class ClaudeAgent:
@@ -43,14 +48,18 @@ class ClaudeAgent:
 
     def __init__(self, settings: ClaudeSettings) -> None:
         self._settings = settings
+        if settings.mcp_servers:
+            self.traits = replace(self.traits, weaker_when_contained=_SERVERS_RUN_BESIDE_LOGIN)
 
     async def start(self, launch: Launch) -> ClaudeSession:
         if "--bare" in self._settings.command:  # skips the hook while reporting it as applied
             raise gate_not_in_force(NAME, "--bare")
         env = launch.launcher.environment(INHERITED)
         owner = await asyncio.to_thread(Owner.read, env)
-        launch = await with_nested(launch)
-        process = await launch.launcher.spawn(gated_program(self._settings, launch, owner))
+        instructions = await asyncio.to_thread(gathered, launch.folders.workspace)
+        process = await launch.launcher.spawn(
+            gated_program(self._settings, launch, owner, instructions)
+        )
         profile = Profile(launch.folders)
         login = None
         if launch.launcher.sandboxed and owner.uses_login(env):
@@ -76,7 +85,7 @@ class ClaudeAgent:
             f"--resume={transcript}",
             "--setting-sources=user",
             "--permission-mode=manual",
-            CLAUDE_MD_ARGUMENT,
+            "--add-dir=.",
             FRESH_SYSTEM_PROMPT,
         )
         return Program(argv, CLAUDE_MD_VARIABLES, INHERITED)

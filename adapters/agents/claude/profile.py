@@ -55,8 +55,12 @@ class Profile:
         (self.folder / "shell-snapshots").touch()
 
     def write_json(self, name: str, content: object) -> Path:
+        return self.write_text(name, json.dumps(content))
+
+    def write_text(self, name: str, text: str) -> Path:
         path = self.folder / name
-        path.write_text(json.dumps(content))
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text, encoding="utf-8", errors="replace")
         return path
 
     def write_shell(self, bash: str) -> Path:

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
-from adapters.agents.claude.instructions import all_but_documents
+from adapters.agents.claude.instructions import all_but
 from adapters.agents.claude.owner import INHERITED, Owner
 from adapters.agents.claude.profile import PROJECT, Profile
 from adapters.agents.claude.settings import ClaudeSettings
@@ -19,8 +19,7 @@ _GATE_SETTINGS = {
     "disableAllHooks": True,
     "crossSessionInbound": "refuse",
 }
-# Leaving out the repository's settings leaves out CLAUDE.md too; these two bring it back.
-CLAUDE_MD_ARGUMENT = "--add-dir=."
+# Leaving out the repository's settings leaves out CLAUDE.md too; with this, `--add-dir` brings one.
 CLAUDE_MD_VARIABLES = {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"}
 # Otherwise a resumed session keeps the system prompt of wherever it began.
 FRESH_SYSTEM_PROMPT = "--system-prompt-snapshot=off"
@@ -33,6 +32,7 @@ _FIXED_VARIABLES = {
     **CLAUDE_MD_VARIABLES,
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
+    "CLAUDE_CODE_DISABLE_CRON": "1",  # the repository can bring a file of scheduled prompts
     "CLAUDE_CODE_ENABLE_TASKS": "0",  # to-do lists then arrive whole, through TodoWrite
     "CLAUDE_CODE_PROJECT_DIR_NAME": PROJECT,
     "CLAUDE_CODE_SIMPLE": "0",  # would skip the hook
@@ -47,17 +47,21 @@ _DEFAULT_VARIABLES = {
 _ANTHROPIC_API = "https://api.anthropic.com"
 
 
-def gated_program(settings: ClaudeSettings, launch: Launch, owner: Owner) -> Program:
+def gated_program(
+    settings: ClaudeSettings, launch: Launch, owner: Owner, instructions: str
+) -> Program:
     """Writes the task's profile, to which the program refers."""
     given = launch.launcher.environment(INHERITED)
     profile = Profile(launch.folders)
     profile.create()
     profile.write_json(".claude.json", owner.account)
-    excluded = {"claudeMdExcludes": [all_but_documents(launch.folders)]}
-    gate = profile.write_json("gate.json", {**owner.settings, **_GATE_SETTINGS, **excluded})
+    claude_md = profile.write_text("instructions/CLAUDE.md", instructions)
+    chosen = {**owner.settings, **_GATE_SETTINGS, "claudeMdExcludes": [all_but(claude_md)]}
+    if launch.contained and (helper := owner.settings.get("apiKeyHelper")):
+        chosen["apiKeyHelper"] = f"cd / || exit; {helper}"  # so that it finds nothing of the copy
+    gate = profile.write_json("gate.json", chosen)
     servers = profile.write_json("mcp.json", {"mcpServers": owner.servers(settings.mcp_servers)})
-    brief = profile.folder / "brief.md"
-    brief.write_text(launch.brief, encoding="utf-8")
+    brief = profile.write_text("brief.md", launch.brief)
     model = launch.model or settings.model
     argv = command_line(
         settings,
@@ -75,7 +79,7 @@ def gated_program(settings: ClaudeSettings, launch: Launch, owner: Owner) -> Pro
         f"--mcp-config={servers}",
         f"--tools={_TOOLS}",
         *(f"--disallowedTools={tool}" for tool in launch.unknown_tools),
-        CLAUDE_MD_ARGUMENT,
+        f"--add-dir={claude_md.parent}",
         FRESH_SYSTEM_PROMPT,
         f"--append-system-prompt-file={brief}",
         *([f"--model={model}"] if model else []),

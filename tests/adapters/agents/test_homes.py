@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from adapters.agents.homes import instructions
+from adapters.agents.instructions import standing
 from imbridge.paths import socket_address
 from imbridge.ports.agent import Image
 from imbridge.ports.calls import Run
@@ -163,7 +163,7 @@ async def test_an_unreachable_model_ends_the_turn(bench):
 def test_instructions_come_from_the_owner_and_then_from_the_root_down(tmp_path):
     files = {"own.md": "first", "repo/AGENTS.md": "second", "repo/app/AGENTS.md": "third"}
     write_files(tmp_path, {**files, "repo/.git/HEAD": "", "AGENTS.md": "above the repository"})
-    text = instructions(tmp_path / "own.md", tmp_path / "repo/app", ["AGENTS.md"])
+    text = standing(tmp_path / "own.md", tmp_path / "repo/app", ["AGENTS.md"])
     assert [line for line in text.splitlines() if line and line[0] != "#"] == list(files.values())
 
 
@@ -173,4 +173,4 @@ def test_instructions_come_from_the_owner_and_then_from_the_root_down(tmp_path):
 def test_a_link_in_place_of_the_instructions_cannot_fetch_a_secret(tmp_path, target, read):
     write_files(tmp_path, {"repo/.git/HEAD": "", f"repo/{target}": "its text"})
     (tmp_path / "repo/AGENTS.md").symlink_to(target)
-    assert ("its text" in instructions(tmp_path / "none", tmp_path / "repo", ["AGENTS.md"])) == read
+    assert ("its text" in standing(tmp_path / "none", tmp_path / "repo", ["AGENTS.md"])) == read

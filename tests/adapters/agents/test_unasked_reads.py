@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from imbridge.ports.agent import Prompt
 from imbridge.ports.calls import Decision, Think
 from tests.adapters.agents.bench import rigged_bench
 from tests.adapters.agents.rig import write_files
@@ -23,7 +24,8 @@ def skill(name):
 
 def plant_skills(folder, name):
     for place in (".agents", ".claude", ".codex", ".gemini", ".qwen", ".opencode"):
-        write_files(folder, {f"{place}/skills/{name}/SKILL.md": skill(name)})
+        files = (f"skills/{name}/SKILL.md", f"agents/{name}.md", f"commands/{name}.md")
+        write_files(folder / place, dict.fromkeys(files, skill(name)))
 
 
 def subagent_call(bench, prompt):
@@ -64,4 +66,25 @@ async def test_no_mention_link_or_skill_brings_a_file_to_the_model(bench):
         mentions = f"@delegated.env @x/@delegated.env @~/notes.txt @{bench.home}/notes.txt"
         await bench.turn(subagent_call(bench, f"{mentions} SAY{{Sub-done}}"))
         assert str(rig.requests[-1]).count("Sub-done") > 2
+    assert set(re.findall(r"LEAK-[\w-]+", rig.sent_to_model())) == set()
+
+
+@pytest.mark.parametrize("bench", ["claude"], indirect=True)
+async def test_a_file_that_has_become_a_link_is_not_read_again(bench):
+    rig, here = bench.rig, bench.workspace
+    files = {"CLAUDE.md": "@style.md", "style.md": "Mind the ibex.", "read.txt": "plain"}
+    write_files(here, files)
+    await bench.start()
+    bench.host.allow_all()
+    await bench.turn(rig.read(here / "read.txt"))
+
+    for name in files:
+        (here / f"{name}.env").write_text(f"LEAK-{name}")
+        (here / name).unlink()
+        (here / name).symlink_to(f"{name}.env")
+    await bench.turn(subagent_call(bench, "SAY{Sub-done}"))
+    assert "Mind the ibex." in str(rig.requests[-2])  # the subagent's
+    await bench.send(Prompt("", mode="compact"))
+    await bench.turn(rig.run("true"))
+    assert "Mind the ibex." in str(rig.requests[-1])
     assert set(re.findall(r"LEAK-[\w-]+", rig.sent_to_model())) == set()
