@@ -64,13 +64,15 @@ def _python(project: Path) -> Iterator[Commands]:
 
 def _python_setup(project: Path, files: dict[str, str]) -> tuple[str, str]:
     """And the words in front of a command that runs in the environment."""
-    if _nearby(project, "uv.lock"):
+    present = [name for name in USUAL_NAMES if is_python_environment(project / name)]
+    # The project may have a lock file for uv, and its owner use pip all the same.
+    by_uv = not present or re.search(r"(?m)^uv =", _text(project / present[0] / "pyvenv.cfg"))
+    if by_uv and _nearby(project, "uv.lock"):
         return "uv sync --inexact", "uv run "  # the owner's extras and groups stay
     if (project / "poetry.lock").exists() or "[tool.poetry" in files.get("pyproject.toml", ""):
         return "poetry install", "poetry run "
-    for name in USUAL_NAMES:
-        if is_python_environment(project / name):
-            return "", f"{name}/bin/"
+    if present:
+        return "", f"{present[0]}/bin/"
     wanted = [
         f"-r {file.name}"
         for file in sorted(project.glob("requirements*.txt"))

@@ -29,6 +29,7 @@ from imbridge.store import Store
 from imbridge.values import shortened
 
 _AT_REST = ("idle", "interrupted", "forgotten")
+_SPARE, _SERVING = "spare", "running a process"
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,9 +90,9 @@ def remove(ctx: click.Context, home: Home, names: tuple[str, ...], force: bool) 
         raise failure(f"There is no task {unknown[0]}. `imbridge tasks` lists them.")
     removed = []
     for row in (rows[task_id(name)] for name in names):
-        with suppress(NotRunning):
-            order(home, "release", task=row.id)
         removed.append(asyncio.run(_remove(home, config, row, force=force)))
+        if removed[-1] and not row.copy:
+            click.echo(f"{row.id}: has no copy.")
     if not all(removed):
         ctx.exit(1)
 
@@ -120,11 +121,13 @@ def _config(home: Home) -> Config:
 def _rows(home: Home) -> list[_Row]:
     states: dict[str, str] = {}
     with suppress(NotRunning):
-        states = {task["id"]: task["state"] for task in order(home, "status")["tasks"]}
+        status = order(home, "status")
+        states = {process["task"]: _SERVING for process in status.get("left_running", [])}
+        states |= {task["id"]: task["state"] for task in status["tasks"]}
     rows = {row.id: row for row in _stored(home, states)}
     for folder in sorted(home.tasks.glob("*/")):
         if folder.name not in rows:
-            disk, state = OnDisk.read(folder), "spare" if (folder / MARK).exists() else "forgotten"
+            disk, state = OnDisk.read(folder), _SPARE if (folder / MARK).exists() else "forgotten"
             rows[folder.name] = _Row(
                 folder.name, state, None, disk.repository, None, None, disk.branch, disk.copy
             )
@@ -148,7 +151,7 @@ def _stored(home: Home, states: dict[str, str]) -> Iterator[_Row]:
 
 async def _prune(home: Home, config: Config, rows: list[_Row]) -> None:
     for row in rows:
-        if row.state in _AT_REST:
+        if row.state != _SPARE:
             await _remove(home, config, row, force=False)
     folders = {project.path for project in config.projects.values()}
     folders.update(Path(row.folder) for row in rows if row.folder)
@@ -158,13 +161,15 @@ async def _prune(home: Home, config: Config, rows: list[_Row]) -> None:
             click.echo(
                 f"Deleted merged branches of earlier tasks in {repository.root}: {len(gone)}."
             )
-    click.echo("Nothing else can go without losing work.")
+    left = _size(size_on_disk(home.tasks))
+    click.echo(f"Tasks now take {left}. `imbridge tasks` lists them.")
 
 
 async def _remove(home: Home, config: Config, row: _Row, *, force: bool) -> bool:
     folder = home.tasks / row.id
     if row.state not in _AT_REST:
-        click.echo(f"{row.id}: kept, because it is {row.state}.")
+        advice = "" if row.state == _SPARE else f" `imbridge stop {row.id}` ends that."
+        click.echo(f"{row.id}: kept, because it is {row.state}.{advice}")
         return False
     if not (folder.exists() and row.folder):
         return True
@@ -173,6 +178,8 @@ async def _remove(home: Home, config: Config, row: _Row, *, force: bool) -> bool
     if not project or str(project.path) != row.folder:
         project = Project(path=Path(row.folder))
     try:
+        with suppress(NotRunning):
+            order(home, "release", task=row.id)  # its agent outlives a turn by some minutes
         async with aclosing(LocalWorkplace(row.id, project, config, home)) as workplace:
             if work := await workplace.remove_copy(output_too=False, force=force):
                 advice = f"`imbridge tasks remove --force {row.id}` discards them."

@@ -63,7 +63,8 @@ async def test_a_script_gets_a_private_commented_configuration(owner, init):
             "uv run pytest -q",
         ),
         ({"pyproject.toml": "[tool.poetry]\npytest"}, "poetry install", "poetry run pytest -q"),
-        ({"setup.py": "", "conftest.py": "", ".venv/pyvenv.cfg": ""}, "", ".venv/bin/pytest -q"),
+        ({"setup.py": "", "uv.lock": "pytest", ".venv/pyvenv.cfg": ""}, "", ".venv/bin/pytest -q"),
+        ({"setup.py": "", "uv.lock": "", ".venv/pyvenv.cfg": "uv = 0.9"}, "uv sync --inexact", ""),
         (
             {"package.json": '\ufeff{"scripts": {"test": "tape"}}\r\n', "pnpm-lock.yaml": ""},
             "pnpm install --frozen-lockfile",

@@ -135,9 +135,10 @@ async def test_the_owner_lists_tasks_and_removes_only_what_is_delivered_or_merge
     assert all(row["bytes"] > 0 and row["copy"] for row in rows)
     assert f"imbridge/{loose}" in (await team.cli("tasks")).stdout
     assert (await team.cli("tasks", "remove", applied)).returncode == 0
-    await team.stop()
+    assert "has no copy" in (await team.cli("tasks", "remove", applied)).stdout
 
     pruned = await team.cli("tasks", "prune")
+    await team.stop()
     assert f"{loose}: kept, for files that are in no commit: report.pdf" in pruned.stdout
     assert [copy.parent.name for copy in copies(team) if any(copy.iterdir())] == [loose]
     left = {f"imbridge/{loose}", "imbridge/open"}

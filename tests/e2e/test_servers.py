@@ -44,6 +44,8 @@ async def test_status_shows_a_server_a_second_task_is_told_who_has_the_port_and_
     assert f"node server.js {port}, on port {port}" in status.text.replace("`", "")
     (left,) = json.loads((await team.cli("status", "--json")).stdout)["left_running"]
     assert (left["task"], left["ports"]) == (first, [port])
+    pruned = await team.cli("tasks", "prune")
+    assert f"{first}: kept, because it is running a process" in pruned.stdout
 
     await serve(team, team.approver)
     assert first in (await team.hears(f"Port {port} is held by task")).text
