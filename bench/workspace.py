@@ -64,6 +64,15 @@ def generate(project: Path, count: int) -> None:
         (project / f"note{number}.txt").write_text("untracked\n")
 
 
+def nest(project: Path, count: int) -> None:
+    for number in range(count):
+        (inner := project / f"nested{number}").mkdir()
+        (inner / "README.md").write_text("nested\n")
+        git(inner, "init")
+        git(inner, "add", "-A")
+        git(inner, "commit", "-m", "Generate")
+
+
 def plain_round(project: Path, name: str, watch: Stopwatch) -> None:
     os.sync()
     with watch.timing(PLAIN):
@@ -91,10 +100,11 @@ async def bridge_round(project: Project, home: Home, name: str, watch: Stopwatch
     await workspace.close()
 
 
-async def measure(folder: Path, count: int, rounds: int) -> Stopwatch:
+async def measure(folder: Path, count: int, nested: int, rounds: int) -> Stopwatch:
     project = Project(path=folder / "project", sandbox="required")
     home, watch = Home(folder / "state/config.toml", folder / "state"), Stopwatch()
     generate(project.path, count)
+    nest(project.path, nested)
     # The two take turns at going first. Nothing is deleted in between: that slows the next one.
     for number in range(rounds):
         if number % 2:
@@ -108,14 +118,15 @@ async def measure(folder: Path, count: int, rounds: int) -> Stopwatch:
 
 @click.command(help=__doc__)
 @click.option("--files", multiple=True, default=(5_000, 50_000), type=click.IntRange(500))
+@click.option("--nested", default=0, type=click.IntRange(0), help="Repositories inside it.")
 @click.option("--rounds", default=7, type=click.IntRange(1))
-def main(files: tuple[int, ...], rounds: int) -> None:
+def main(files: tuple[int, ...], nested: int, rounds: int) -> None:
     with TemporaryDirectory() as name:
         account = Path(name).resolve()
         (account / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.org\n")
         os.environ["HOME"] = str(account)
         for count in files:
-            watch = asyncio.run(measure(account / str(count), count, rounds))
+            watch = asyncio.run(measure(account / str(count), count, nested, rounds))
             click.echo(f"{count:,} files, median of {rounds} (fastest to slowest)")
             for step, seconds in watch.seconds.items():
                 spread = f"({min(seconds):.3f} to {max(seconds):.3f})"
