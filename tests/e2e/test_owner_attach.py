@@ -2,8 +2,15 @@
 
 import json
 
+from tests.adapters.agents.rig import write_files
+from tests.adapters.agents.rigs.codex import CodexRig
 from tests.owner import Terminal
 from tests.team import eventually, run, say, task_of
+
+
+def pasted(text):
+    """Codex takes an Enter that follows fast typing for a new line."""
+    return f"\x1b[200~{text}\x1b[201~"
 
 
 async def test_the_terminal_continues_the_session_and_the_chat_takes_it_back(team):
@@ -40,6 +47,39 @@ async def test_the_terminal_continues_the_session_and_the_chat_takes_it_back(tea
     assert team.git("show", f"imbridge/{task}:notes.txt") == "from the terminal\n"
     await team.sender.writes("RECALL{}")
     assert "quokka" in (await team.hears("wombat")).text
+
+
+async def test_codex_continues_in_the_terminal_and_in_the_tasks_copy(team):
+    rig = CodexRig(team.owner.account, team.project)
+    async with rig.model():
+        write_files(rig.home, rig.home_files())
+        team.with_git().settings["agent"] = "codex"
+        team.config["agents"]["codex"] = rig.table()
+        await team.start()
+        await team.sender.writes("mind the quokka " + say("Noted."))
+        task = task_of(await team.hears("Noted."))
+
+        with Terminal(team.owner) as terminal:
+            terminal.type(f"imbridge attach {task}\n")
+            await terminal.shows("restricted")  # the copy's own settings stay off
+            terminal.type("\r")
+            await terminal.shows("quokka")
+            command = f"echo hello > made; cp {team.project}/made seen"  # by the project's path
+            terminal.type(pasted(f"{run(command)} {say('Both-noted.')} wombat"))
+            await terminal.shows("wombat")
+            terminal.type("\r")
+            await eventually(lambda: "function_call_output" in rig.sent_to_model())
+            await terminal.shows("Both-noted")
+            terminal.type(pasted("/exit"))
+            await terminal.shows("exit")
+            terminal.type("\r")
+            assert f"imbridge apply {task}" in await terminal.ends()
+
+        assert team.git("show", f"imbridge/{task}:seen") == "hello\n"
+        assert not (team.project / "made").exists()
+        await team.sender.writes(say("Back."))
+        await team.hears("Back.")
+        assert "wombat" in str(rig.requests[-1])
 
 
 async def test_the_agent_gets_the_owners_variables_without_the_chats_credentials(team):

@@ -216,7 +216,10 @@ class CodexSession:
             self._turn.news.put_nowait(Busy())
 
     def _item_completed(self, item: Json) -> None:
-        if item["type"] == "agentMessage":
+        if item["type"] == "agentMessage" and item.get("delivery") == "async":
+            # From a tool that tells or asks without waiting. The answer would replace it.
+            self.report(Notice(phrase("{agent} says: {text}", agent="Codex", text=item["text"])))
+        elif item["type"] == "agentMessage":
             self._turn.answer = item["text"] or self._turn.answer
         elif item["type"] == "plan":
             self._turn.plan = item["text"]

@@ -279,6 +279,16 @@ async def test_the_terminal_gets_the_session_in_a_home_that_the_agent_cannot_wri
     assert "and now?" in str(rig.requests[-1])
 
 
+async def test_what_its_usual_model_says_in_passing_is_not_lost(bench, rig):
+    write_files(
+        bench.home, {".codex/config.toml": rig.config().replace('model = "mock-model"', "")}
+    )
+    await bench.start()
+    turn = bench.turn(rig.tool("send_message_to_user_async", message="Psst."), rig.say("Done."))
+    assert (await turn).answer == "Done."
+    assert [str(notice.text) for notice in turn.of(Notice)] == ["Codex says: Psst."]
+
+
 async def test_a_token_that_is_no_thread_id_is_a_session_that_is_gone(bench):
     with pytest.raises(SessionGone):
         await bench.start(resume="*")
