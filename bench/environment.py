@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import shutil
 import statistics
 import sys
 import time
@@ -14,10 +15,12 @@ import tomlkit
 
 from bench.contenders import imbridge_config, running, throwaway_owner
 from bench.servers import TimedModel, TimedTelegram
+from imbridge.runner.workspace.files import delete
 from tests.owner import IMBRIDGE, Owner
 from tests.team import run
 
 FILE_BYTES, FILES_PER_PACKAGE = 20_000, 100
+OLD_BUBBLEWRAP = f'case "$*" in *--overlay-src*) exit 1;; esac; exec {shutil.which("bwrap")} "$@"'
 TEST = """\
 import sys, time, unittest
 
@@ -48,11 +51,14 @@ async def first_test_run(owner: Owner, spares: int) -> float:
         config = imbridge_config(owner, chat, model.url) | {"limits": {"spare_agents": spares}}
         rules = [{"action": "allow", "command": ["sh", "test.sh"]}]
         config["projects"]["shop"] |= {"workspace": "worktree", "rules": rules}
-        owner.sh(f"rm -f {owner.home.database}*")  # so that the mention starts a new task
+        delete(owner.home.state)  # so that the mention starts a new task
+        os.sync()
         owner.write(tomlkit.dumps(config))
         async with running(owner, (IMBRIDGE, "connect")) as bridge:
             await chat.until(lambda: chat.first_poll)
             await bridge.comes_to_rest()
+            while spares and not any("claude" in each.name() for each in bridge.family()):
+                await bridge.comes_to_rest()
             sent = time.time()
             await chat.mention(chat.sender, run("sh test.sh"))
             result = await chat.shows(r"DONE \d+")
@@ -62,12 +68,15 @@ async def first_test_run(owner: Owner, spares: int) -> float:
 @click.command(help=__doc__)
 @click.option("--megabytes", default=500, type=click.IntRange(1), show_default=True)
 @click.option("--rounds", default=5, type=click.IntRange(1), show_default=True)
-def main(megabytes: int, rounds: int) -> None:
+@click.option("--no-overlays", is_flag=True, help="As with a bubblewrap older than 0.11.")
+def main(megabytes: int, rounds: int, no_overlays: bool) -> None:
     seconds: dict[tuple[int, int], list[float]] = defaultdict(list)
     with ExitStack() as stack:
         owners = {size: stack.enter_context(throwaway_owner()) for size in (0, megabytes)}
         for size, owner in owners.items():
             make_project(owner, size)
+            if no_overlays:
+                owner.install("bwrap", OLD_BUBBLEWRAP)
         # Round 0 is not counted, and the two take turns at going first.
         for number in range(rounds + 1):
             for spares in (1, 0):
