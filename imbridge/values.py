@@ -59,7 +59,7 @@ class Task:
     resume: str | None = None
 
 
-RequestKind = Literal["work", "plan", "compact", "shell", "sync", "diff"]
+RequestKind = Literal["work", "plan", "compact", "shell", "sync", "undo", "diff"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +75,10 @@ class Request:
     origin: Literal["person", "schedule", "agent"] = "person"
     quotes: tuple[Quote, ...] = ()
     attachments: tuple[Attachment, ...] = ()
+
+    @property
+    def needs_model(self) -> bool:
+        return self.kind not in ("shell", "undo")
 
 
 @dataclass(frozen=True, slots=True)

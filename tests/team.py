@@ -162,7 +162,9 @@ class Team:
         return self
 
     async def stop(self):
-        self.process.terminate()
+        started = psutil.Process(self.process.pid)
+        # Bubblewrap, as a prefix, passes on no signal.
+        (started.children()[0] if started.name() == "bwrap" else started).terminate()
         return await asyncio.wait_for(self.process.wait(), DEADLINE)
 
     async def kill(self):

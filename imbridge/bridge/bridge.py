@@ -167,3 +167,18 @@ def check_sandboxes(config: Config) -> None:
                 "NO SANDBOX for project %s: approved code can reach all that this account can. %s",
                 *(name, reason),
             )
+        if project.level == "contained":
+            _prepare_containment(name, config)
+
+
+def _prepare_containment(name: str, config: Config) -> None:
+    from imbridge.runner.contained import cgroups
+    from imbridge.runner.weaknesses import handed_in_logins, weaknesses
+
+    cgroups.delegated()  # while the bridge is still alone in its group
+    project = config.projects[name]
+    for agent in dict.fromkeys((project.agent, *project.agents)):
+        for weaker in weaknesses(agent, config.agents[agent]):
+            log.warning("Level contained is WEAKER for project %s with %s. %s", name, agent, weaker)
+    for weaker in handed_in_logins(project):
+        log.warning("Level contained is WEAKER for project %s. %s", name, weaker)

@@ -141,5 +141,14 @@ def _status(bridge: Bridge) -> Reply:
             }
             for pending in services.desk.waiting
         ],
+        "cgroup": _has_cgroup(services.config.now),
         "today": asdict(services.store.spending.in_all()),
     }
+
+
+def _has_cgroup(config: Config) -> bool:
+    if all(project.level != "contained" for project in config.projects.values()):
+        return False
+    from imbridge.runner.contained.cgroups import delegated
+
+    return delegated() is not None

@@ -21,7 +21,7 @@ from imbridge.plugins import create_agent
 from imbridge.ports.phrase import Phrase
 from imbridge.ports.process import Program
 from imbridge.runner.setup import set_up
-from imbridge.runner.task_sandbox import TaskSandbox
+from imbridge.runner.task_sandbox import open_sandbox
 from imbridge.runner.workspace.consent import Consent
 from imbridge.store import Store
 from imbridge.values import Task
@@ -70,8 +70,9 @@ class _Attachment:
         self._config = config
         self._project = project
         # The bridge's own git stays in the sandbox, since the agent could write the copy.
-        self._sandbox = TaskSandbox(task_id, project, config, home)
-        self._consent = Consent(project.level == "trusted", lambda _, command: _confirm(command))
+        self._sandbox = open_sandbox(task_id, project, config, home)
+        hooks = project.level in ("trusted", "contained")
+        self._consent = Consent(hooks, lambda _, command: _confirm(command))
 
     async def run(self, task: Task) -> int:
         sandbox, folders = self._sandbox, self._sandbox.folders

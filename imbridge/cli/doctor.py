@@ -17,6 +17,7 @@ from imbridge.delivery.compose import Composer
 from imbridge.doctor.agents import check_agent
 from imbridge.doctor.card import try_card
 from imbridge.doctor.chats import examine_chat
+from imbridge.doctor.containment import check_containment
 from imbridge.doctor.copies import check_copy
 from imbridge.doctor.machine import check_account, check_files, check_project
 from imbridge.doctor.people import approvers_by_chat, check_approvers, check_rules
@@ -115,6 +116,8 @@ async def _check_projects(report: Report, config: Config, home: Home, approvers:
         )
         if report.failures > failures:
             continue  # its agents would only fail for the same reason
+        if project.level == "contained":
+            report.add(check_containment(project, config, home))
         async for finding in check_copy(project, config, home):
             report.add([finding])
         for agent in dict.fromkeys((project.agent, *project.agents)):

@@ -43,9 +43,14 @@ class Project(Section):
     sandbox_read: Many[Path] = ()
     sandbox_write: Many[Path] = ()
     pass_env: Many[str] = ()
-    allow_hosts: Many[str] | None = None  # None: the network is open
+    allow_hosts: Many[str] | None = None  # see `listed_hosts`
     daily_cost_usd: PositiveFloat | None = None
     daily_tokens: PositiveInt | None = None
+
+    @property
+    def listed_hosts(self) -> tuple[str, ...] | None:
+        """None if the network is open."""
+        return self.allow_hosts or () if self.level == "contained" else self.allow_hosts
 
 
 class Approvals(Section):
@@ -68,6 +73,10 @@ class Limits(Section):
     spare_agents: NonNegativeInt = 1  # started ahead of need, for each project
     message_age_seconds: PositiveFloat = 900  # older mentions are answered as too old
     attachment_megabytes: PositiveFloat = 20
+    # For all the commands of one task, at level `contained`.
+    task_memory_megabytes: PositiveInt | None = None  # None: half of the machine's
+    task_processes: PositiveInt = 4096
+    task_disk_megabytes: PositiveInt = 20480
     subtask_depth: NonNegativeInt = 2
     keep_days: PositiveFloat = Field(default=30, ge=1)
 

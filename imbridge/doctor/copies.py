@@ -13,7 +13,7 @@ from imbridge.ports.phrase import Problem
 from imbridge.runner.repository import Repository
 from imbridge.runner.script import Ran
 from imbridge.runner.spares import MARK
-from imbridge.runner.task_sandbox import TaskSandbox
+from imbridge.runner.task_sandbox import TaskSandbox, open_sandbox
 from imbridge.runner.workspace import resolved_mode
 from imbridge.runner.workspace.opening import delete_task_folder
 from imbridge.runner.workspace.settings import Settings
@@ -41,7 +41,7 @@ async def check_copy(project: Project, config: Config, home: Home) -> AsyncItera
         return
     folder = home.tasks / f"doctor-{secrets.token_hex(3)}"
     try:
-        sandbox = TaskSandbox(folder.name, project, config, home)
+        sandbox = open_sandbox(folder.name, project, config, home)
         (folder / MARK).touch()  # if this is killed, the bridge clears it away
         try:
             async for finding in _try(sandbox, project, config.limits.turn_seconds):

@@ -77,7 +77,7 @@ def check_project(project: Project) -> Iterator[Finding]:
         yield Finding(False, str(problem))
         return
     if (reason := sandbox_problem(project)) is None:
-        network = "open" if project.allow_hosts is None else "limited to `allow_hosts`"
+        network = "open" if project.listed_hosts is None else "limited to `allow_hosts`"
         yield Finding(True, f"the sandbox works, and its network is {network}")
     else:
         text = "no sandbox: code that the agent is allowed to run can read the bridge's secrets"

@@ -11,7 +11,7 @@ from imbridge.ports.chat import File
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.risk import Assessment
 from imbridge.ports.teammate import Act
-from imbridge.ports.work import Delivery, LeftRunning, Synced
+from imbridge.ports.work import Delivery, LeftRunning, Synced, Undone
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +70,10 @@ class Workplace(Protocol):
 
     async def assess(self, call: ToolCall) -> Assessment: ...
 
+    def call_ended(self, call_id: str) -> None:
+        """The agent has carried out a call that the gate released."""
+        return
+
     def explain(self, output: str, command: str) -> Phrase | None:
         """What the sandbox had to do with a command's failure."""
 
@@ -85,6 +89,10 @@ class Workplace(Protocol):
     async def diff(self) -> bytes: ...
 
     async def sync(self) -> Synced: ...
+
+    async def undo(self) -> Undone:
+        """Take the copy back to before the last turn that changed it."""
+        raise Problem(phrase("Nothing can be undone here."))
 
     async def skill(self, agent: str, name: str, arguments: str) -> str | None:
         """What to tell the agent so that it runs one. None if there is none of that name."""

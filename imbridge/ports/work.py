@@ -26,6 +26,12 @@ class Synced:
 
 
 @dataclass(frozen=True, slots=True)
+class Undone:
+    files: tuple[str, ...]  # those that are as they were again
+    commit: str  # holds the work that was taken back, in the copy and in the owner's repository
+
+
+@dataclass(frozen=True, slots=True)
 class LeftRunning:
     """A process that an agent has left running, such as a server."""
 

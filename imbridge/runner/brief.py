@@ -14,10 +14,15 @@ branch for you."""
 _MOUNTED = """\
 The copy stands at the project's usual path, with the owner's virtual environment and node_modules.
 What you install stays in the copy. Those folders are mounts: empty one instead of removing it."""
+_CONTAINED = """\
+Your commands run at once, in a sandbox with its own /tmp and localhost. What you start in the
+background keeps running. The home folder is hidden, a new host waits for approval, and `git push`
+is refused."""
 _IN_PLACE = "You work directly in the owner's folder, where the owner may be working too."
 
 
 def brief(project: Project, *, isolated: bool, mounted: bool) -> str:
-    place = (_COPY if isolated else _IN_PLACE, _MOUNTED if mounted else "")
+    place: tuple[str, ...] = (_COPY if isolated else _IN_PLACE, _MOUNTED if mounted else "")
+    place += (_CONTAINED if project.level == "contained" else "",)
     check = f"This runs the project's tests: {project.check}" if project.check else ""
     return "\n".join(filter(None, (_CHAT, *place, check, USAGE)))

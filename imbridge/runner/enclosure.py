@@ -3,7 +3,7 @@
 import asyncio
 import os
 import shutil
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from types import MappingProxyType
 
 from imbridge.config.model import Project
 from imbridge.paths import Home
+from imbridge.policy.scope import CopyMount
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Command, Process, Program
@@ -19,15 +20,10 @@ from imbridge.runner.process import ProcessTree
 from imbridge.runner.sandbox.egress import Egress
 from imbridge.runner.sandbox.explain import Explainer
 from imbridge.runner.sandbox.guards import Guards
-from imbridge.runner.sandbox.hosts import Hosts
+from imbridge.runner.sandbox.hosts import Admit, Hosts
 from imbridge.runner.sandbox.layout import Layout
 from imbridge.runner.sandbox.mounts import Arrangement, Mounts
-from imbridge.runner.sandbox.probe import (
-    ISOLATION,
-    bubblewrap_for,
-    require_sandbox,
-    sandbox_problem,
-)
+from imbridge.runner.sandbox.probe import bubblewrap_for, require_sandbox, sandbox_problem
 from imbridge.runner.sandbox.view import View
 from imbridge.runner.scripts import script
 from imbridge.runner.variables import kept_back, passed_on, without
@@ -48,10 +44,11 @@ class Enclosure:
         home: Home,
         *,
         hidden: Sequence[Path] = (),
+        moved_stores: Sequence[Path] = (),
         agent_env: Mapping[str, str] = MappingProxyType({}),
         withheld: Collection[str] = (),
         extra_path: Path | None = None,
-        admit_host: Callable[[str], Awaitable[bool]] | None = None,
+        admit_host: Admit | None = None,
         mounts: Mounts | None = None,
         environ: Mapping[str, str] = os.environ,
     ) -> None:
@@ -66,14 +63,14 @@ class Enclosure:
             self._scripts = scripts.copy_to(folders.settings)
         self._agent_env = agent_env
         self._withheld = withheld
-        self._layout = Layout(project, folders, home, hidden, extra_path, environ)
+        self._layout = Layout(project, folders, home, hidden, moved_stores, extra_path, environ)
         self._sandboxed = sandbox_problem(project) is None
         self._wrapper = project.sandbox_command if self._sandboxed else ()
         self._bwrap = bubblewrap_for(project)
         self._guards = Guards()
         self._egress = None
-        if project.allow_hosts is not None:
-            self._egress = Egress(Hosts(project.allow_hosts, admit_host), folders.settings)
+        if project.listed_hosts is not None:
+            self._egress = Egress(Hosts(project.listed_hosts, admit_host), folders.settings)
         self._running: set[ProcessTree] = set()
         self._wrapped = False  # an adapter may be running a program of its own
         self._latest_view: View | None = None
@@ -91,6 +88,11 @@ class Enclosure:
     def _arranged(self) -> Arrangement:
         return self._mounts.now if self._mounts else Arrangement()
 
+    @property
+    def _copy_mount(self) -> CopyMount:
+        assert self._arranged.copy
+        return self._arranged.copy
+
     def environment(self, inherit: tuple[str, ...] = ()) -> Mapping[str, str]:
         return self._environment(Program((), inherit=inherit))
 
@@ -103,8 +105,7 @@ class Enclosure:
                 tree = await ProcessTree.start_bubblewrap(bwrap, options, command, self._tidy)
             else:
                 tree = await ProcessTree.start(self._supervised(command), self._tidy)
-        self._running = {tree, *(other for other in self._running if not other.exited)}
-        return tree
+        return self._keep(tree)
 
     async def wrap(self, program: Program, *, terminal: bool = False) -> Command:
         """This very process must start the command, and stay: it is its parent and its proxy."""
@@ -160,6 +161,10 @@ class Enclosure:
                 ) from error
             raise
 
+    def _keep(self, tree: ProcessTree) -> ProcessTree:
+        self._running = {tree, *(other for other in self._running if not other.exited)}
+        return tree
+
     async def _tidy(self, pid: int) -> None:
         self._guards.let_go()
 
@@ -200,14 +205,16 @@ class Enclosure:
     async def _enclose(self, program: Program, command: Command) -> tuple[list[str], Command]:
         """Bubblewrap's options, and the command to run inside."""
         program = replace(program, argv=command.argv)
-        view = self._layout.view(program, command.env, self._guards, self._arranged)
-        self._latest_view = view
-        options = [*ISOLATION, *view.options(), "--chdir", str(self._start_in)]
+        view = self._latest_view = self._view(program, command.env)
+        options = [*view.options(), "--chdir", str(self._start_in)]
         command = replace(command, argv=script("entry", *command.argv, folder=self._scripts))
         if self._egress:
             options.append("--unshare-net")
             command = await self._egress.route(command, program.model_urls, self._scripts)
         return options, command
+
+    def _view(self, program: Program, env: Mapping[str, str]) -> View:
+        return self._layout.view(program, env, self._guards, self._arranged)
 
 
 def _lasting_path(path: str, runtime_folder: str | None) -> str:

@@ -14,23 +14,46 @@ _LISTENING = "0A"
 _LONGEST_COMMAND = 200
 
 
-def task_processes(toolbox: Path) -> set[int]:
-    return {process.pid for top in _tops(toolbox) for process in _family(top)}
+def agents_processes(toolbox: Path) -> set[int]:
+    tops = (top for top in _tops(toolbox) if not _holds_commands(top))
+    return {process.pid for top in tops for process in _family(top)}
 
 
-def left_running(toolbox: Path, agents_own: Collection[int]) -> list[LeftRunning]:
-    """A process that has lost its parent, or one that listens. An agent's helpers do neither."""
+def left_running(
+    toolbox: Path, agents_own: Collection[int], at_work: Collection[int] | None
+) -> list[LeftRunning]:
+    """A process that has lost its parent, or one that listens. An agent's helpers do neither.
+
+    `at_work` are the commands in a command sandbox that have not returned, by their ids in there.
+    """
     found: list[LeftRunning] = []
     for top in _tops(toolbox):
         with suppress(psutil.Error, IndexError):
             # Orphans fall to the reaper, or to the first process in a sandbox.
             adopter = top.children()[0] if top.name() == "bwrap" else top
-            program, *orphans = sorted(adopter.children(), key=lambda p: (p.create_time(), p.pid))
-            for family in map(_family, orphans):
-                found += _described(family, agents_own)
-            for process in _family(program):
+            children = sorted(adopter.children(), key=lambda p: (p.create_time(), p.pid))
+            programs = children[:1]
+            if _holds_commands(top):
+                programs = [child for child in children if _inner_id(child) in (at_work or ())]
+            for child in children:
+                if child not in programs:
+                    found += _described(_family(child), agents_own)
+            for process in (process for program in programs for process in _family(program)):
                 found += (each for each in _described([process], agents_own) if each.ports)
     return found
+
+
+def _holds_commands(top: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return "--as-pid-1" in top.cmdline()
+    return False
+
+
+def _inner_id(process: psutil.Process) -> int | None:
+    with suppress(OSError):
+        status = Path(f"/proc/{process.pid}/status").read_bytes()
+        return int(status.partition(b"\nNSpid:")[2].partition(b"\n")[0].split()[-1])
+    return None
 
 
 def _tops(toolbox: Path) -> Iterator[psutil.Process]:

@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from imbridge.background import Background
@@ -73,6 +74,7 @@ class LocalRunner:
             self._open[task] = _Open(workplace)
         entry = self._open[task]
         entry.users += 1
+        entry.workplace.on_ended = partial(self._on_ended, task)
         if timer := self._idle.pop(task, None):
             timer.cancel()
         try:

@@ -47,7 +47,7 @@ class _Pipes(SubprocessStreamProtocol):
 
 
 class ProcessTree:
-    """Implements `Process`, for a command that is either the reaper or bubblewrap."""
+    """Implements `Process`, for the reaper, bubblewrap, or a command sandbox's client."""
 
     def __init__(
         self, transport: asyncio.SubprocessTransport, pipes: _Pipes, at_exit: AtExit
@@ -72,7 +72,12 @@ class ProcessTree:
 
     @classmethod
     async def start_bubblewrap(
-        cls, bwrap: Sequence[str], options: Sequence[str], command: Command, at_exit: AtExit
+        cls,
+        bwrap: Sequence[str],
+        options: Sequence[str],
+        command: Command,
+        at_exit: AtExit,
+        pass_fds: Sequence[int] = (),
     ) -> "ProcessTree":
         with ExitStack() as on_failure:
             info = on_failure.enter_context(tempfile.TemporaryFile())
@@ -86,7 +91,8 @@ class ProcessTree:
                 await at_exit(group)
 
             argv = (*bwrap, "--info-fd", str(info.fileno()), *options, "--", *command.argv)
-            tree = await cls.start(replace(command, argv=argv), empty_sandbox, [info.fileno()])
+            files = [info.fileno(), *pass_fds]
+            tree = await cls.start(replace(command, argv=argv), empty_sandbox, files)
             on_failure.pop_all()
         return tree
 

@@ -59,20 +59,19 @@ class Repository:
         lines = _text(listing).splitlines() if listing.is_file() else []
         return [self.common_dir / "objects" / line for line in lines]
 
-    def configured_code(self) -> list[Path]:
-        """Hooks and further configuration that the repository's own configuration points to."""
-        hooks = [self.root / value for value in self._values("core", "hookspath")]
-        included = (*self._values("include", "path"), *self._values("includeif", "path"))
-        return hooks + [self.common_dir / value for value in included]
-
     def _values(self, section: str, key: str) -> Iterator[str]:
-        config = self.common_dir / "config"
-        current = ""
-        for line in _text(config).splitlines() if config.is_file() else ():
-            if match := _CONFIG_LINE.match(line):
-                current = (match["section"] or current).lower()
-                if (current, (match["key"] or "").lower()) == (section, key) and match["value"]:
-                    yield match["value"].strip()
+        entries = config_entries(self.common_dir / "config")
+        return (value for *name, value in entries if name == [section, key])
+
+
+def config_entries(file: Path) -> Iterator[tuple[str, str, str]]:
+    """The section, key and value of each, without subsections."""
+    section = ""
+    for line in _text(file).splitlines() if os.path.isfile(file) else ():  # noqa: PTH113
+        if match := _CONFIG_LINE.match(line):
+            section = (match["section"] or section).lower()
+            if match["value"]:
+                yield section, match["key"].lower(), match["value"].strip()
 
 
 def is_bare(folder: Path) -> bool:

@@ -29,12 +29,12 @@ def scope_of(
         copy,
         mounts.copy if mounts else None,
         tuple(named_paths(env, ("PATH",))),
-        moved_stores=_moved_stores(config),
+        moved_stores=moved_stores(config),
         containment=_containment(project, mounts) if mounts else None,
     )
 
 
-def _moved_stores(config: Config) -> tuple[Path, ...]:
+def moved_stores(config: Config) -> tuple[Path, ...]:
     environments = ({**os.environ, **agent.env} for agent in config.agents.values())
     return tuple({store for each in environments for store in moved_credential_stores(each)})
 

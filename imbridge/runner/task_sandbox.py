@@ -9,13 +9,15 @@ from imbridge.background import in_thread
 from imbridge.config.model import Config, Project
 from imbridge.paths import Home
 from imbridge.policy.scope import CopyMount, Scope
+from imbridge.ports.calls import Decision, ToolCall
 from imbridge.ports.phrase import Phrase, phrase
-from imbridge.ports.work import Delivery, Synced
+from imbridge.ports.work import Delivery, Synced, Undone
 from imbridge.runner.enclosure import Enclosure
 from imbridge.runner.environments import outside_environments
+from imbridge.runner.sandbox.hosts import Admit
 from imbridge.runner.sandbox.mounts import Mounts, storage_of
-from imbridge.runner.sandbox.probe import bubblewrap_for
-from imbridge.runner.scoping import scope_of
+from imbridge.runner.sandbox.probe import bubblewrap_for, require_sandbox
+from imbridge.runner.scoping import moved_stores, scope_of
 from imbridge.runner.script import Ran, run_script
 from imbridge.runner.workspace.base import Prepared
 from imbridge.runner.workspace.consent import NO_CONSENT, Consent
@@ -27,6 +29,8 @@ from imbridge.runner.workspace.worktree import Worktree
 class TaskSandbox:
     """Its methods take turns; the caller sees to that. Failures are raised as `Problem`."""
 
+    _kind_of_mounts: type[Mounts] = Mounts
+
     def __init__(
         self,
         task: str,
@@ -35,11 +39,14 @@ class TaskSandbox:
         home: Home,
         environ: Mapping[str, str] = os.environ,
     ) -> None:
+        require_sandbox(project)
+        assert project.level != "contained" or self._kind_of_mounts is not Mounts
         bwrap = bubblewrap_for(project)
         self._workspace = workspace = open_workspace(project, home, task, mounted=bool(bwrap))
         self.folders = workspace.folders
         self.extra_path: Path | None = None
-        self.admit_host: Callable[[str], Awaitable[bool]] | None = None
+        self.admit_host: Admit | None = None
+        self.on_limit: Callable[[list[str], Phrase], None] = lambda commands, why: None
         self.before_remount: Callable[[], Awaitable[None]] = self.end_programs
         self.prepared: Prepared | None = None  # None until it is ready, and after a failure
         self._project, self._config, self._home, self._environ = project, config, home, environ
@@ -52,7 +59,9 @@ class TaskSandbox:
             )
         self._mounts = None
         if bwrap:
-            self._mounts = Mounts(bwrap, project, home, self._task_folder, mount, environ)
+            self._mounts = self._kind_of_mounts(
+                bwrap, project, home, self._task_folder, mount, environ
+            )
         self._mounted: tuple[int, Mapping[str, str]] | None = None
         self._enclosures: dict[str, Enclosure] = {}
         self._may_be_locked = True
@@ -79,19 +88,35 @@ class TaskSandbox:
     def launcher(self, agent: str) -> Enclosure:
         """One for each agent, so that `!COMMAND` and git never see another agent's keys."""
         if agent not in self._enclosures:
-            self._enclosures[agent] = Enclosure(
+            kind, admit_host = self._enclosure_for(agent)
+            self._enclosures[agent] = kind(
                 self._project,
                 self.folders,
                 self._home,
                 hidden=self._config.secret_files,
+                moved_stores=moved_stores(self._config),
                 agent_env=self._config.agents[agent].env,
                 withheld=self._config.chat_secrets,
                 extra_path=self.extra_path,
-                admit_host=self.admit_host,
+                admit_host=admit_host,
                 mounts=self._mounts,
                 environ=self._environ,
             )
         return self._enclosures[agent]
+
+    async def begin_call(self, call: ToolCall) -> Decision | None:
+        """For a call that the gate has released. Returns a refusal if it must not run after all."""
+        return None
+
+    def end_call(self, call_id: str | None) -> None:
+        """None ends them all."""
+
+    async def revive(self) -> None:
+        """Start again what an agent's commands need, if it has failed."""
+
+    async def foreground(self) -> set[int] | None:
+        """Which processes are commands at work, if commands have a sandbox of their own."""
+        return None
 
     def explain(self, output: str, command: str) -> Phrase | None:
         found = (enclosure.explain(output, command) for enclosure in self._enclosures.values())
@@ -128,6 +153,10 @@ class TaskSandbox:
         await self.prepare(consent)  # the owner may have new environments
         return synced
 
+    async def undo(self, consent: Consent = NO_CONSENT) -> Undone:
+        async with self._operation():
+            return await self._workspace.undo(self._git, consent)
+
     async def remove(self, *, output_too: bool = True, force: bool = False) -> Phrase | None:
         """Drop the copy and the task's caches, or else return what would be lost."""
         async with self._operation():
@@ -150,6 +179,9 @@ class TaskSandbox:
         self.prepared = self._mounted = None
         if self._mounts:
             self._mounts.close()
+
+    def _enclosure_for(self, agent: str) -> tuple[Callable[..., Enclosure], Admit | None]:
+        return Enclosure, self.admit_host
 
     @property
     def _git(self) -> Enclosure:
@@ -184,3 +216,17 @@ class TaskSandbox:
                 "that use one may import the owner's code instead of the task's."
             )
         return None
+
+
+def open_sandbox(
+    task: str,
+    project: Project,
+    config: Config,
+    home: Home,
+    environ: Mapping[str, str] = os.environ,
+) -> TaskSandbox:
+    if project.level == "contained":
+        from imbridge.runner.contained.task_sandbox import ContainedSandbox
+
+        return ContainedSandbox(task, project, config, home, environ)
+    return TaskSandbox(task, project, config, home, environ)

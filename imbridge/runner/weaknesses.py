@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from imbridge.config.model import Project
+from imbridge.paths import CREDENTIAL_STORES
 from imbridge.plugins import create_agent
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.settings import AgentSettings
@@ -28,6 +30,13 @@ def weaknesses(name: str, settings: AgentSettings) -> Iterator[Phrase]:
             "beside its login. Give it a `command` that names the program itself.",
             program=chooser,
         )
+
+
+def handed_in_logins(project: Project) -> Iterator[Phrase]:
+    stores = [Path.home() / name for name in CREDENTIAL_STORES]
+    for path in (*project.sandbox_read, *project.sandbox_write):
+        if any(path.is_relative_to(store) for store in stores):
+            yield phrase("Commands can use the login in `{path}`, which is handed in.", path=path)
 
 
 def _chooser(program: str, path: str) -> str | None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 
@@ -20,16 +20,16 @@ from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.risk import Assessment
 from imbridge.ports.runner import TurnHost
 from imbridge.ports.teammate import Act
-from imbridge.ports.work import Delivery, LeftRunning, Synced
+from imbridge.ports.work import Delivery, LeftRunning, Synced, Undone
 from imbridge.runner import files
 from imbridge.runner.brief import brief
-from imbridge.runner.enclosure import require_sandbox, sandbox_problem
-from imbridge.runner.left_running import left_running, task_processes
+from imbridge.runner.enclosure import sandbox_problem
+from imbridge.runner.left_running import agents_processes, left_running
 from imbridge.runner.proofs import Proofs
 from imbridge.runner.scoping import attachments_of
 from imbridge.runner.setup import set_up, set_up_ahead
 from imbridge.runner.skills.handing import TaskSkills
-from imbridge.runner.task_sandbox import TaskSandbox
+from imbridge.runner.task_sandbox import open_sandbox
 from imbridge.runner.toolbox import Toolbox
 from imbridge.runner.workspace.consent import NO_CONSENT, Consent
 
@@ -41,10 +41,14 @@ _NO_TURN = Decision(False, "No turn is running.")
 class _Relay:
     """An agent outlives its turns, and talks to whichever is running."""
 
-    host: TurnHost | None = None
+    def __init__(self, begin_call: Callable[[ToolCall], Awaitable[Decision | None]]) -> None:
+        self.host: TurnHost | None = None
+        self._begin_call = begin_call
 
     async def decide(self, call: ToolCall) -> Decision:
-        return await self.host.decide(call) if self.host else _NO_TURN
+        decision = await self.host.decide(call) if self.host else _NO_TURN
+        refusal = await self._begin_call(call) if decision.allowed else None
+        return refusal or decision
 
     async def ask(self, question: Question) -> str | None:
         return await self.host.ask(question) if self.host else None
@@ -55,8 +59,8 @@ class _Relay:
     async def act(self, act: Act) -> str:
         return await self.host.act(act) if self.host else _NO_TURN.reason
 
-    async def admit_host(self, host: str) -> bool:
-        return await self.host.admit_host(host) if self.host else False
+    async def admit_host(self, host: str) -> bool | None:
+        return await self.host.admit_host(host) if self.host else None
 
     def tell(self, news: Phrase) -> None:
         if self.host:
@@ -67,22 +71,22 @@ class LocalWorkplace:
     """Implements `Workplace`. It keeps the configuration that it was opened with."""
 
     def __init__(self, task: str, project: Project, config: Config, home: Home) -> None:
-        require_sandbox(project)
         self.config = config
         self.no_sandbox = sandbox_problem(project)
         self.behind = False  # it was made ahead of need, and the owner may have gone on since
+        self.on_ended: Callable[[list[LeftRunning], Phrase], None] = lambda left, why: None
         self._task = task
         self._project = project
         self._home = home
-        self._sandbox = sandbox = TaskSandbox(task, project, config, home)
+        self._sandbox = sandbox = open_sandbox(task, project, config, home)
         self.folder = str(sandbox.folders.workspace)
         self.isolated = sandbox.isolated
         self._attachments = attachments_of(sandbox.folders)
         self._skills = TaskSkills(project, config, sandbox.folders)
-        self._relay = _Relay()
+        self._relay = _Relay(sandbox.begin_call)
         self._toolbox = Toolbox(sandbox.folders.settings / "toolbox", self._relay.act)
         sandbox.extra_path, sandbox.admit_host = self._toolbox.bin, self._relay.admit_host
-        sandbox.before_remount = self._end_for_remount
+        sandbox.before_remount, sandbox.on_limit = self._end_for_remount, self._tell_of_limit
         self._sessions: dict[str, tuple[str | None, Session]] = {}
         self._agents_own: set[int] = set()  # the processes that they had when they had started
         self._differences: tuple[Phrase, ...] = ()  # from the owner's folder, for the next turn
@@ -98,7 +102,9 @@ class LocalWorkplace:
 
     @property
     def has_agent(self) -> bool:
-        return bool(self._sessions.keys() - {"shell"})  # what `!COMMAND` starts ends with it
+        # Below `contained`, what `!COMMAND` starts ends with it.
+        lasting = self._project.level == "contained"
+        return any(lasting or name != "shell" for name in self._sessions)
 
     def warm(self, agent: str) -> None:
         """Get ready ahead of need. The task that claims this repeats what fails, and tells."""
@@ -123,6 +129,7 @@ class LocalWorkplace:
                 yield
         finally:
             self._relay.host = None
+            self._sandbox.end_call(None)
 
     async def session(self, agent: str, model: str | None, resume: str | None) -> Session:
         async with self._changing:
@@ -137,10 +144,14 @@ class LocalWorkplace:
     async def left_running(self) -> list[LeftRunning]:
         if not self._sessions:
             return []
-        return await asyncio.to_thread(left_running, self._toolbox.bin, self._agents_own)
+        at_work = await self._sandbox.foreground()
+        return await asyncio.to_thread(left_running, self._toolbox.bin, self._agents_own, at_work)
 
     async def assess(self, call: ToolCall) -> Assessment:
         return await asyncio.to_thread(lambda: assess(call, self._sandbox.scope()))
+
+    def call_ended(self, call_id: str) -> None:
+        self._sandbox.end_call(call_id)
 
     def explain(self, output: str, command: str) -> Phrase | None:
         return self._sandbox.explain(output, command)
@@ -169,6 +180,11 @@ class LocalWorkplace:
 
     async def skill(self, agent: str, name: str, arguments: str) -> str | None:
         return await self._skills.instructions(agent, name, arguments)
+
+    async def undo(self) -> Undone:
+        async with self._changing:
+            await self._prepare(consent := self._consent(self._relay.host))
+            return await self._sandbox.undo(consent)
 
     async def remove_copy(self, *, output_too: bool = True, force: bool = False) -> Phrase | None:
         """Returns what would be lost, if the copy is kept."""
@@ -224,6 +240,12 @@ class LocalWorkplace:
     async def _permit_setup(self, host: TurnHost, command: str) -> None:
         await host.permit(ToolCall(unique_id(), "setup", Run(command), self.folder))
 
+    def _tell_of_limit(self, commands: list[str], why: Phrase) -> None:
+        if host := self._relay.host:
+            host.tell(phrase("A command was ended, because {why}.", why=why), "\n".join(commands))
+        else:
+            self.on_ended([*map(LeftRunning, commands)], why)
+
     async def _end_for_remount(self) -> None:
         if (host := self._relay.host) and (left := await self.left_running()):
             commands = ", ".join(each.command for each in left)
@@ -236,6 +258,7 @@ class LocalWorkplace:
         await self._sandbox.end_programs()
 
     async def _session(self, agent: str, model: str | None, resume: str | None) -> Session:
+        await self._sandbox.revive()
         if running := self._sessions.get(agent):
             if running[0] == model and running[1].alive:
                 return running[1]
@@ -267,5 +290,5 @@ class LocalWorkplace:
         session = await proofs.start(await self._skills.added_to(launch, name), self._relay.tell)
         self._sessions[name] = (model, session)  # first, so that a stop from now on ends it
         if not agent.traits.commands_only:
-            self._agents_own = await asyncio.to_thread(task_processes, self._toolbox.bin)
+            self._agents_own = await asyncio.to_thread(agents_processes, self._toolbox.bin)
         return session

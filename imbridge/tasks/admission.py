@@ -39,7 +39,7 @@ def submit(services: Services, task: Task, request: Request) -> Request:
                 count=limits.requests_per_minute,
             )
         )
-    if request.kind != "shell":
+    if request.needs_model:
         require_budget(services, member, task.project)
     with store.transaction(synced=True):
         if task.id == NEW:

@@ -98,6 +98,7 @@ class TurnCaller:
             raise
 
     def call_ended(self, event: CallEnded) -> None:
+        self._workplace.call_ended(event.call_id)
         if released := self._released.pop(event.call_id, None):
             self._running.clock.calls_running = len(self._released)
             self._record_outcome(released, event.ok)

@@ -18,6 +18,10 @@ from imbridge.values import Member, Request
 _THREAD_MESSAGES = 30
 _MOST_COMMANDS = 3
 _HEARD = ("work", "plan")  # the kinds of request whose words the agent is sent
+_UNDONE = (
+    "Someone has undone the last turn that changed files. Its changes are gone, so read those "
+    "files again, and redo the work only if you are asked to."
+)
 _HISTORY_SECONDS = 5
 _LONGEST_QUOTE = 4000
 # By content: DingTalk names no format, and a model refuses an image under the wrong type.
@@ -52,7 +56,11 @@ async def build_prompt(
         return Prompt("", mode="compact")
     unheard = await _unheard(services, request, first=first)
     quotes = dict.fromkeys((*unheard, *_commands_since(services, request), *request.quotes))
-    lines = [*quoted(services, request.address.chat, quotes), spoken(request)]
+    lines = [
+        *quoted(services, request.address.chat, quotes),
+        *_undone_since(services, request),
+        spoken(request),
+    ]
     lines += await _skill(services, request, workplace)
     images = []
     for attachment in request.attachments:
@@ -125,9 +133,19 @@ async def _unheard(services: Services, request: Request, *, first: bool) -> Sequ
 
 def _commands_since(services: Services, request: Request) -> Sequence[Quote]:
     """The `!` commands after the agent's last turn, so that "fix that" has something to mean."""
-    since = takewhile(lambda turn: turn[0].kind not in _HEARD, _earlier(services, request)[::-1])
-    commands = [as_quote(each, output) for each, output in since if each.kind == "shell"]
-    return commands[:_MOST_COMMANDS][::-1]
+    since = _since_heard(services, request)
+    return [as_quote(each, said) for each, said in since if each.kind == "shell"][-_MOST_COMMANDS:]
+
+
+def _undone_since(services: Services, request: Request) -> Sequence[str]:
+    since = _since_heard(services, request)
+    done = (said for each, said in since if each.kind == "undo" and said)
+    return [f"{_UNDONE}\n<quoted>\n{escape(said, quote=False)}\n</quoted>" for said in done]
+
+
+def _since_heard(services: Services, request: Request) -> list[tuple[Request, str]]:
+    turns = _earlier(services, request)[::-1]
+    return [*takewhile(lambda turn: turn[0].kind not in _HEARD, turns)][::-1]
 
 
 def _earlier(services: Services, request: Request) -> list[tuple[Request, str]]:

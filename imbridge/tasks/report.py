@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from imbridge.delivery.compose import Footer, Markdown, Piece
 from imbridge.ports.agent import Usage
 from imbridge.ports.phrase import Phrase, Problem, phrase
-from imbridge.ports.work import Delivery
+from imbridge.ports.work import Delivery, Undone
 from imbridge.tasks.budgets import dollars, tokens
 from imbridge.tasks.running import Stop
 from imbridge.values import Request
@@ -28,6 +28,7 @@ class Report:
     usage: Usage = field(default_factory=Usage)
     seconds: float = 0
     delivery: Delivery | None = None
+    undone: Undone | None = None
     changed_files: set[str] = field(default_factory=set)  # those that the gate saw edited
 
     def fail(self, problem: Phrase) -> None:
@@ -51,6 +52,14 @@ class Report:
     @property
     def ending(self) -> str:
         return "stopped" if self.stop else "failed" if self.failed else "answered"
+
+    @property
+    def remembered(self) -> str:
+        """What a later turn's agent may be told of this one."""
+        if self.undone:
+            files = ", ".join(self.undone.files)
+            return f"Commit {self.undone.commit} holds what was taken back, in: {files}"
+        return self.answer
 
     def last_progress(self) -> Phrase:
         if self.ending == "answered":

@@ -36,7 +36,7 @@ async def run_turn(services: Services, running: Running) -> None:
         task = services.store.tasks.get(request.task)
         assert task  # a queued request keeps its task from being pruned
         services.access.require(request.member, request.address, task)
-        if request.kind != "shell":
+        if request.needs_model:
             require_budget(services, request.member, task.project)
         async with services.runner.use(task.id, task.project) as workplace:
             await _Turn(services, running, task, workplace, report, progress).run()
@@ -52,7 +52,7 @@ def _conclude(services: Services, report: Report, task: Task | None) -> None:
     try:
         with store.transaction():
             cut_short = report.stop and report.stop.resumable
-            answer = outlet.composer.text(report.answer[: 2 * _REMEMBERED_ANSWER])
+            answer = outlet.composer.text(report.remembered[: 2 * _REMEMBERED_ANSWER])
             store.inbox.mark(
                 request, "interrupted" if cut_short else "done", answer[:_REMEMBERED_ANSWER]
             )
@@ -155,8 +155,21 @@ class _Turn:
         with self._report.catching():
             async with self._workplace.hosted_by(self._host):
                 request = self._running.request
-                if todo := await self._sync(request) if request.kind == "sync" else request:
+                if request.kind == "undo":
+                    await self._undo()
+                elif todo := await self._sync(request) if request.kind == "sync" else request:
                     await self._converse(todo)
+
+    async def _undo(self) -> None:
+        undone = self._report.undone = await self._workplace.undo()
+        self._report.notes.append(
+            phrase(
+                "Undone: {files}. Commit `{commit}` keeps that work. Files that git ignores, and "
+                "installed packages, stay as they are.",
+                files=listed(list(undone.files)) or phrase("the turn's commits"),
+                commit=undone.commit,
+            )
+        )
 
     async def _sync(self, request: Request) -> Request | None:
         """Returns what is left for the agent to do."""

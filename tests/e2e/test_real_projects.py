@@ -42,8 +42,11 @@ def last_result(team):
     return str([b for b in blocks if isinstance(b, dict) and b["type"] == "tool_result"][-1])
 
 
+@pytest.mark.parametrize("level", ["trusted", "contained"])
 @pytest.mark.parametrize("language", PROJECTS)
-async def test_the_projects_tests_fail_on_broken_code_and_pass_once_it_is_fixed(team, language):
+async def test_the_projects_tests_fail_on_broken_code_and_pass_once_it_is_fixed(
+    team, language, level
+):
     need_programs("npm")
     install, tests, name, sound, broken, mended, failed, passed = PROJECTS[language]
     owner = team.owner
@@ -51,7 +54,7 @@ async def test_the_projects_tests_fail_on_broken_code_and_pass_once_it_is_fixed(
     (owner.bin / "python3").symlink_to(sys._base_executable)
     owner.link(shutil.which("npm"))
     await asyncio.to_thread(owner.sh, install)
-    team.settings["level"] = "trusted"
+    team.settings["level"] = level
     team.config["limits"]["spare_agents"] = 1
     await team.with_claude().with_git().start()
     team.file("notes.txt", "the owner's own")

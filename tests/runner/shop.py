@@ -4,11 +4,11 @@ import asyncio
 import os
 from contextlib import asynccontextmanager
 
-from imbridge.config.model import Config, Project
+from imbridge.config.model import Config, Limits, Project
 from imbridge.ports.process import Program
 from imbridge.ports.settings import AgentSettings
 from imbridge.runner.setup import set_up
-from imbridge.runner.task_sandbox import TaskSandbox
+from imbridge.runner.task_sandbox import open_sandbox
 from imbridge.runner.workspace.applying import apply_task
 from imbridge.runner.workspace.consent import Consent
 from tests.owner import Owner
@@ -80,10 +80,13 @@ class Shop(Owner):
 class Task:
     """At level `trusted`: hooks run, and `asked` lists the filters that were permitted."""
 
-    def __init__(self, shop, name, **settings):
+    def __init__(self, shop, name, limits=None, **settings):
         self.project = Project(**{"path": shop.project, **settings})
-        config = Config({}, {}, {"shell": AgentSettings()})
-        self.sandbox = TaskSandbox(name, self.project, config, shop.home, shop.env)
+        config = Config(
+            {}, {}, dict.fromkeys(("shell", "claude"), AgentSettings()), limits=limits or Limits()
+        )
+        self.sandbox = open_sandbox(name, self.project, config, shop.home, shop.env)
+        self.sandbox.on_limit = lambda commands, why: self.told.append(str(why))
         self.folder = shop.home.tasks / name
         self.root = self.sandbox.folders.workspace
         self.launcher = self.sandbox.launcher("shell")

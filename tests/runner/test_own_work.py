@@ -84,3 +84,17 @@ async def test_work_that_was_pushed_and_built_on_is_still_the_tasks(shop):
     shop.sh("cd ../mate; git pull -q; echo later > mate.txt; git commit -qam later; git push -q")
     await task.turn("git pull -q origin main")
     assert await task.apply() == ("app.txt", "made.txt")
+
+
+@pytest.mark.parametrize("then", ["", "git add app.env"])
+async def test_the_owners_uncommitted_value_in_a_tracked_secret_file_stays_behind(shop, then):
+    shop.sh("echo KEY= > app.env; git add -A; git commit -qm env")
+    shop.sh(f"echo KEY=made-up > app.env; {then}")
+    task = await shop.task()
+    assert "without the owner's changes: app.env" in task.told[0]
+    await task.turn("echo 1 > made.txt")
+    shop.sh("echo MORE=made-up >> app.env")
+    await task.sync()
+    assert "made-up" not in shop.sh("git log -p -m imbridge/t1")
+    assert await task.apply() == ("made.txt",)
+    assert shop.sh("cat app.env") == "KEY=made-up\nMORE=made-up"

@@ -11,6 +11,7 @@ class Cache:
     folder: Path
     # With no overlay these entries start empty, and the rest is read-only. None: all of them.
     written: tuple[str, ...] | None = None
+    dependencies: tuple[str, ...] = ()  # entries that builds use in place, as others a `.venv`
 
 
 _IN_USER_CACHE = (
@@ -22,6 +23,7 @@ _IN_GRADLE_HOME = (
     *("caches", "wrapper", "daemon", "native", "workers", "notifications", "build-scan-data"),
     *(".tmp", "kotlin-profile"),
 )
+_GRADLES_DEPENDENCIES = ("caches/modules-2", "wrapper", "jdks")
 MOVED_CACHES = (
     *("PIP_CACHE_DIR", "UV_CACHE_DIR", "POETRY_CACHE_DIR", "GOCACHE", "GOMODCACHE"),
     *("npm_config_cache", "NPM_CONFIG_CACHE", "MISE_CACHE_DIR", "MISE_STATE_DIR"),
@@ -45,14 +47,19 @@ def caches(environ: Mapping[str, str], account: Path, project: Path) -> Iterator
     state = at("XDG_STATE_HOME", account / ".local/state")
     yield Cache(user_cache(environ, account), _IN_USER_CACHE)
     yield from (Cache(Path(environ[name])) for name in MOVED_CACHES if environ.get(name))
+    cargo, gradle = (
+        at("CARGO_HOME", account / ".cargo"),
+        at("GRADLE_USER_HOME", account / ".gradle"),
+    )
+    pnpm, maven = at("PNPM_HOME", data / "pnpm"), ("repository", "wrapper")
     for cache, *signs in (
         (Cache(account / ".npm"), "npm", "package.json"),
-        (Cache(at("PNPM_HOME", data / "pnpm"), ("store", ".tools")), "pnpm", "pnpm-lock.yaml"),
+        (Cache(pnpm, ("store", ".tools"), ("store",)), "pnpm", "pnpm-lock.yaml"),
         (Cache(state / "pnpm"), "pnpm", "pnpm-lock.yaml"),
-        (Cache(at("GOPATH", account / "go") / "pkg"), "go", "go.mod"),
-        (Cache(at("CARGO_HOME", account / ".cargo"), _IN_CARGO_HOME), "cargo", "Cargo.toml"),
-        (Cache(account / ".m2", ("repository", "wrapper")), "pom.xml"),
-        (Cache(at("GRADLE_USER_HOME", account / ".gradle"), _IN_GRADLE_HOME), "gradle", "gradlew"),
+        (Cache(at("GOPATH", account / "go") / "pkg", None, ("mod",)), "go", "go.mod"),
+        (Cache(cargo, _IN_CARGO_HOME, ("registry", "git")), "cargo", "Cargo.toml"),
+        (Cache(account / ".m2", maven, maven), "pom.xml"),
+        (Cache(gradle, _IN_GRADLE_HOME, _GRADLES_DEPENDENCIES), "gradle", "gradlew"),
         (Cache(state / "mise", ("tracked-configs",)), "mise"),
     ):
         if cache.folder.is_dir() or any(map(has, signs)):

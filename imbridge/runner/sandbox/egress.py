@@ -10,8 +10,8 @@ import logging
 import os
 import socket
 from collections import deque
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import h11
@@ -31,6 +31,15 @@ _MOST_CONNECTIONS = 256
 _CONNECT_SECONDS = 30
 _REMEMBERED = 32
 _BROKEN = (OSError, EOFError, ValueError, asyncio.LimitOverrunError, h11.ProtocolError)
+
+
+@dataclass(frozen=True, slots=True)
+class Relay:
+    """What a sandbox needs to reach the proxy."""
+
+    socket: Path
+    ports: tuple[int, ...]
+    variables: Mapping[str, str]
 
 
 class Egress:
@@ -53,10 +62,14 @@ class Egress:
     async def route(self, command: Command, model_urls: Iterable[str], scripts: Path) -> Command:
         """The command as it has to run in a sandbox that has no network."""
         self.hosts.add_models(model_urls)
-        self._owners_proxies |= {
-            name: value for name, value in command.env.items() if name.upper() in PROXY_VARIABLES
-        }
-        await self._open()
+        relay = await self.open(command.env)
+        ports = ",".join(map(str, relay.ports))
+        argv = script("relay", str(relay.socket), ports, *command.argv, folder=scripts)
+        return replace(command, argv=argv, env={**command.env, **relay.variables})
+
+    async def open(self, env: Mapping[str, str]) -> Relay:
+        self._owners_proxies |= {n: v for n, v in env.items() if n.upper() in PROXY_VARIABLES}
+        await self._listen()
         relayed = self.hosts.on_loopback
         port = next(port for port in itertools.count(_PROXY_PORT) if port not in relayed)
         proxies = dict.fromkeys(PROXY_VARIABLES, f"http://127.0.0.1:{port}")
@@ -65,11 +78,9 @@ class Egress:
         # The JVM ignores those.
         java = [f"-D{s}.proxyHost=127.0.0.1 -D{s}.proxyPort={port}" for s in ("http", "https")]
         java += ("-Daether.connector.http.useSystemProperties=true",)  # for Maven 3.9
-        owners = command.env.get("JAVA_TOOL_OPTIONS", "")
+        owners = env.get("JAVA_TOOL_OPTIONS", "")
         proxies["JAVA_TOOL_OPTIONS"] = " ".join((owners, *java)).strip()
-        ports = ",".join(map(str, (port, *relayed)))
-        argv = script("relay", str(self._socket), ports, *command.argv, folder=scripts)
-        return replace(command, argv=argv, env={**command.env, **proxies})
+        return Relay(self._socket, (port, *relayed), proxies)
 
     async def close(self) -> None:
         async with self._opening:
@@ -82,7 +93,7 @@ class Egress:
         await asyncio.gather(*self._connections, return_exceptions=True)
         await self.hosts.withdraw_questions()
 
-    async def _open(self) -> None:
+    async def _listen(self) -> None:
         async with self._opening:
             if self._server:
                 return

@@ -23,6 +23,7 @@ from imbridge.runner.sandbox.view import Access, View
 
 _MOST_CHARACTERS = 16_000
 _MOST_PATHS = 200
+_READ_ONLY = (Access.READ, Access.UNLISTED, Access.SECRET)
 
 
 def _any_of(*wordings: str) -> re.Pattern[str]:
@@ -72,7 +73,7 @@ class Explainer:
         if self.view:
             yield from self._unwritable(self.view, output)
             for path in self._paths(_lines(_UNREADABLE, output)):
-                yield from _hidden(self.view, path)
+                yield from _hidden(self.view, path.resolve() if os.path.islink(path) else path)  # noqa: PTH114
                 yield from self._not_copied(path)
         yield from self._logged_out(output)
         yield from self._unset(output, command)
@@ -98,7 +99,7 @@ class Explainer:
                 )
             elif access is Access.BRIDGE:
                 yield _bridges_own(path)
-            elif access in (Access.READ, Access.SECRET) and "busy" not in lines.lower():
+            elif access in _READ_ONLY and "busy" not in lines.lower():
                 there = next(p for p in (path, *path.parents) if os.path.exists(p))  # noqa: PTH110
                 if os.access(there, os.W_OK) and not _is_program(path, lines):
                     yield self._read_only(path)

@@ -16,7 +16,7 @@ from imbridge.ports.phrase import Problem, phrase
 
 log = logging.getLogger(__name__)
 
-Admit = Callable[[str], Awaitable[bool]]
+Admit = Callable[[str], Awaitable[bool | None]]  # None: there is nobody to ask
 
 # A name that ends in a number is an address in disguise, such as 0x7f.1.
 _NAME = re.compile(r"([\w*-]+\.)*(?!(\d+|0x[\da-f]*)$)[\w*-]+", re.ASCII)
@@ -114,6 +114,7 @@ class Hosts:
         self._listed = dict.fromkeys(listed(entries))
         self._admit = admit
         self._admitted: set[str] = set()
+        self._barred: set[Destination] = set()
         self._quiet_until: dict[str, float] = {}
         self._questions: dict[str, asyncio.Task[None]] = {}
 
@@ -121,6 +122,12 @@ class Hosts:
         for url in urls:
             with suppress(ValueError):  # an agent's settings may hold a template that it never uses
                 self._listed[_reachable(Destination.parse(url))] = None
+
+    def bar(self, urls: Iterable[str]) -> None:
+        """Nobody is asked about these, and no entry with a `*` admits them."""
+        for url in urls:
+            with suppress(ValueError):
+                self._barred.add(Destination.parse(url))
 
     @property
     def on_loopback(self) -> dict[int, Destination]:
@@ -132,13 +139,15 @@ class Hosts:
         return is_local(wanted.host) or wanted in self._listed
 
     def allows(self, wanted: Destination) -> bool:
+        if wanted in self._barred:
+            return any(d.covers(wanted) and "*" not in d.host for d in self._listed)
         return wanted.host in self._admitted or any(d.covers(wanted) for d in self._listed)
 
     async def admits(self, wanted: Destination) -> bool:
         """Asks about a new host. The answer counts even if the caller has given up by then."""
         host = wanted.host
         if not self.allows(wanted):
-            if self._admit and self._worth_asking(host):
+            if self._admit and wanted not in self._barred and self._worth_asking(host):
                 self._questions[host] = asyncio.create_task(self._ask(self._admit, host))
             if question := self._questions.get(host):
                 await asyncio.wait([question])
@@ -162,11 +171,13 @@ class Hosts:
         )
 
     async def _ask(self, admit: Admit, host: str) -> None:
+        answer: bool | None = False
         try:
-            if await admit(host):
+            if answer := await admit(host):
                 self._admitted.add(host)
         except Exception:
             log.exception("Could not ask about %s, so it stays out of reach", host)
         finally:
-            self._quiet_until[host] = time.monotonic() + _QUIET_SECONDS
+            if answer is not None:
+                self._quiet_until[host] = time.monotonic() + _QUIET_SECONDS
             self._questions.pop(host, None)

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from imbridge.config.model import Project
-from imbridge.paths import CREDENTIAL_STORES, Home
+from imbridge.paths import CREDENTIAL_STORES, Home, moved_credential_stores
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.process import Program
 from imbridge.runner import scripts
 from imbridge.runner.repository import Repository, is_bare
+from imbridge.runner.sandbox.git_programs import GitPrograms
 from imbridge.runner.sandbox.guards import (
     OTHER_SETTINGS,
     SETTINGS_FOLDERS,
@@ -37,7 +38,7 @@ _ACCOUNT_SOCKETS = (
     *(".docker/run", ".docker/desktop", ".local/share/containers/podman/machine"),
 )
 _SOCKET_VARIABLES = ("SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "XAUTHORITY", "DOCKER_HOST")
-_MOVED_STORES = ("GNUPGHOME", "KUBECONFIG", "AWS_SHARED_CREDENTIALS_FILE", "GH_CONFIG_DIR")
+_MAY_BE_MADE = (Access.READ, Access.PRIVATE, Access.UNLISTED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +47,7 @@ class Layout:
     folders: Folders
     home: Home
     hidden: Sequence[Path]
+    moved_stores: Sequence[Path]  # by the agents' own variables
     extra_path: Path | None
     environ: Mapping[str, str]
 
@@ -59,24 +61,11 @@ class Layout:
         """Built anew for each program, because files come and go. Its `argv[0]` is absolute."""
         view, folders, project = View(mounts.copy), self.folders, self.project
         view.cover(_PRIVATE, Access.PRIVATE)
-        view.cover(self._secrets(), Access.SECRET)
-        view.cover((*self.home.own_files, *self.hidden), Access.BRIDGE)
+        self.hide(view)
 
         top = Path(mounts.copy.copy) if mounts.copy else folders.workspace
-        view.grant((top, folders.state), Access.WRITE, inside_bridge=True)
-        if view.access(folders.workspace) is not Access.WRITE:
-            raise Problem(
-                phrase(
-                    "The folder `{path}` is missing, or is where imbridge keeps its own files.",
-                    path=folders.workspace,
-                )
-            )
-        for cache in project.sandbox_write:
-            if not cache.suffix and view.access(cache) in (Access.READ, Access.PRIVATE):
-                with suppress(OSError):  # a tool cannot make its cache in a read-only folder
-                    cache.mkdir(parents=True)
-        view.grant(project.sandbox_write, Access.WRITE)
-        view.grant(program.writable, Access.WRITE, inside_bridge=True)
+        self.grant_writing(view, top)
+        view.grant((folders.state, *program.writable), Access.WRITE, inside_bridge=True)
         repository = Repository.around(project.path)
         remotes = repository.local_remotes() if repository else []
         pushable = [r for r in remotes if is_bare(r) and view.access(r) is not Access.SECRET]
@@ -85,21 +74,40 @@ class Layout:
 
         own = (folders.settings, *filter(None, [self.extra_path]))
         view.grant((*own, *program.readable), Access.READ, inside_bridge=True)
-        view.grant(self._handed_in(env), Access.READ)
+        view.grant(self.handed_in(env), Access.READ)
         view.need((self.account, project.path, *remotes, *_SYSTEM_NEEDS))
         if repository:
             view.need((repository.root, repository.common_dir, *repository.borrowed_objects()))
         view.need(_tools(program, env, view))
-        view.keep_original(_own_programs(program, env, mounts))
+        view.keep_original(own_programs(program, env, mounts))
 
         view.guard((*own, *program.read_only))
         if mounts.copy:
-            _guard_copy(view, guards, top)
+            guard_copy(view, guards, top)
             self._guard_git(view, guards, [], pushable)
         else:
             self._guard_git(view, guards, [repository, Repository.at(top)], pushable)
         self._guard_settings(view, guards, program, copied=bool(mounts.copy))
         return view
+
+    def hide(self, view: View) -> None:
+        view.cover(self._secrets(), Access.SECRET)
+        view.cover((*self.home.own_files, *self.hidden), Access.BRIDGE)
+
+    def grant_writing(self, view: View, top: Path) -> None:
+        view.grant([top], Access.WRITE, inside_bridge=True)
+        if view.access(self.folders.workspace) is not Access.WRITE:
+            raise Problem(
+                phrase(
+                    "The folder `{path}` is missing, or is where imbridge keeps its own files.",
+                    path=self.folders.workspace,
+                )
+            )
+        for cache in self.project.sandbox_write:
+            if not cache.suffix and view.access(cache) in _MAY_BE_MADE:
+                with suppress(OSError):  # a tool cannot make its cache in a read-only folder
+                    cache.mkdir(parents=True)
+        view.grant(self.project.sandbox_write, Access.WRITE)
 
     def _stand_in(self, view: View, mounts: Arrangement) -> None:
         for stand_in in mounts.stand_ins:
@@ -109,17 +117,13 @@ class Layout:
             view.disguise(self.account / ".npmrc", mounts.npmrc)
 
     def _secrets(self) -> Iterator[Path]:
-        config = Path(self.environ.get("XDG_CONFIG_HOME") or self.account / ".config")
-        for name in (*CREDENTIAL_STORES, *_ACCOUNT_SOCKETS):
-            yield self.account / name
-            if name.startswith(".config/"):
-                yield config / name.removeprefix(".config/")
-        yield from _SYSTEM_SOCKETS
-        for path in named_paths(self.environ, (*_SOCKET_VARIABLES, *_MOVED_STORES)):
+        yield from (self.account / name for name in (*CREDENTIAL_STORES, *_ACCOUNT_SOCKETS))
+        yield from (*moved_credential_stores(self.environ), *self.moved_stores, *_SYSTEM_SOCKETS)
+        for path in named_paths(self.environ, _SOCKET_VARIABLES):
             if path not in _PRIVATE and not self.account.is_relative_to(path):
                 yield path
 
-    def _handed_in(self, env: Mapping[str, str]) -> list[Path]:
+    def handed_in(self, env: Mapping[str, str]) -> list[Path]:
         sockets = list(named_paths(env, ("SSH_AUTH_SOCK",)))
         ssh = self.account / ".ssh"
         uses_ssh = sockets or any(path.is_relative_to(ssh) for path in self.project.sandbox_read)
@@ -131,7 +135,11 @@ class Layout:
         tops = {remote.resolve() for remote in remotes}
         for repository in filter(None, repositories):
             tops.add(repository.common_dir)
-            view.guard(repository.configured_code())
+            programs = GitPrograms.of(repository, self.account, self.environ)
+            for folder in programs.hook_folders:
+                if view.access(folder.parent) is Access.WRITE:
+                    guards.reserve(folder)
+            view.guard((*programs.hook_folders, *programs.files))
             if repository.git_dir != (pointer := repository.root / ".git") and pointer.is_file():
                 view.guard([pointer])
         for top in tops:
@@ -162,7 +170,7 @@ class Layout:
         view.guard((*in_project, *in_account, *folders))
 
 
-def _guard_copy(view: View, guards: Guards, top: Path) -> None:
+def guard_copy(view: View, guards: Guards, top: Path) -> None:
     """Its git configuration is writable, for upstreams and remotes. The bridge checks that."""
     git_dir = top / ".git"
     if git_dir.is_dir() and not git_dir.is_symlink():
@@ -171,7 +179,7 @@ def _guard_copy(view: View, guards: Guards, top: Path) -> None:
         view.guard([git_dir / "hooks"])
 
 
-def _own_programs(program: Program, env: Mapping[str, str], mounts: Arrangement) -> Iterator[Path]:
+def own_programs(program: Program, env: Mapping[str, str], mounts: Arrangement) -> Iterator[Path]:
     """The agent and the owner's tools may be installed in the project, or in a cache."""
     yield Path(sys.base_prefix)
     yield from (Path(w) for w in program.argv if w.startswith("/") and os.path.isfile(w))  # noqa: PTH113

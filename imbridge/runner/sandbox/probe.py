@@ -9,10 +9,12 @@ import sys
 from imbridge.config.model import Project
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.runner.sandbox.hosts import listed
+from imbridge.runner.workspace import resolved_mode
 
+WHOLE_ROOT = ("--ro-bind", "/", "/")
 ISOLATION = (
     *("--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"),
-    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+    *("--dev", "/dev", "--proc", "/proc"),
     # Root needs no capability to set `core_pattern`, which names a program for the kernel to run.
     *("--ro-bind", "/proc/sys", "/proc/sys"),
 )
@@ -53,7 +55,7 @@ def sandbox_problem(project: Project) -> Phrase | None:
 def require_sandbox(project: Project) -> None:
     """Raise `Problem` if the project's settings promise what this machine cannot keep."""
     if project.level == "contained":
-        raise Problem(phrase("This project requires the sandbox. {reason}", reason=""))
+        _require_containment(project)
     if reason := sandbox_problem(project):
         if project.sandbox == "required":
             raise Problem(phrase("This project requires the sandbox. {reason}", reason=reason))
@@ -71,6 +73,22 @@ def require_sandbox(project: Project) -> None:
     listed(project.allow_hosts or ())
 
 
+def _require_containment(project: Project) -> None:
+    if project.sandbox_command:
+        raise Problem(
+            phrase("Level `contained` needs the built-in sandbox. Remove `sandbox_command`.")
+        )
+    if reason := sandbox_problem(project):
+        raise Problem(phrase("Level `contained` needs the sandbox. {reason}", reason=reason))
+    if resolved_mode(project) == "in-place":
+        raise Problem(
+            phrase(
+                "Level `contained` needs a copy for each task. The project must be in a git "
+                'repository, with `workspace = "worktree"`.'
+            )
+        )
+
+
 @functools.cache
 def _find(name: str, path: str) -> str | None:
     # A relative entry could lead into a workspace.
@@ -82,7 +100,7 @@ def _find(name: str, path: str) -> str | None:
 def _try(bwrap: str) -> Phrase | None:
     try:
         result = subprocess.run(
-            (bwrap, *ISOLATION, "/bin/sh", "-c", ":"),
+            (bwrap, *WHOLE_ROOT, *ISOLATION, "/bin/sh", "-c", ":"),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             env={},

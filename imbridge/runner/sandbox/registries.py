@@ -16,11 +16,18 @@ _NPM_SETTINGS = re.compile(
     r"|update-notifier|min-release-age|minimum-release-age|omit-lockfile-registry-resolved)\s*="
 )
 _LOGIN_IN_URL = re.compile(r"(?<=://)[^/\s]*@")
+_LOGIN = re.compile(r"(?i)\s*[\w.-]*(token|password|secret|auth|key|credential)[\w.-]*\s*[=:]")
 
 
 def registry_variables(environ: Mapping[str, str]) -> dict[str, str]:
     named = ((name, value) for name, value in environ.items() if _VARIABLES.fullmatch(name))
     return {name: _LOGIN_IN_URL.sub("", value) for name, value in named}
+
+
+def public_settings(text: str) -> str:
+    """Of pip, uv, Poetry, Cargo or Go."""
+    lines = (line for line in text.splitlines() if not _LOGIN.match(line))
+    return "".join(f"{_LOGIN_IN_URL.sub('', line)}\n" for line in lines)
 
 
 def public_npmrc(text: str) -> str:

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from imbridge.policy.scope import CopyMount, is_within
+from imbridge.runner.sandbox.probe import ISOLATION, WHOLE_ROOT
 
 _MOST_LINKS = 40
 _MOST_NEIGHBOURS = 200  # each takes a mount, and bubblewrap slows with the square of their number
@@ -19,22 +20,24 @@ class Access(Enum):
     GUARDED = auto()  # read-only inside something writable
     STAND_IN = auto()  # looks like the real folder, and what is written stays with the task
     PRIVATE = auto()  # an empty, writable folder in place of the real one
+    UNLISTED = auto()  # hidden, but for what programs need
     SECRET = auto()  # hidden unless the owner hands it in
     BRIDGE = auto()  # hidden, whatever the settings say
 
 
-_HIDDEN = (Access.SECRET, Access.BRIDGE)
+_HIDDEN = (Access.UNLISTED, Access.SECRET, Access.BRIDGE)
 _COVERED = (Access.PRIVATE, *_HIDDEN)
 
 
 class View:
-    """All is read-only, but for rules about real paths. The deepest rule over a path decides."""
+    """Rules about real paths, of which the deepest over a path decides."""
 
-    def __init__(self, copy: CopyMount | None = None) -> None:
+    def __init__(self, copy: CopyMount | None = None, otherwise: Access = Access.READ) -> None:
         self._copy = copy
         self._sources: dict[str, str] = {}  # what is shown in place of a path
-        self._rules: dict[str, Access] = {"/": Access.READ}
+        self._rules: dict[str, Access] = {"/": otherwise}
         self._links: dict[str, str] = {}
+        self._scratch: dict[str, Path] = {}
 
     def access(self, path: Path | str) -> Access:
         return self._rules[self._ruling(os.path.realpath(path))]
@@ -55,8 +58,21 @@ class View:
                 self._rules[real] = access
 
     def stand_in(self, path: Path, source: Path) -> None:
-        if self.access(path) in (Access.READ, Access.PRIVATE, Access.STAND_IN):
+        if self.access(path) in (Access.READ, Access.PRIVATE, Access.UNLISTED, Access.STAND_IN):
             self._rules[str(path)], self._sources[str(path)] = Access.STAND_IN, str(source)
+
+    def scratch(self, path: str, source: Path) -> None:
+        """A writable folder in place of an unlisted one, such as /tmp."""
+        self._scratch[path] = source
+
+    def substitute(self, path: Path | str, source: Path | str) -> None:
+        """Show another file there, read-only."""
+        real, links = _follow(str(path))
+        self._links |= links
+        self._rules[real], self._sources[real] = Access.READ, str(source)
+
+    def shown_below(self, folder: Path) -> list[str]:
+        return [path for path in self._mounts() if str(folder) in _ancestors(path)]
 
     def disguise(self, file: Path, source: Path) -> None:
         """Show another file in the place of one that is hidden."""
@@ -85,10 +101,11 @@ class View:
                 self._rules[real] = access
 
     def need(self, paths: Iterable[Path]) -> None:
-        """Keep paths in sight although they lie in a private folder. This uncovers no secret."""
+        """Keep paths in sight although they lie in a covered folder. This uncovers no secret."""
         for real, links in self._trusted(paths):
             self._links |= links
-            unseen = real not in self._rules and self._rules[self._ruling(real)] is Access.PRIVATE
+            now = self._rules[self._ruling(real)]
+            unseen = real not in self._rules and now in (Access.PRIVATE, Access.UNLISTED)
             if unseen and not self._is_replaced(real):
                 self._rules[real] = Access.READ
 
@@ -100,8 +117,6 @@ class View:
                 self._rules[real] = Access.GUARDED
 
     def options(self) -> list[str]:
-        options: list[str] = []
-        sealed: list[str] = []
         mounts = self._mounts()
         links = {
             link: target
@@ -115,6 +130,7 @@ class View:
         if self._copy:
             places[self._copy.original] = self._copy.copy
             links[self._copy.copy] = self._copy.original
+        options, sealed = self._foundation([*places, *links])
         for place, path in sorted(places.items()):
             access, source = mounts[path], self._sources.get(path, path)
             if access in (Access.WRITE, Access.STAND_IN):
@@ -131,6 +147,23 @@ class View:
         for link, target in links.items():
             options += ("--symlink", target, link)
         return options + sealed
+
+    def _foundation(self, shown: list[str]) -> tuple[list[str], list[str]]:
+        """The options that come first, and those that come last."""
+        if self._rules["/"] is Access.READ:
+            return [*WHOLE_ROOT, *ISOLATION], []
+        options, sealed = [*ISOLATION], ["--remount-ro", "/"]
+        for folder, source in self._scratch.items():
+            options += ("--bind", str(source), folder)
+            # Bubblewrap makes mount points through links, which a command could plant here.
+            below = (Path(path).relative_to(folder) for path in shown if folder in _ancestors(path))
+            for name in sorted({path.parts[0] for path in below}):
+                if (source / name).is_symlink():
+                    (source / name).unlink()
+                if (top := f"{folder}/{name}") not in shown:
+                    options += ("--tmpfs", top)
+                    sealed += ("--remount-ro", top)
+        return options, sealed
 
     def _rebuild_folders(self, mounts: dict[str, Access], links: dict[str, str]) -> None:
         """Rebuild a hidden file's folder, because a mount on a file falls off when it is saved."""

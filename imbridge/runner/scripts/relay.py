@@ -35,16 +35,30 @@ def relay(client: socket.socket, address: str) -> None:
 
 def serve(listener: socket.socket, address: str) -> None:
     while True:
-        with suppress(OSError):
+        with suppress(OSError, RuntimeError):  # out of files or threads
             threading.Thread(target=relay, args=(listener.accept()[0], address)).start()
 
 
-def start_relay(path: str, ports: list[int]) -> None:
+def listen(ports: list[int]) -> list[socket.socket]:
     # Loopback is all there is here, and a listed server may be on any of its addresses.
     listeners = [socket.create_server(("", port)) for port in ports]
     for port in ports:
         with suppress(OSError):  # IPv6 may be switched off
             listeners.append(socket.create_server(("::1", port), family=socket.AF_INET6))
+    return listeners
+
+
+def serve_all(listeners: list[socket.socket], path: str) -> list[threading.Thread]:
+    folder, _, name = path.rpartition("/")
+    os.chdir(folder)  # the whole path may be too long for an address
+    threads = [threading.Thread(target=serve, args=(each, name)) for each in listeners]
+    for thread in threads:
+        thread.start()
+    return threads
+
+
+def start_relay(path: str, ports: list[int]) -> None:
+    listeners = listen(ports)
     if child := os.fork():
         os.waitpid(child, 0)
         return
@@ -52,11 +66,7 @@ def start_relay(path: str, ports: list[int]) -> None:
         os._exit(0)
     os.setsid()
     os.closerange(0, 3)
-    folder, _, name = path.rpartition("/")
-    os.chdir(folder)  # the whole path may be too long for an address
-    for listener in listeners[1:]:
-        threading.Thread(target=serve, args=(listener, name)).start()
-    serve(listeners[0], name)
+    serve_all(listeners, path)[0].join()
 
 
 def main(path: str, ports: str, *argv: str) -> None:

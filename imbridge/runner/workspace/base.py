@@ -7,7 +7,7 @@ from typing import Protocol
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Phrase
 from imbridge.ports.process import Launcher
-from imbridge.ports.work import Delivery, Synced
+from imbridge.ports.work import Delivery, Synced, Undone
 from imbridge.runner.workspace.consent import Consent
 
 
@@ -18,6 +18,7 @@ class Prepared:
     left_out: tuple[str, ...] = ()  # the owner's other ignored files
     setup_due: bool = False
     owners_own: bool = True  # no agent has had a hand in its files
+    contained: bool = False  # it was made for that level
     notes: tuple[Phrase, ...] = ()  # how it differs from the owner's folder
 
 
@@ -47,6 +48,9 @@ class Workspace(Protocol):
 
     async def sync(self, launcher: Launcher, consent: Consent) -> Synced:
         """Merge in what the owner has changed since the copy was made, or last synced."""
+
+    async def undo(self, launcher: Launcher, consent: Consent) -> Undone:
+        """Go back to before the last turn that changed it. Only once it is prepared."""
 
     async def undelivered(self, launcher: Launcher, *, output_too: bool) -> Phrase | None:
         """What only the copy holds. Build output counts only with `output_too`."""

@@ -98,6 +98,14 @@ class Changes:
         self.on_disk = [path for path in self.on_disk if path not in out]
         self.untracked = [path for path in self.untracked if path not in out]
 
+    def drop_tracked_secrets(self) -> list[str]:
+        """Overlook the edits to them, and name those files."""
+        edited = (path for path, entry in self.known.items() if entry.mode.startswith("100"))
+        out = {*filter(is_secret_file, (*edited, *self.on_disk))}
+        self.known = {path: entry for path, entry in self.known.items() if path not in out}
+        self.on_disk = [path for path in self.on_disk if path not in out]
+        return sorted(out)
+
     async def withhold_generated(self, git: Git, root: Path, *commits: str) -> None:
         """What one of `commits` tracks is the project's own, whatever it is called."""
         new = (*self.untracked, *self.added, *self.secrets, *self.repositories)

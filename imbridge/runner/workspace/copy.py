@@ -79,17 +79,16 @@ class Copy:
         return ObjectStore.of(self.task_folder, prefix)
 
     async def survey(self) -> list[Survey]:
-        return await Surveyor(self.project, self.task_folder, self.mounted).survey()
+        contained = self.record.contained
+        return await Surveyor(self.project, self.task_folder, self.mounted, contained).survey()
 
     def save(self) -> None:
         self.record.save(self.task_folder)
 
     async def glance(self) -> dict[str, Changes]:
         """How each repository differs from its last commit, in one launch that runs no filter."""
+        await self.check_configs()
         prefixes, parts = self.present(), self.record.parts
-        for prefix in prefixes:
-            if self._digest(prefix) != parts[prefix].config:
-                await self.renew_config(prefix)
         filters = {name for prefix in prefixes for name in parts[prefix].filters}
         others = [self.root / prefix for prefix in prefixes[1:]]
         fields = iter(
@@ -107,13 +106,19 @@ class Copy:
     def settle(self, prefix: str) -> None:
         self.record.parts[prefix].settled_at = time.time_ns()
 
+    async def check_configs(self) -> None:
+        for prefix in self.present():
+            if self._digest(prefix) != self.record.parts[prefix].config:
+                await self.renew_config(prefix)
+
     async def renew_config(self, prefix: str) -> Settings:
         """The agent can write it, so all but its remotes and upstreams is the owner's again."""
         owner, part = self.owner(prefix), self.record.parts[prefix]
         settings, text = await Settings.read(owner), self._config(prefix)
         listing = await owner.attempt("config", "--file=-", "--list", "-z", stdin=text)
         present = split_settings(os.fsdecode(listing.output).split("\0")[:-1])
-        wanted = settings.for_copy(present if present and not listing.status else None)
+        usable = present if present and not listing.status else None
+        wanted = settings.for_copy(usable, contained=self.record.contained)
         changed = part.config not in ("", hashlib.sha256(text).hexdigest())
         if changed and (dropped := {key for key, _ in {*present} - {*wanted}}):
             self.notes.append(

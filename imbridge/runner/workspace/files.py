@@ -74,6 +74,13 @@ def make_folder(copy: Path, path: str) -> None:
         pass
 
 
+def clear_way(root: Path, path: str) -> None:
+    """Remove a link at `path` or on the way to it."""
+    for step in reversed((Path(path), *Path(path).parents)):
+        if (root / step).is_symlink():
+            discard(root, str(step))
+
+
 def open_inside(copy: Path, path: str) -> BinaryIO:
     """A regular file that the agent could have replaced by a link or a pipe."""
     with _folder_of(copy, path) as folder:

@@ -11,6 +11,7 @@ from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.workspace.consent import with_drivers
 from imbridge.runner.workspace.copy import Copy
 from imbridge.runner.workspace.files import delete, empty, is_direct
+from imbridge.runner.workspace.git import listed
 from imbridge.runner.workspace.git_dir import exclude, use_store, write_git_dir
 from imbridge.runner.workspace.objects import all_stores
 from imbridge.runner.workspace.record import VERSION, Part
@@ -31,6 +32,7 @@ async def fill(copy: Copy) -> None:
     restored = await _restored(copy, surveys) if record.delivered else {}
     record.parts = await _parts(surveys, restored)
     record.version, record.setup_due = VERSION, True
+    record.checkpoints = record.checkpoints if restored else []
     await _check_out(copy, surveys, {})
 
 
@@ -45,7 +47,7 @@ async def update(copy: Copy) -> bool:
     record.ready = False
     copy.save()
     try:
-        record.parts = await _parts(surveys, {})
+        record.parts, record.checkpoints = await _parts(surveys, {}), []
         current = {item for source in surveys for item in source.environments.items()}
         outdated = [name for name, _ in record.environments.items() - current]
         for name in (*(prefix for prefix in reversed(before) if prefix not in seen), *outdated):
@@ -93,6 +95,14 @@ def note_differences(copy: Copy, surveys: list[Survey]) -> None:
                     path=source.git.repository.root,
                 )
             )
+        if source.kept_back:
+            copy.notes.append(
+                phrase(
+                    "This task has the committed version of these secret files, without the "
+                    "owner's changes: {files}",
+                    files=listed(source.prefix + path for path in source.kept_back),
+                )
+            )
         if source.settings.encrypts:
             copy.notes.append(
                 phrase("Files that git-crypt encrypts stay encrypted in this task's copy.")
@@ -108,7 +118,9 @@ async def _restored(copy: Copy, surveys: list[Survey]) -> dict[str, Part]:
             there = await source.git.existing(filter(None, (head, part.source, part.base)))
             if head in there:
                 start = next((c for c in (part.source, part.base) if c and c in there), head)
-                parts[source.prefix] = replace(part, source=start, head=head, merging=None)
+                parts[source.prefix] = replace(
+                    part, source=start, head=head, merging=None, checked_out=""
+                )
     return parts
 
 
@@ -137,14 +149,15 @@ async def _check_out(copy: Copy, surveys: list[Survey], before: dict[str, Part])
 async def _check_out_one(copy: Copy, source: Survey, old: Part | None) -> None:
     prefix, part = source.prefix, copy.record.parts[source.prefix]
     git, store = copy.git(prefix).with_config(_IN_PARALLEL), copy.store(prefix)
+    contained = copy.record.contained
     reached = (part.head, part.source, part.base, *(oid for oid, _, _ in source.refs))
-    await store.fill(source.git, [*filter(None, reached)])
+    await store.fill(source.git, [*filter(None, reached)], link=not contained)
     if old and old.head != part.head:
         await git.run("update-index", "-q", "--ignore-submodules", "--refresh")
         await git.run("read-tree", "-m", "-u", old.head, part.head)  # overwrites no edit
     await in_thread(write_git_dir, git.root, source, copy.branch, part.head)
     use_store(git.root, store)
-    copy.write_config(prefix, source.settings, source.settings.for_copy())
+    copy.write_config(prefix, source.settings, source.settings.for_copy(contained=contained))
     if old:
         part.made_by_setup = old.made_by_setup
         exclude(git.root, part.made_by_setup)

@@ -24,8 +24,8 @@ async def commit_staged(
     if hooks and not git.hooks:
         notes.append(
             phrase(
-                "The commit skipped these hooks: {hooks}. They run at level `trusted`, in a turn "
-                "that is not stopped.",
+                "The commit skipped these hooks: {hooks}. They run at levels `trusted` and "
+                "`contained`, in a turn that is not stopped.",
                 hooks=", ".join(hooks),
             )
         )

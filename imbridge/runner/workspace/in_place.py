@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher
-from imbridge.ports.work import Delivery, Synced
+from imbridge.ports.work import Delivery, Synced, Undone
 from imbridge.runner.workspace.base import Prepared
 from imbridge.runner.workspace.consent import Consent
 
@@ -44,6 +44,11 @@ class InPlace:
     async def sync(self, launcher: Launcher, consent: Consent) -> Synced:
         raise Problem(
             phrase("This task works directly in the project's folder, so it is always up to date.")
+        )
+
+    async def undo(self, launcher: Launcher, consent: Consent) -> Undone:
+        raise Problem(
+            phrase("This task works directly in the project's folder, so nothing can be undone.")
         )
 
     async def undelivered(self, launcher: Launcher, *, output_too: bool) -> Phrase | None:

@@ -36,7 +36,8 @@ def open_workspace(project: Project, home: Home, task_id: str, *, mounted: bool)
     copy.mkdir(exist_ok=True)
     make_folder(copy, str(path.relative_to(top)))
     mounted_at = path if mounted else None
-    return Worktree(top, copy, Folders(copy / path.relative_to(top), state, settings, mounted_at))
+    folders = Folders(copy / path.relative_to(top), state, settings, mounted_at)
+    return Worktree(top, copy, folders, contained=project.level == "contained")
 
 
 async def delete_task_folder(task_folder: Path) -> None:

@@ -32,6 +32,7 @@ async def publish(copy: Copy, prefix: str, state: Changes) -> list[FileStat]:
     git, owner, part = copy.git(prefix), copy.owner(prefix), copy.record.parts[prefix]
     head = commit_id(state.head)
     work = await find_own_work(git, part, [head], head)
+    part.checked_out = state.branch
     if not part.tip or state.branch != copy.branch:
         replayed = work.base_is_made and not await differences(git, work.base, head)
         if not work.commits or (replayed and not part.tip):
@@ -39,7 +40,7 @@ async def publish(copy: Copy, prefix: str, state: Changes) -> list[FileStat]:
             copy.save()
             return []
     previous = part.tip if part.tip and await owner.has(part.tip) else None
-    await _transfer(copy, prefix, head, work)
+    await transfer(copy, prefix, head, work)
     stats = await file_stats(
         owner, previous if previous and work.base == part.base else work.base, head
     )
@@ -60,7 +61,7 @@ async def publish(copy: Copy, prefix: str, state: Changes) -> list[FileStat]:
     return stats
 
 
-async def _transfer(copy: Copy, prefix: str, head: str, work: OwnWork) -> None:
+async def transfer(copy: Copy, prefix: str, head: str, work: OwnWork) -> None:
     git, owner, part = copy.git(prefix), copy.owner(prefix), copy.record.parts[prefix]
     known = (part.tip, part.source, part.owners_head, *work.built_on)
     there = await owner.existing(filter(None, known))

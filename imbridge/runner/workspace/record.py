@@ -29,6 +29,23 @@ class Part:
     merging: str | None = None  # where to go back to, while a sync is under way
     moving_to: list[str] = field(default_factory=list)  # where a delivery cut short left `branch`
     made_by_setup: list[str] = field(default_factory=list)
+    checked_out: str = ""  # the copy's branch at `head`; empty for the task's own
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    """Where a `Part` stood between two turns."""
+
+    head: str
+    checked_out: str
+    source: str
+    owners_head: str
+    tip: str | None
+    base: str | None
+
+    @classmethod
+    def of(cls, part: Part) -> "Checkpoint":
+        return cls(part.head, part.checked_out, part.source, part.owners_head, part.tip, part.base)
 
 
 @dataclass(slots=True)
@@ -40,6 +57,8 @@ class Record:
     environments: dict[str, str] = field(default_factory=dict)  # the owner's, with stamps
     left_out: list[str] = field(default_factory=list)  # the owner's other ignored files
     setup_due: bool = False  # no agent has worked in it since it was filled
+    contained: bool = False  # it was given no secret file, no login and no stray object
+    checkpoints: list[dict[str, Checkpoint]] = field(default_factory=list)  # oldest first
 
     @property
     def delivered(self) -> bool:
@@ -55,7 +74,11 @@ class Record:
         try:
             stored = json.loads(file.read_bytes())
             parts = {prefix: Part(**part) for prefix, part in stored["parts"].items()}
-            return cls(**{**stored, "parts": parts})
+            checkpoints = [
+                {prefix: Checkpoint(**each) for prefix, each in turn.items()}
+                for turn in stored.get("checkpoints", ())
+            ]
+            return cls(**{**stored, "parts": parts, "checkpoints": checkpoints})
         except FileNotFoundError:
             return None
         except (ValueError, TypeError, KeyError) as error:

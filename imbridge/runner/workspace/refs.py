@@ -20,6 +20,11 @@ def base_ref(task: str) -> str:
     return f"refs/imbridge/since/{task}"
 
 
+def undone_ref(task: str, commit: str) -> str:
+    """Keeps what `undo` took back. The bridge never deletes it."""
+    return f"refs/imbridge/undone/{task}/{commit[:12]}"
+
+
 async def set_ref(owner: OwnerGit, ref: str, *values: str) -> None:
     await clear_locks(owner.repository.common_dir, [f"{ref}.lock"])
     await owner.run("update-ref", "--create-reflog", "-m", "imbridge: deliver", ref, *values)

@@ -28,6 +28,16 @@ _THE_TASKS_OWN = re.compile(
     r"|remote\.pushdefault|push\.(default|autosetupremote)|submodule\.(.*\.)?(url|active)"
     r"|core\.sparsecheckout(cone)?|lfs\.(repositoryformatversion|.*\.(access|locksverify))"
 )
+# Any other setting may hold a token, as `http.extraHeader` and `github.token` do.
+_WITHOUT_LOGINS = re.compile(
+    r"(user|author|committer|commit|tag|gpg|init|alias|advice|color|safe|i18n|index|feature|pack"
+    r"|apply|blame|branch|checkout|clean|column|diff|fetch|filter|format|grep|log|merge|protocol"
+    r"|pull|push|rebase|rerere|stash|status|submodule|extensions|lfs|trailer)\..*"
+    r"|core\.(?!askpass|sshcommand|gitproxy|fsmonitor).*|http\.(version|sslcainfo|sslverify)"
+    r"|remote\.(pushdefault|.*\.(url|pushurl|fetch|tagopt|prune|promisor|partialclonefilter))"
+    r"|url\..*\.insteadof"
+)
+_LOGIN_IN_URL = re.compile(r"(?i)\b(https?://)[^/\s]*@")
 _REMOTE_URL = re.compile(r"remote\..*\.(url|pushurl)")
 _DRIVER = re.compile(r"(filter)\.(.+)\.(?:clean|smudge|process)|(merge)\.(.+)\.driver")
 # These read nothing that the agent could turn into a program.
@@ -84,9 +94,15 @@ class Settings:
                 found.setdefault("=".join(filter(None, match.groups())), []).append(command)
         return found
 
-    def for_copy(self, present: Sequence[Setting] | None = None) -> list[Setting]:
+    @property
+    def included_by_branch(self) -> list[str]:
+        return [value for key, value in self._for_copy() if _BY_BRANCH.fullmatch(key)]
+
+    def for_copy(
+        self, present: Sequence[Setting] | None = None, *, contained: bool
+    ) -> list[Setting]:
         """`present` is what a copy in use has. It keeps its own remotes and upstreams."""
-        owners = list(self._for_copy())
+        owners = without_logins(self._for_copy()) if contained else list(self._for_copy())
         if present is None:
             return owners
         fixed = [setting for setting in owners if not _THE_TASKS_OWN.fullmatch(setting[0])]
@@ -106,6 +122,15 @@ class Settings:
             if local or _BY_PLACE.fullmatch(key):
                 yield key, value
         yield "push.default", "current"  # the task's branch has no upstream
+
+
+def without_logins(settings: Iterable[Setting]) -> list[Setting]:
+    return [
+        (_LOGIN_IN_URL.sub(r"\1", key), _LOGIN_IN_URL.sub(r"\1", value))
+        for key, value in settings
+        if _BY_BRANCH.fullmatch(key)
+        or (_WITHOUT_LOGINS.fullmatch(key) and not _NOT_FOR_A_COPY.fullmatch(key))
+    ]
 
 
 def split_settings(fields: Iterable[str]) -> list[Setting]:

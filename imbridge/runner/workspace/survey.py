@@ -43,6 +43,7 @@ class Survey:
     environments: Mapping[str, str]  # with stamps; like `carried`, from the top of the project
     refs: tuple[tuple[str, str, str], ...]  # object, name and, if symbolic, target
     unfinished: str | None  # a rebase, say. `changes` is then empty, and from before it.
+    kept_back: tuple[str, ...]  # tracked secret files, whose uncommitted values stay with the owner
     files_digest: str  # made before any file is read, so that every later edit changes it
 
     @property
@@ -58,7 +59,8 @@ class Survey:
 
     @property
     def left_out(self) -> list[str]:
-        ignored = (self.prefix + path.rstrip("/") for path in self.changes.ignored)
+        names = (*self.changes.ignored, *self.changes.secrets)
+        ignored = (self.prefix + path.rstrip("/") for path in names)
         there = {*self.carried, *self.environments}
         return [p for p in ignored if there.isdisjoint(steps_to(p)) and not is_cache(p)]
 
@@ -92,6 +94,7 @@ class Surveyor:
     project: Path
     task_folder: Path
     mounted: bool  # the copy gets environments by mounts, so none is carried
+    contained: bool  # a secret file is carried only if `.worktreeinclude` lists it
 
     async def survey(self, prefix: str = "") -> list[Survey]:
         """Each repository comes before those inside it."""
@@ -130,13 +133,15 @@ class Surveyor:
             changes.head = git.repository.head_before_rebase() or changes.head
             changes.known, changes.on_disk, changes.untracked = {}, [], []
             special = [entry for entry in special if entry[1] == SUBMODULE]
+        kept_back = tuple(changes.drop_tracked_secrets())
         check_amount(root, changes.untracked)
         submodules = tuple(path for _, mode, path in special if mode == SUBMODULE)
         candidates = (*(path for _, mode, path in special if mode == LINK), *changes.on_disk)
         links = {path: to for path in candidates if (to := inward_link(root / path, project))}
 
         found = await asyncio.to_thread(_environments, root, changes)
-        extra = [*included, *await _hooks(git, settings), *changes.withheld, *changes.secrets]
+        extra = [*await _hooks(git, settings), *changes.withheld, *changes.secrets]
+        extra = [*included, *(p for p in extra if not (self.contained and is_secret_file(p)))]
         uncommitted = await asyncio.to_thread(self._uncommitted, root, changes, found, extra)
         carried = await asyncio.to_thread(stamps, project, [prefix + path for path in uncommitted])
         environments = {prefix + name: stamp for name, stamp in found.items()}
@@ -144,6 +149,7 @@ class Surveyor:
         return Survey(
             *(prefix, git, settings, changes, links, submodules, carried, environments, refs),
             unfinished=unfinished,
+            kept_back=kept_back,
             files_digest=_digest(tree, links, carried, environments),
         )
 

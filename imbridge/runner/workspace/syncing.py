@@ -72,7 +72,7 @@ async def _merge(copy: Copy, source: Survey) -> tuple[list[str], list[str]]:
     prefix, parts = source.prefix, copy.record.parts
     part, nested = parts[prefix], {name: inner.source for name, inner in parts.items()}
     commit = await snapshot(source, nested, earlier=part.source)
-    await copy.store(prefix).fill(source.git, [commit])
+    await copy.store(prefix).fill(source.git, [commit], link=not copy.record.contained)
     part.source, part.owners_head = commit, source.changes.head or ""
     git = copy.git(prefix)
     head = commit_id(await git.text("rev-parse", "HEAD"))

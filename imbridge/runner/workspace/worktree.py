@@ -10,7 +10,7 @@ from imbridge.background import in_thread
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher
-from imbridge.ports.work import Delivery, Synced
+from imbridge.ports.work import Delivery, Synced, Undone
 from imbridge.runner.workspace import leftovers
 from imbridge.runner.workspace.after_setup import set_aside
 from imbridge.runner.workspace.base import Prepared
@@ -28,16 +28,18 @@ from imbridge.runner.workspace.publishing import FileStat, publish
 from imbridge.runner.workspace.record import VERSION, Record
 from imbridge.runner.workspace.refs import borrowed_ref, delete_ref
 from imbridge.runner.workspace.syncing import sync, undo_broken_merges
+from imbridge.runner.workspace.undoing import set_checkpoint, undo
 
 
 class Worktree:
     """Implements `Workspace`. `original` is the top of the owner's repository."""
 
-    def __init__(self, original: Path, copy: Path, folders: Folders) -> None:
+    def __init__(self, original: Path, copy: Path, folders: Folders, *, contained: bool) -> None:
         self.folders = folders
         self.original = original
         self.copy = copy
         self._task_folder = copy.parent
+        self._contained = contained
         self._lock = asyncio.Lock()
         self._fillings = 0
 
@@ -46,6 +48,7 @@ class Worktree:
             if not copy.record.ready:
                 await self._fill(copy)
             await _repair(copy)
+            await copy.check_configs()  # `imbridge attach` starts git here with no sandbox
             return self._prepared(copy)
 
     async def clear_locks(self) -> None:
@@ -75,6 +78,7 @@ class Worktree:
                 return None
             with copy.saying_where():
                 await _repair(copy)
+                set_checkpoint(copy)
                 return await _deliver(copy, summary)
 
     async def diff(self, launcher: Launcher) -> bytes:
@@ -89,7 +93,13 @@ class Worktree:
             if not copy.record.ready:
                 await self._fill(copy)
             await _repair(copy)
+            set_checkpoint(copy)
             return await sync(copy)
+
+    async def undo(self, launcher: Launcher, consent: Consent) -> Undone:
+        async with self._open(launcher, consent) as copy:
+            await _repair(copy)
+            return await undo(copy)
 
     async def undelivered(self, launcher: Launcher, *, output_too: bool) -> Phrase | None:
         try:
@@ -115,6 +125,7 @@ class Worktree:
 
     async def _fill(self, copy: Copy) -> None:
         self._fillings += 1
+        copy.record.contained = self._contained
         await fill(copy)
 
     def _prepared(self, copy: Copy) -> Prepared:
@@ -125,6 +136,7 @@ class Worktree:
             tuple(record.left_out),
             setup_due=record.setup_due,
             owners_own=not record.delivered,
+            contained=record.contained,
             notes=notes,
         )
 
@@ -135,6 +147,7 @@ class Worktree:
         async with self._lock:
             try:
                 record = Record.load(self._task_folder) or Record(str(self.original))
+                record.contained &= self._contained
                 yield Copy(self._task_folder, self.copy, start, mounted, record, launcher, consent)
             except OSError as error:
                 raise Problem(

@@ -144,6 +144,12 @@ def _sync(exchange: Exchange, _: str) -> Reply:
     return []
 
 
+def _undo(exchange: Exchange, _: str) -> Reply:
+    exchange.require_task()
+    exchange.submit("undo", "undo")
+    return []
+
+
 def _is_running(exchange: Exchange, _: str) -> bool:
     return exchange.task is not None and exchange.task.id in exchange.services.queue.running
 
@@ -248,6 +254,7 @@ COMMANDS = (
     Command(("compact", "压缩"), "compact", phrase("shorten the agent's context"), _compact),
     Command(("diff",), "diff", phrase("show this task's changes"), _diff),
     Command(("sync",), "sync", phrase("bring in the owner's newer edits"), _sync),
+    Command(("undo", "撤销"), "undo", phrase("take back the last turn's changes"), _undo),
     Command(
         ("pause", "暂停"),
         "pause",

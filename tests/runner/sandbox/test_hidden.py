@@ -177,6 +177,16 @@ async def test_an_agent_gets_its_own_login_and_no_other(machine):
     assert SECRET not in ran.output
 
 
+async def test_agents_keys_and_histories_are_hidden_wherever_a_variable_has_moved_them(machine):
+    names = (".claude.json", ".codex/.env", ".gemini/.env", ".bash_history", "moved/auth.json")
+    for name in names:
+        write(machine.account / name)
+    write(machine.account / "moved/AGENTS.md", "plain\n")
+    machine.environ["CODEX_HOME"] = str(machine.account / "moved")
+    ran = await machine.run(f"cd; cat moved/AGENTS.md {' '.join(names)} 2> /dev/null")
+    assert ran.output == "plain\n"
+
+
 async def test_a_planted_link_cannot_turn_a_grant_into_a_secret(machine):
     write(machine.account / ".ssh/id_ed25519")
     transcripts = machine.folders.state / "transcripts"

@@ -101,6 +101,25 @@ async def test_hooks_are_guarded_wherever_the_repository_keeps_them(machine):
     assert planted(shop) == ["work.txt"]
 
 
+async def test_programs_that_the_owners_git_would_run_are_guarded_in_place(machine):
+    shop = machine.project
+    files = ("scripts/pre-commit", "scripts/tidy.sh", "scripts/show.sh", ".husky/pre-push")
+    for name in (*files, ".husky/_/pre-push"):
+        write(shop / name, "true")
+    (shop / ".git/hooks/pre-commit").symlink_to("../../scripts/pre-commit")
+    write(machine.account / ".gitconfig", "[include]\npath = more\n[core]\nhooksPath = .githooks")
+    write(machine.account / "more", '[filter "tidy"]\nclean = sh scripts/tidy.sh %f')
+    machine.git("-C", shop, "config", "diff.show.textconv", "./scripts/show.sh")
+    machine.git("-C", shop, "config", "core.hooksPath", ".husky/_")
+    machine.in_place()
+    await machine.run(
+        f"{PLANT} for f in {' '.join(files)} .githooks/pre-commit; do rm -f $f; plant $f; done;"
+        "plant scripts/work.sh"
+    )
+    assert planted(shop) == ["scripts/work.sh"]
+    assert not (shop / ".githooks").exists()
+
+
 @pytest.mark.parametrize("name", [".git/hooks", ".claude"])
 async def test_a_guarded_link_that_was_replaced_is_put_back(machine, name):
     link, target = machine.project / name, write(machine.project / "shared/file", "").parent
