@@ -11,17 +11,19 @@ from imbridge.config.editing import ConfigFile
 from imbridge.config.errors import Misconfigured
 from imbridge.config.ids import split_ids
 from imbridge.config.load import load_config
+from imbridge.config.model import Project
 from imbridge.config.secrets import secret_fields
 from imbridge.paths import Home
 from imbridge.wizard.bot import Bot, BotSetup, ask_chat
 from imbridge.wizard.dialogue import Dialogue
 from imbridge.wizard.keeping import keep
-from imbridge.wizard.project import ask_agent, ask_commands, ask_folder
+from imbridge.wizard.project import LEVELS, ask_agent, ask_commands, ask_folder, ask_level
 
 _PLACES = ("config", "dotenv", "file", "keyring")
 _PEOPLE = ("senders", "approvers")
 _NOTES = {
-    "level": "or read-only, or trusted, which also runs the project's code unasked",
+    "level": "read-only, standard, trusted or contained: each asks less than the one before",
+    "allow_hosts": "commands reach these unasked; any other host raises a card",
     "workspace": "each task gets a copy of the repository, and starts in this folder",
     "setup": "prepares each task's copy, in the sandbox",
     "check": "runs the project's tests",
@@ -45,6 +47,12 @@ def _pairs(_ctx: click.Context, _option: click.Parameter, items: tuple[str, ...]
 )
 @click.option("--project", metavar="FOLDER", help="What the agent works on. Default: this folder.")
 @click.option("--agent", metavar="NAME", help="Default: the first one found on PATH.")
+@click.option(
+    "--level",
+    type=click.Choice(LEVELS, case_sensitive=False),
+    help="Default: contained where it can work, else standard.",
+)
+@click.option("--hosts", metavar="LIST", help="What contained commands reach. Default: a guess.")
 @click.option("--setup", metavar="COMMAND", help="Prepares each task's copy. Default: a guess.")
 @click.option("--check", metavar="COMMAND", help="Runs the project's tests. Default: a guess.")
 @click.option("--chat", metavar="NAME", help="The platform, such as slack or telegram.")
@@ -67,6 +75,8 @@ def command(
     file: Path | None,
     project: str | None,
     agent: str | None,
+    level: str | None,
+    hosts: str | None,
     setup: str | None,
     check: str | None,
     chat: str | None,
@@ -91,8 +101,10 @@ def command(
         click.echo(f"Keeping {', '.join(projects)}. To change projects, edit {home.config_file}.")
     else:
         folder = ask_folder(dialogue, project)
-        table = {"path": str(folder), "agent": ask_agent(dialogue, agent), "level": "standard"}
-        table |= ask_commands(dialogue, folder, {"setup": setup, "check": check})
+        table: dict[str, object] = {"path": str(folder), "agent": ask_agent(dialogue, agent)}
+        commands = ask_commands(dialogue, folder, {"setup": setup, "check": check})
+        table |= ask_level(dialogue, Project.model_validate(table | commands), level, hosts)
+        table |= commands
         document.update("projects", folder.name, table, _NOTES)
 
     dialogue.heading("The bot")

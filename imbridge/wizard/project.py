@@ -1,21 +1,30 @@
-"""Which folder the agent works on, which agent, and how the project is tested."""
+"""Which folder the agent works on, which agent, at what level, and how the project is tested."""
 
+import re
 import shutil
 from pathlib import Path
+from typing import get_args
 
 import click
 from pydantic import ValidationError
 
 from imbridge.config.errors import Misconfigured, misconfigured
 from imbridge.config.load import PREFERRED_AGENTS
+from imbridge.config.model import Level, Project
 from imbridge.config.projects import check_folder
 from imbridge.config.sources import anchored
 from imbridge.plugins import agent_names, agent_plugin
 from imbridge.ports.agent import Traits
+from imbridge.ports.phrase import Problem
 from imbridge.runner.repository import Repository
+from imbridge.runner.sandbox.hosts import listed
+from imbridge.runner.sandbox.probe import require_sandbox
+from imbridge.runner.weaknesses import weaknesses
 from imbridge.toolchain import guess_commands
 from imbridge.wizard.dialogue import Dialogue
+from imbridge.wizard.package_hosts import package_hosts
 
+LEVELS = get_args(Level)
 _QUESTIONS = {
     "setup": "Command that prepares a task's copy",
     "check": "Command that runs the tests",
@@ -76,6 +85,37 @@ def ask_commands(dialogue: Dialogue, folder: Path, given: dict[str, str | None])
         if command and command.lower() != "none":
             table[key] = command
     return table
+
+
+def ask_level(
+    dialogue: Dialogue, project: Project, given: str | None, hosts: str | None
+) -> dict[str, object]:
+    """The level and what goes with it. `contained` is proposed wherever it can work."""
+    try:
+        require_sandbox(project.model_copy(update={"level": "contained"}))
+    except Problem as problem:
+        if given == "contained":
+            raise misconfigured(str(problem)) from None
+        if not given:
+            click.echo(f"Level standard: running the project's code will need a card. {problem}")
+        return {"level": given or "standard"}
+    if not given:
+        click.echo("At level contained, work that stays in a task's sandbox needs no card.")
+    if given in (None, "contained"):
+        for weaker in weaknesses(project.agent, agent_plugin(project.agent).settings()):
+            click.echo(f"With {project.agent}, level contained is weaker. {weaker}")
+    level = given or dialogue.choose("Level", "--level", LEVELS, "contained")
+    if level != "contained":
+        return {"level": level}
+    if hosts is None:
+        proposal = ", ".join(package_hosts(project.path)) or "none"
+        hosts = dialogue.ask("Hosts that commands may reach, or none", "--hosts", proposal)
+    entries = [host for host in re.split(r"[\s,，]+", hosts) if host.lower() not in ("", "none")]
+    try:
+        listed(entries)
+    except Problem as problem:
+        raise misconfigured(str(problem)) from None
+    return {"level": level, "allow_hosts": entries}
 
 
 def _presets() -> dict[str, Traits]:

@@ -1,7 +1,10 @@
 """`imbridge init` in scripts. `e2e/test_owner_first_run.py` takes it through a terminal."""
 
 import asyncio
+import re
+import shutil
 import stat
+import sys
 import tomllib
 
 import pytest
@@ -10,6 +13,7 @@ from imbridge.config.load import load_config
 from tests.adapters.agents.rig import write_files
 from tests.fakes.telegram import TOKEN, FakeTelegram
 from tests.owner import Owner
+from tests.tools import need_bubblewrap, need_programs
 
 VARIABLE = "IMBRIDGE_CHATS__TELEGRAM__TOKEN"
 
@@ -36,6 +40,51 @@ def init(owner, telegram):
         return done
 
     return init
+
+
+async def test_it_proposes_contained_and_the_hosts_of_the_projects_own_tools(owner, init):
+    need_bubblewrap()
+    need_programs("npm", "go")
+    owner.link(shutil.which("npm"), shutil.which("go"))
+    owner.install("python3", f'exec {sys.executable} "$@"')
+    owner.env |= {"GOPROXY": "https://go.example,direct", "GOSUMDB": "off"}
+    owner.env["PIP_INDEX_URL"] = "https://me:made-up@pip.example:8443/simple"
+    files = {
+        ".npmrc": "registry=https://npm.example/\n@acme:registry=http://localhost:4873/",
+        "package.json": '{"homepage": "https://docs.example"}',
+        "package-lock.json": '"resolved": "git+https://git.example/a",\n"url": "https://no.example"',
+        "uv.lock": '\ufeffsdist = { url = "https://files.example/a.tgz" }\r\n',
+        "pyproject.toml": '[project.urls]\nhome = "https://home.example"',
+        "go.mod": "module shop",
+    }
+    write_files(owner.project, files)
+    owner.sh("git init -q")
+    await init()
+    project = load_config(owner.home, {}).projects["shop"]
+    assert project.level == "contained"
+    hosts = {"files.example", "go.example", "localhost:4873", "npm.example", "pip.example:8443"}
+    assert {host for host in project.allow_hosts if re.search("example|local", host)} == hosts
+
+
+@pytest.mark.parametrize(
+    ("git", "flags", "level", "said"),
+    [
+        ("true", (), "standard", "needs a copy"),
+        ("true", ("--level", "contained"), None, "needs a copy"),
+        ("git init -q", ("--level", "Trusted"), "trusted", ""),
+        ("git init -q", ("--hosts", "a.example, b.example"), "contained", ""),
+        ("git init -q", ("--hosts", "localhost"), None, "needs a port"),
+    ],
+)
+async def test_the_level_can_be_chosen_and_is_refused_where_it_cannot_work(
+    owner, init, git, flags, level, said
+):
+    need_bubblewrap()
+    owner.sh(git)
+    done = await init(*flags)
+    assert said in done.stdout + done.stderr
+    written = owner.home.config_file.exists() and load_config(owner.home, {}).projects["shop"]
+    assert (written.level if written else None) == level
 
 
 async def test_a_script_gets_a_private_commented_configuration(owner, init):
