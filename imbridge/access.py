@@ -24,6 +24,15 @@ class Access:
     def is_approver(self, member: Member) -> bool:
         return self.role(member) == "approver"
 
+    def may_decide(self, member: Member, project: str) -> bool:
+        """An approver who may use the project, or to whom the owner sends all cards."""
+        config = self._config.now
+        if not self.is_approver(member) or project not in config.projects:
+            return False
+        users = config.projects[project].users
+        gets_all_cards = member.user_id == config.chats[member.chat].approvals_user
+        return users is None or member.id in users or gets_all_cards
+
     def projects(self, member: Member, address: Address) -> dict[str, Project]:
         """Those that this person may use in this room; first the ones that name the room."""
         if self.role(member) is None:

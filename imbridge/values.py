@@ -95,6 +95,18 @@ class Schedule:
     zone: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Grant:
+    """What "Allow for this task" has allowed one person."""
+
+    task: str
+    project: str
+    holder: Member
+    prefix: str
+    given_by: Member
+    expires_at: float
+
+
 def shortened(text: str, length: int) -> str:
     """One line for a list or a status. Never for what is being approved."""
     line = " ".join(text[: 4 * length].split())

@@ -54,9 +54,9 @@ class Bridge:
         live = LiveConfig(config)
         outlets: dict[str, Outlet] = {}
         access = Access(live, store.people)
-        grants = Grants(access)
+        grants = Grants(access, store.grants)
         desk = Desk(live, access, audit, outlets)
-        gate = Gate(live, access, audit, grants)
+        gate = Gate(live, access, audit, grants, store.made_files)
         queue = TaskQueue(live, store, reserve, desk, outlets)
         self._runner = LocalRunner(live, home, lambda *ended: tell_ended(self.services, *ended))
         self.services = Services(

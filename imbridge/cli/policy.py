@@ -16,10 +16,11 @@ from imbridge.gate.verdict import judge
 from imbridge.paths import Home, moved_credential_stores
 from imbridge.policy.assess import assess
 from imbridge.policy.scope import Containment, Scope
+from imbridge.policy.search_path import program_folders
 from imbridge.ports.calls import Run, ToolCall
 
 if TYPE_CHECKING:
-    from imbridge.config.model import Level, Rule
+    from imbridge.config.model import Level, Project
 
 
 @click.group("policy")
@@ -51,10 +52,18 @@ def check(
     """
     if jsonl == (line is not None):
         raise click.UsageError("Give either one command, in quotes, or --jsonl.")
-    usual_level, rules, secret_files = _settings(home, workspace)
-    level = level or usual_level
+    project, secret_files = _settings(home, workspace)
+    level = level or (project.level if project else "standard")
+    rules = project.rules if project else ()
     moved = moved_credential_stores(os.environ)
-    scope = Scope(workspace, Path.home(), home.own_files + secret_files, moved_stores=moved)
+    scope = Scope(
+        workspace,
+        Path.home(),
+        home.own_files + secret_files,
+        program_folders=program_folders(os.environ),
+        moved_stores=moved,
+        private_tmp=not (project and (project.sandbox_command or project.sandbox == "off")),
+    )
     if level == "contained":  # a new task's /tmp is empty
         tmp = click.get_current_context().with_resource(tempfile.TemporaryDirectory())
         scope = replace(scope, containment=Containment(Path(tmp)))
@@ -84,16 +93,14 @@ def _command_in(raw: bytes) -> str:
             raise ValueError('it needs to be a JSON object with a "command" string')
 
 
-def _settings(home: Home, folder: Path) -> tuple["Level", tuple["Rule", ...], tuple[Path, ...]]:
+def _settings(home: Home, folder: Path) -> tuple["Project | None", tuple[Path, ...]]:
     if not home.config_file.exists():
-        return "standard", (), ()
+        return None, ()
     from imbridge.config.load import load_config
 
     config = load_config(home)
-    for project in config.projects.values():
-        if project.path.resolve() == folder:
-            return project.level, project.rules, config.secret_files
-    return "standard", (), config.secret_files
+    projects = (each for each in config.projects.values() if each.path.resolve() == folder)
+    return next(projects, None), config.secret_files
 
 
 @command.command()

@@ -68,6 +68,7 @@ def remove(home: Home, person: str) -> None:
     member = _find(roster, person.strip())
     with closing(Store(home)) as store:
         store.people.remove(member.chat, member.user_id)
+        store.grants.remove_person(member)
     edited, obstacle = False, ""
     try:
         edited = _take_out_of_file(home, member)

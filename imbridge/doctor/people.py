@@ -39,6 +39,11 @@ def check_rules(project: Project, approvers: Mapping[str, Sequence[str]]) -> Ite
     """A rule narrows a chat's approvers down. It makes nobody an approver."""
     everyone = {f"{chat}:{user}" for chat, users in approvers.items() for user in users}
     most = max(map(len, approvers.values()))  # a card is decided within one chat
+    if everyone and project.users is not None and everyone.isdisjoint(project.users):
+        yield warning(
+            "no approver is among its `users`, so only an `approvals_user` can decide its cards",
+            "Add an approver to the project's `users`.",
+        )
     for number, rule in enumerate(project.rules, 1):
         for person in (person for person in rule.approvers if person not in everyone):
             yield warning(

@@ -21,7 +21,7 @@ class Ballot:
     @property
     def approvers(self) -> tuple[Member, ...]:
         """Those who have approved, and are approvers still."""
-        return tuple(filter(self._access.is_approver, self._approvals.values()))
+        return tuple(filter(self._may_decide, self._approvals.values()))
 
     @property
     def missing(self) -> int:
@@ -34,12 +34,14 @@ class Ballot:
 
     def is_entitled(self, member: Member) -> bool:
         asked = self._matter.kind != "call" and member.id == self._matter.request.member.id
-        return self._access.is_approver(member) or (asked and bool(self._access.role(member)))
+        return self._may_decide(member) or (asked and bool(self._access.role(member)))
 
     def vote(self, member: Member, action: Action, text: str) -> Outcome | None:
         """None while more approvals are needed. A refusal is raised as `Problem`."""
         matter = self._matter
         if not self.is_entitled(member):
+            if self._access.is_approver(member):
+                raise Problem(phrase("You may not use this card's project, so you cannot decide."))
             if matter.kind == "call":
                 raise Problem(phrase("You are not an approver, so you cannot decide this card."))
             raise Problem(phrase("Only the person who asked, or an approver, can answer this."))
@@ -54,6 +56,11 @@ class Ballot:
         if action == "approve" and matter.kind == "call":
             return self._approve(member)
         raise Problem(phrase("This card does not offer that."))
+
+    def _may_decide(self, member: Member) -> bool:
+        named = any(member.id in quorum.approvers for quorum in self._quorums)
+        by_rule = named and self._access.is_approver(member)
+        return by_rule or self._access.may_decide(member, self._matter.project)
 
     def _approve(self, member: Member) -> Outcome | None:
         if member.id in self._approvals:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from approvals_cards import Button, Card, Fact, make_visible
 from imbridge.gate.ballot import Ballot
+from imbridge.gate.grants import HOST_GRANT
 from imbridge.gate.matter import Matter, Outcome
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.values import Member, shortened
@@ -95,7 +96,12 @@ class Wording:
 
     def _terms(self) -> Iterator[Phrase]:
         for prefix in self.matter.grants:
-            yield phrase("“Allow for this task” covers `{prefix}`.", prefix=prefix)
+            if (host := prefix.removeprefix(HOST_GRANT)) != prefix:
+                yield phrase(
+                    "“Allow for this task” covers `{host}`, after a restart too.", host=host
+                )
+            else:
+                yield phrase("“Allow for this task” covers `{prefix}`.", prefix=prefix)
         for quorum in self.matter.quorums:
             if quorum.approvers:
                 yield phrase("Needs approval from: {people}.", people=", ".join(quorum.approvers))

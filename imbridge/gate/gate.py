@@ -1,8 +1,10 @@
 """Every call's way through: judge it, ask if need be, record it, and only then release it."""
 
 import logging
+import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 from typing import Protocol
 
@@ -15,7 +17,8 @@ from imbridge.gate.matter import Matter, Outcome
 from imbridge.gate.verdict import Verdict, judge
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.risk import Assessment
-from imbridge.values import Request, Task
+from imbridge.store.made_files import MadeFiles
+from imbridge.values import Grant, Request, Task
 
 log = logging.getLogger(__name__)
 
@@ -61,14 +64,24 @@ class Denied(Problem):
 
 
 class Gate:
-    def __init__(self, config: LiveConfig, access: Access, audit: AuditLog, grants: Grants) -> None:
+    def __init__(
+        self, config: LiveConfig, access: Access, audit: AuditLog, grants: Grants, made: MadeFiles
+    ) -> None:
         self._config = config
         self._access = access
         self._audit = audit
         self._grants = grants
+        self._made = made
 
     async def admit(self, caller: Caller, assess: Callable[[], Awaitable[Assessment]]) -> Release:
         """Returns only if the call may run now, as it was assessed. Else raises `Denied`."""
+        release = await self._admit(caller, assess)
+        assessment = release.assessment
+        deleted = [effect.path for effect in assessment.effects if effect.deletes and effect.path]
+        self._made.update(caller.task.id, made=assessment.makes, gone=[*deleted, *assessment.moves])
+        return release
+
+    async def _admit(self, caller: Caller, assess: Callable[[], Awaitable[Assessment]]) -> Release:
         notes: tuple[Phrase, ...] = ()
         assessment = await assess()
         for _ in range(_MOST_ROUNDS):
@@ -99,10 +112,8 @@ class Gate:
             raise Denied(problem.reason) from None
         # A reload can raise the level under an agent that was started without a sandbox.
         level = "standard" if project.level == "trusted" and caller.no_sandbox else project.level
-        verdict = judge(assessment, level, project.rules)
-        if verdict.action == "ask" and self._grants.cover(request, verdict.grants):
-            return replace(verdict, action="allow", reasons=(phrase("is allowed for this task"),))
-        return verdict
+        made = partial(self._made.has, caller.task.id)
+        return judge(assessment, level, project.rules, self._grants.held(request), made)
 
     def _record(self, caller: Caller, assessment: Assessment, verdict: Verdict) -> Release:
         release = Release(unique_id(), assessment)
@@ -152,8 +163,12 @@ class Gate:
         if not outcome.approved:
             raise Denied(refusal(outcome), by_fault=outcome.ending == "failed")
         if outcome.ending == "granted":
-            seconds = self._config.now.approvals.grant_seconds
-            self._grants.give(caller.request, verdict.grants, outcome.by[0], seconds)
+            task, holder = caller.task, caller.request.member
+            until = time.time() + self._config.now.approvals.grant_seconds
+            for prefix in verdict.grants:
+                self._grants.give(
+                    Grant(task.id, task.project, holder, prefix, outcome.by[0], until)
+                )
 
 
 def _still_holds(approved: Release, then: Verdict, assessment: Assessment, now: Verdict) -> bool:

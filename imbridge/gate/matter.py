@@ -27,6 +27,7 @@ class Matter:
     quorums: tuple[Quorum, ...] = ()
     grants: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
+    project: str = ""  # whose approvers may decide
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """From what a call would do, a project's level and its owner's rules to allow, ask or deny."""
 
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -32,7 +32,14 @@ class Verdict:
     runs_code: bool = False
 
 
-def judge(assessment: Assessment, level: "Level", rules: Sequence["Rule"]) -> Verdict:
+def judge(
+    assessment: Assessment,
+    level: "Level",
+    rules: Sequence["Rule"],
+    granted: Container[str | None] = (),
+    made: Callable[[str], bool] = lambda path: False,
+) -> Verdict:
+    """`made` says whether an earlier call of the task made a path."""
     effects = sorted(assessment.effects, key=lambda e: (e.risk, e.guarded), reverse=True)
     runs_code = any(effect.runs_code for effect in effects)
     strict = [rule for rule in rules if rule.action != "allow" and catches(rule, assessment)]
@@ -48,16 +55,27 @@ def judge(assessment: Assessment, level: "Level", rules: Sequence["Rule"]) -> Ve
     unasked = _UNASKED["standard" if level == "contained" else level]
     allowing = [rule for rule in rules if rule.action == "allow"]
     above = [effect for effect in effects if effect.risk > unasked]
+    if level == "trusted":
+        above = [effect for effect in above if not _is_trusted(effect, assessment, made)]
     asking = [e for e in above if not any(lifts(rule, e, assessment) for rule in allowing)]
     if asking or strict:
         reasons = [effect.reason for effect in asking] + [_rule_reason(rule) for rule in strict]
         grants = () if strict else _grants(asking)
+        if grants and all(e.grant in granted or e.wider_grant in granted for e in asking):
+            return Verdict("allow", (phrase("is allowed for this task"),), (), grants, runs_code)
         return Verdict("ask", _distinct(reasons), _quorums(strict), grants, runs_code)
 
     reasons = [effect.reason for effect in effects if effect.risk is effects[0].risk]
     if above:
         reasons.append(phrase("is allowed by the owner's rules"))
     return Verdict("allow", _distinct(reasons or [phrase("only reads")]), runs_code=runs_code)
+
+
+def _is_trusted(effect: Effect, assessment: Assessment, made: Callable[[str], bool]) -> bool:
+    if effect.trusted or not (effect.deletes and effect.path and effect.below is not None):
+        return effect.trusted
+    paths = [effect.path, *(f"{effect.path}/{name}" for name in effect.below)]
+    return set(assessment.moves).isdisjoint(paths) and all(map(made, paths))
 
 
 def _contained(

@@ -10,9 +10,15 @@ from typing import TypedDict, Unpack
 
 from imbridge.policy import reasons
 from imbridge.policy.disk import Entry
-from imbridge.policy.places import Zone, is_account_table, is_disk, runs_by_itself
-from imbridge.policy.scope import is_within
-from imbridge.policy.secret_files import is_secret_file
+from imbridge.policy.places import Zone, is_account_table, is_disk
+from imbridge.policy.scope import TMP, is_within
+from imbridge.policy.secret_files import (
+    LARGEST_HARMLESS,
+    is_harmless,
+    is_secret_file,
+    may_be_harmless,
+)
+from imbridge.policy.self_running import is_known_to_run, may_be_settings
 from imbridge.policy.survey import Survey
 from imbridge.ports.phrase import Phrase
 from imbridge.ports.risk import UNRESOLVED, Effect, Risk
@@ -35,6 +41,9 @@ class Details(TypedDict, total=False):
     guarded: bool
     runs_code: bool
     obscure: bool
+    wider_grant: str | None
+    trusted: bool
+    deletes: bool
 
 
 def everything(name: str, is_folder: bool) -> bool:
@@ -69,12 +78,21 @@ class Access:
         for real in self.locate(path, follows=follows):
             self._reach(real, reasons.reads_outside)
 
-    def read(self, path: str) -> None:
+    def read(self, path: str, *, any_version: bool = False) -> None:
+        """`any_version`: it may be read from git, so what is on the disk says nothing."""
         if path not in _NO_INPUT:
             for real in self.locate(path):
                 self.survey.inputs.add(real)
                 self._reach(real, reasons.reads_outside)
-                self._guard_secret(real, path)
+                if any_version or not self.holds_no_secret(real):
+                    self._guard_secret(real, path)
+
+    def holds_no_secret(self, real: str) -> bool:
+        """Whatever its name suggests."""
+        if not may_be_harmless(self._own_name(real)) or real in self.survey.subjects:
+            return False
+        content = self.survey.disk.content(real, LARGEST_HARMLESS)
+        return content is not None and is_harmless(content.decode(errors="replace"))
 
     def read_tree(self, path: str, enters: Enters = everything, *, follows: bool = False) -> None:
         self.read(path)
@@ -94,7 +112,7 @@ class Access:
         places = self.survey.places
         self._refuse_closed_below(root, enters)
         if places.zone(root) not in (Zone.WORKSPACE, Zone.ATTACHMENTS):
-            self._guard(reasons.reads_outside, root, below=None)
+            self.guard(reasons.reads_outside, root, below=None)
             return []
         entries = list(
             self.survey.disk.walk(
@@ -110,8 +128,8 @@ class Access:
         self.note(Risk.READ, reasons.ONLY_READS, path=places.name(root), below=listed)
         start = self._own_name(root)
         for name in files:
-            if is_secret_file(f"{start}/{name}"):
-                self._guard(reasons.opens_secret, f"{root}/{name}")
+            if is_secret_file(f"{start}/{name}") and not self.holds_no_secret(f"{root}/{name}"):
+                self.guard(reasons.opens_secret, f"{root}/{name}")
 
     def write(self, path: str, *, appends: bool = False, folder: bool = False) -> None:
         if path in _NO_OUTPUT:
@@ -120,14 +138,16 @@ class Access:
             name = self.survey.places.name(real)
             if self._may_change(real, path, reasons.writes_outside):
                 self.note(Risk.EDIT, reasons.edits(name), path=name)
+                if self._may_be_settings(real) or self._may_be_settings(self._as_named(path)):
+                    self.guard(reasons.changes_self_running, real)
                 if "/-" in f"/{name}" and not os.path.lexists(real):
-                    self._guard(reasons.makes_flag_like, real)
+                    self.guard(reasons.makes_flag_like, real)
                 if _has_other_names(self.survey.disk.actual(real)):
-                    self._guard(reasons.edits_hard_link, real)
+                    self.guard(reasons.edits_hard_link, real)
                 # Some programs replace a link instead of following it.
                 for link in self.locate(path, follows=False):
                     if self.survey.places.zone(link) is not Zone.WORKSPACE:
-                        self._guard(reasons.writes_outside, link)
+                        self.guard(reasons.writes_outside, link)
             if not appends:
                 self.survey.subjects.add(real)
             self.survey.disk.will_make(real, folder=folder)
@@ -149,7 +169,13 @@ class Access:
             if recursive and survey.disk.is_folder(real) and not survey.disk.link_target(real):
                 self._refuse_closed_below(real, everything)
                 below = self._contents(real) if inside else None
-            self.note(Risk.RISKY, reason(name), path=name, below=below)
+            deletes = inside and reason is reasons.deletes and not follows
+            reached = [real, *(f"{real}/{each}" for each in below or ())]
+            is_own = deletes and below is not None and all(map(survey.is_tasks_own, reached))
+            trusted = is_own or (survey.places.is_private_tmp(real) and real != TMP)
+            self.note(
+                Risk.RISKY, reason(name), path=name, below=below, deletes=deletes, trusted=trusted
+            )
             survey.subjects.add(real)
         survey.disk.changed = True
 
@@ -176,8 +202,8 @@ class Access:
                         self._guard_secret(real, word)
             elif self._reach(real, reasons.reaches_outside):
                 self._guard_secret(real, word)
-                if runs_by_itself(name) and not re.match(r"\.?venv|node_modules", name):
-                    self._guard(reasons.changes_self_running, real)
+                if is_known_to_run(name) and not re.match(r"\.?venv|node_modules", name):
+                    self.guard(reasons.changes_self_running, real)
 
     def locate(self, path: str, *, follows: bool = True) -> list[str]:
         """Where a path leads. Some tools drop `x/..` before they follow links, so both count."""
@@ -220,7 +246,7 @@ class Access:
         if self._refuse_closed(real):
             return False
         if self.survey.places.zone(real) is Zone.OUTSIDE:
-            self._guard(outside, real)
+            self.guard(outside, real)
             return False
         self.note(Risk.READ, reasons.ONLY_READS, path=self.survey.places.name(real))
         return True
@@ -231,24 +257,44 @@ class Access:
         if self._refuse_closed(real):
             return False
         if self.survey.places.zone(real) is not Zone.WORKSPACE:
-            self._guard(outside, real)
+            self.guard(outside, real)
             return False
         self._guard_secret(real, given)
         names = (self._own_name(path) for path in (real, self._as_named(given)))
-        if self.survey.places.is_on_path(real) or any(map(runs_by_itself, names)):
-            self._guard(reasons.changes_self_running, real)
+        if any(map(is_known_to_run, names)) or self._is_run_from(real):
+            self.guard(reasons.changes_self_running, real)
         return True
+
+    def _is_run_from(self, real: str) -> bool:
+        """By the shell, for a program's name, or by git."""
+        survey = self.survey
+        if survey.scope.containment:
+            return survey.search_path.would_find(real)
+        tops = {survey.disk.repository_of(path) for path in (real, survey.places.workspace)}
+        return survey.search_path.would_find(real) or any(
+            survey.git_code(top).runs(real, in_copy=bool(survey.scope.copy))
+            for top in filter(None, tops)
+        )
+
+    def _may_be_settings(self, path: str) -> bool:
+        name = self._own_name(path)
+        beside_package = self.exists(f"{posixpath.dirname(path)}/package.json")
+        return not is_secret_file(name) and may_be_settings(name, beside_package=beside_package)
 
     def _guard_secret(self, real: str, given: str) -> None:
         secret = any(is_secret_file(self._own_name(path)) for path in (real, self._as_named(given)))
         if secret and not self.survey.disk.is_folder(real):
-            self._guard(reasons.opens_secret, real)
+            self.guard(reasons.opens_secret, real)
 
-    def _guard(
+    def guard(
         self, reason: Callable[[str], Phrase], real: str, below: tuple[str, ...] | None = ()
     ) -> None:
-        name = self.survey.places.name(real)
-        self.note(Risk.RISKY, reason(name), path=name, guarded=True, below=below)
+        """The call asks, unless the owner has a rule on this path."""
+        places = self.survey.places
+        name = places.name(real)
+        # All of /tmp takes in what is mounted there.
+        trusted = places.is_private_tmp(real) and (real != TMP or below is not None)
+        self.note(Risk.RISKY, reason(name), path=name, guarded=True, below=below, trusted=trusted)
 
     def _as_named(self, given: str) -> str:
         return self.survey.disk.normalised(posixpath.join(self.cwd, given))
@@ -265,7 +311,7 @@ class Access:
                 return None
             names.append(entry.name)
             if posixpath.basename(entry.name) == ".git":
-                self._guard(reasons.changes_self_running, f"{folder}/{entry.name}")
+                self.guard(reasons.changes_self_running, f"{folder}/{entry.name}")
         self.survey.subjects.update(f"{folder}/{name}" for name in names)
         return tuple(sorted(names))
 

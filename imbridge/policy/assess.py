@@ -51,7 +51,18 @@ def assess(call: ToolCall, scope: Scope) -> Assessment:
     workspace = scope.mount.in_sandbox(places.workspace) if scope.mount else places.workspace
     leaves = isinstance(call.action, Fetch | Other) or call.action == Write(())
     contained = bool(scope.containment) and not leaves
-    return Assessment(call.tool, effects, shown, syntax, fingerprint, workspace, folder, contained)
+    return Assessment(
+        call.tool,
+        effects,
+        shown,
+        syntax,
+        fingerprint,
+        workspace,
+        folder,
+        contained,
+        survey.makes(),
+        survey.moves(),
+    )
 
 
 def _examine(call: ToolCall, access: Access) -> None:

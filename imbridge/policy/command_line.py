@@ -15,6 +15,7 @@ from imbridge.policy.limits import (
     MOST_WORDS,
     TooLarge,
 )
+from imbridge.policy.programs.builtins import PUBLIC_VARIABLES
 from imbridge.policy.programs.dispatch import dispatch
 from imbridge.policy.programs.invocation import Invocation, Pipe
 from imbridge.policy.programs.wrappers import ASSIGNMENT, assign
@@ -138,8 +139,10 @@ class CommandLine:
     def _command(self, command: Command, folder: str, stdin: Pipe, stdout: Pipe) -> Outcome:
         here = frozenset({folder})
         cwd = self._survey.disk.resolve(folder)
-        for word in (*command.header, *command.words, *(r.target for r in command.redirects)):
-            self._doubts += [f"${n}" for n in word.variables if n not in ("?", self._looping)]
+        echoes = [word.text for word in command.words[:1]] == ["echo"]
+        others = (*command.header, *(redirect.target for redirect in command.redirects))
+        for at, word in enumerate((*others, *command.words)):
+            self._doubt_expansions(word, is_printed=echoes and at >= len(others))
             self._guessed |= not self._assigned.isdisjoint(word.variables)
             for tokens in word.substitutions:
                 self._script(parse(tokens, self._doubts), here)
@@ -160,6 +163,16 @@ class CommandLine:
         if any(redirect.target.text != "/dev/null" for redirect in command.redirects):
             stdout.files = None
         return here, here
+
+    def _doubt_expansions(self, word: Word, *, is_printed: bool) -> None:
+        """What is only printed need not be known, as long as it is no secret."""
+        is_printed &= not re.search(r"[*?\[{]", word.bare)  # a glob would list an unknown folder
+        for name in word.variables:
+            is_public = PUBLIC_VARIABLES.fullmatch(name) and name not in self._assigned
+            if name not in ("?", self._looping) and not (is_printed and is_public):
+                self._doubts.append(f"${name}")
+        if word.has_output and not is_printed:
+            self._doubts.append("$(…)")
 
     def _block(self, command: Command, here: Folders, call: Invocation) -> Folders:
         """Every branch counts as taken, which is exact only while the folder stays the same."""

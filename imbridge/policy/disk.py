@@ -3,6 +3,7 @@
 import functools
 import os
 import posixpath
+import stat
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,6 +20,7 @@ _GIT_ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_ALLOW_PROTOCOL": "none",
 }
+_MOVES_GIT_SETTINGS = ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
 
 
 class TooManyFiles(Exception):
@@ -35,14 +37,18 @@ class Disk:
     """Resolved paths are those of this machine, also where the sandbox has a copy elsewhere."""
 
     def __init__(
-        self, mount: CopyMount | None = None, stand_ins: Mapping[str, str] | None = None
+        self,
+        mount: CopyMount | None = None,
+        stand_ins: Mapping[str, str] | None = None,
+        home: str = "",
     ) -> None:
+        self.home = home
         self._mount = mount
         self._stand_ins = sorted((stand_ins or {}).items(), reverse=True)  # inner before outer
         self.changed = False  # the line has made, moved or removed something so far
         self._made: dict[str, dict[str, bool]] = {}  # folder -> name -> is it a folder?
         self._links: dict[str, str | None] = {}
-        self._git_files = functools.cache(_git_files)
+        self._git = functools.cache(_run_git)
         self._entries_left = _MOST_ENTRIES
         self._deadline = time.monotonic() + _SECONDS
 
@@ -55,6 +61,9 @@ class Disk:
             made = self._made.setdefault(path, {})
             made[name] = folder or made.get(name, False)
             folder = True
+
+    def to_be_made(self) -> list[str]:
+        return [f"{folder}/{name}" for folder, names in self._made.items() for name in names]
 
     def will_be_made(self, path: str) -> bool:
         return posixpath.basename(path) in self._made.get(posixpath.dirname(path), {})
@@ -170,6 +179,22 @@ class Disk:
             raise TooManyFiles
         return entries
 
+    def content(self, real: str, limit: int) -> bytes | None:
+        """None unless it is a plain file of at most `limit` bytes."""
+        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+        try:
+            with os.fdopen(os.open(self.actual(real), flags), "rb") as file:
+                is_plain = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+                content = file.read(limit + 1) if is_plain else None
+        except (OSError, ValueError):
+            return None
+        return content if content is not None and len(content) <= limit else None
+
+    def repository_of(self, real: str) -> str | None:
+        """The nearest folder that has a `.git`."""
+        folders = map(str, (Path(real), *Path(real).parents))
+        return next((f for f in folders if os.path.lexists(self.actual(f"{f}/.git"))), None)
+
     def ignored(self, folder: str) -> frozenset[str]:
         """What the .gitignore files leave out below `folder`, relative to it. Nothing if unsure."""
         options = ["--others", "--ignored", "--directory", "--exclude-per-directory=.gitignore"]
@@ -178,19 +203,34 @@ class Disk:
     def tracked(self, folder: str, pathspecs: Sequence[str]) -> list[str] | None:
         return self._git_files(folder, "--", *pathspecs)
 
+    def git(self, folder: str, *arguments: str, stdin: str = "") -> str | None:
+        """None if it fails. It runs outside the sandbox, so ask nothing that starts a program."""
+        if time.monotonic() > self._deadline:
+            raise TooManyFiles
+        return self._git(folder, self.home, arguments, stdin)
 
-def _git_files(folder: str, *options: str) -> list[str] | None:
+    def _git_files(self, folder: str, *options: str) -> list[str] | None:
+        if (listing := self.git(folder, "ls-files", "-z", *options)) is None:
+            return None
+        return [name.rstrip("/") for name in listing.split("\0") if name]
+
+
+def _run_git(folder: str, home: str, arguments: tuple[str, ...], stdin: str) -> str | None:
+    # The configuration could make plumbing start only a monitor or a transport.
+    no_monitor = ("-c", "core.fsmonitor=false") if arguments[0] != "config" else ()
+    moved = {name: os.environ[name] for name in _MOVES_GIT_SETTINGS if name in os.environ}
     try:
-        listing = subprocess.run(
-            # The configuration could make this start only a monitor or a transport.
-            ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", *options],
+        done = subprocess.run(
+            ["git", *no_monitor, *arguments],
             cwd=Path(folder),
-            env=_GIT_ENVIRONMENT,
-            stdin=subprocess.DEVNULL,
+            env={**_GIT_ENVIRONMENT, **({"HOME": home, **moved} if home else {})},
+            input=os.fsencode(stdin),
             capture_output=True,
             timeout=_SECONDS / 2,
             check=True,
         )
+    except subprocess.TimeoutExpired:
+        raise TooManyFiles from None
     except (OSError, ValueError, subprocess.SubprocessError):
         return None
-    return [os.fsdecode(name).rstrip("/") for name in listing.stdout.split(b"\0") if name]
+    return os.fsdecode(done.stdout)

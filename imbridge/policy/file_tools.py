@@ -77,3 +77,4 @@ def write(change: Change, access: Access) -> None:
         if access.is_folder(change.path):
             access.note(Risk.UNKNOWN, reasons.edits(change.path))
         access.write(target)
+        access.survey.moved.update(map(access.resolve, (change.path, target)))

@@ -1,13 +1,14 @@
 """What kind of place a resolved path is."""
 
+import functools
 import os
 import posixpath
 import re
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
 from imbridge.paths import CREDENTIAL_STORES
-from imbridge.policy.scope import Scope, is_within
-from imbridge.policy.secret_files import any_of
+from imbridge.policy.scope import TMP, Scope, is_within
 
 
 class Zone(Enum):
@@ -38,34 +39,6 @@ _SYSTEM_FOLDERS = re.compile(
     r"|Applications|usr/(s?bin|lib\w*|local|share)|var/lib|(home|Users)/[^/]+)?"
 )
 
-# Tools run these, or take commands from them, without anybody asking for that.
-_SELF_RUNNING = any_of("""
-    .git .gitconfig .gitattributes .gitmodules .githooks .hg .svn .jj
-    .husky .pre-commit-config.y*ml lefthook*.y*ml .lefthook* .lintstagedrc*
-    .gitlab-ci.y*ml .gitlab .circleci .buildkite .travis.yml .drone.yml .woodpecker* .ci jenkinsfile
-    azure-pipelines.y*ml bitbucket-pipelines.yml cloudbuild.y*ml .gitea .forgejo .appveyor.yml
-    appveyor.yml .readthedocs.y*ml
-    .claude .claude.json .mcp.json .codex .agents .gemini .qwen .opencode opencode.json* .cursor
-    .windsurf .continue .aider* .imbridge
-    .vscode *.code-workspace .idea .zed .devcontainer .devcontainer.json .gitpod.yml .exrc .vimrc
-    .nvim.lua .nvimrc .dir-locals.el .gdbinit .lldbinit .pdbrc .rprofile .irbrc
-    .envrc .direnv mise.toml .mise.toml .mise mise.local.toml .tool-versions
-    .profile .bashrc .bash_* .zshrc .zshenv .zprofile .zlogin .zlogout .tmux.conf .config .local
-    .cargo .mvn .yarn .yarnrc* .pnpmfile.cjs .pnp.* bunfig.toml .ripgreprc .curlrc .wgetrc .jq
-    launchagents sitecustomize.py usercustomize.py *.pth site-packages .venv venv node_modules
-""")
-_GITHUB_RUNS = re.compile(r"(^|/)\.github(/(workflows|actions|hooks|scripts)(/|$)|/dependabot)")
-
-
-def runs_by_itself(relative_path: str) -> bool:
-    parts = relative_path.casefold().split("/")
-    # A file named HEAD can turn its folder into a repository, with a configuration of its own.
-    return (
-        any(_SELF_RUNNING.match(part) for part in parts)
-        or bool(_GITHUB_RUNS.search("/".join(parts)))
-        or posixpath.basename(relative_path) == "HEAD"
-    )
-
 
 def is_disk(path: str) -> bool:
     return bool(_DISKS.fullmatch(path))
@@ -75,14 +48,21 @@ def is_account_table(path: str) -> bool:
     return bool(_ACCOUNT_TABLES.fullmatch(path))
 
 
+def _resolved(paths: Iterable[str]) -> Iterator[str]:
+    """There are a hundred for each call, in a few folders."""
+    resolve = functools.cache(os.path.realpath)
+    for folder, name in map(posixpath.split, paths):
+        path = posixpath.join(resolve(folder), name)
+        yield resolve(path) if name == ".." or os.path.islink(path) else path  # noqa: PTH114
+
+
 class Places:
     def __init__(self, scope: Scope) -> None:
         # In a copy, code could have put a link in the place of the project's folder.
         self.workspace = str(scope.workspace) if scope.copy else os.path.realpath(scope.workspace)
         self.top = str(scope.copy or self.workspace)
         self._mount = mount = scope.mount
-        on_path = map(os.path.realpath, scope.program_folders)
-        self._program_folders = {mount.on_disk(folder) if mount else folder for folder in on_path}
+        self._has_private_tmp = scope.private_tmp
         self.home = os.path.realpath(scope.account_home)
         self._open = {os.path.realpath(path): Zone.ATTACHMENTS for path in scope.readable}
         self._open[self.top] = Zone.OUTSIDE
@@ -92,7 +72,7 @@ class Places:
         # Where a bridge with the usual settings keeps its files, even if this one does not.
         closed |= {f"{self.home}/{f}/imbridge": Zone.BRIDGE for f in (".config", ".local/state")}
         closed |= {str(path): Zone.BRIDGE for path in scope.own_files}
-        closed |= {os.path.realpath(path): zone for path, zone in closed.items()}
+        closed |= dict(zip(_resolved(closed), closed.values(), strict=True))
         if mount:
             closed |= {mount.on_disk(path): zone for path, zone in closed.items()}
         self.closed_paths = tuple(closed)
@@ -109,9 +89,12 @@ class Places:
     def is_closed(self, path: str) -> bool:
         return self.zone(path) in (Zone.CREDENTIALS, Zone.BRIDGE)
 
-    def is_on_path(self, path: str) -> bool:
-        """A file here would run in place of the program whose name it has."""
-        return posixpath.dirname(path) in self._program_folders
+    def is_private_tmp(self, path: str) -> bool:
+        """A folder that this machine's own /tmp has may be mounted in the sandbox's."""
+        if not (self._has_private_tmp and is_within(path, TMP)):
+            return False
+        first = "/".join(path.split("/")[:3])
+        return self.zone(path) is Zone.OUTSIDE and (path == TMP or not os.path.isdir(first))  # noqa: PTH112
 
     def is_vital(self, path: str) -> bool:
         """Losing this folder takes the system or the account with it."""

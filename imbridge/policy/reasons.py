@@ -17,6 +17,10 @@ USES_CONTAINERS = phrase("controls containers, which can reach this whole machin
 USES_NETWORK = phrase("uses the network")
 INSTALLS = phrase("installs or removes software")
 DEPLOYS = phrase("may deploy, publish or change a remote service")
+READS_REMOTE = phrase("reads from a remote service, with the owner's login")
+DELETES_REMOTE = phrase("deletes something on a remote service, perhaps for good")
+SHOWS_OTHER_TASKS = phrase("reaches commits that may be another task's work")
+PRINTS_NAMELESS = phrase("prints a file that is named only by its hash, and may hold secrets")
 CHANGES_SYSTEM = phrase("sees or changes this machine's processes or settings")
 RUNS_AS_ANOTHER_USER = phrase("runs with another user's rights")
 SHOWS_ENVIRONMENT = phrase("shows environment variables, which can hold secrets")
@@ -81,6 +85,14 @@ def writes_beyond_sandbox(path: str) -> Phrase:
 
 def opens_secret(path: str) -> Phrase:
     return phrase("opens `{path}`, which may hold secrets", path=_short(path))
+
+
+def prints_secret(path: str) -> Phrase:
+    return phrase("can print `{path}` from git, which may hold secrets", path=_short(path))
+
+
+def git_runs(command: str) -> Phrase:
+    return phrase("has git run `{command}`, which may load project code", command=_short(command))
 
 
 def changes_self_running(path: str) -> Phrase:

@@ -55,6 +55,7 @@ class Scope:
     readable: tuple[Path, ...] = ()  # outside the workspace yet free to read: the attachments
     copy: Path | None = None  # the top of the task's copy, of which `workspace` may be a folder
     mount: CopyMount | None = None
-    program_folders: tuple[Path, ...] = ()  # those on PATH
+    program_folders: tuple[Path, ...] = ()  # those on PATH, relative ones too
     moved_stores: tuple[Path, ...] = ()  # credential stores that a variable has moved
     containment: Containment | None = None  # only if the sandbox is one of level `contained`
+    private_tmp: bool = False  # the sandbox has a /tmp of its own

@@ -29,6 +29,23 @@ _PUBLIC = any_of("""
 _SECRET_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".azure", ".kube", ".secrets"})
 _SOURCE = any_of("*.py *.pyc *.js *.ts *.tsx *.go *.rs *.java *.rb *.md *.rst .git*")
 
+LARGEST_HARMLESS = 10_000  # bytes
+_HARMLESS_LINE = re.compile(
+    r"""
+    | [#;] (?: [ ,.'`()!?/#;-]++ | [A-Za-z]{1,20}+(?![A-Za-z]) )*+  # a comment in plain words
+    | [^\s=]++ \s*=\s* "?\$\{\w+\??\}"?  # the value is in the environment
+    | [a-z-]++ \s*=\s* (?: true | false )
+    | (?: @[\w.-]+: )? (?: registry | disturl | [a-z_-]+mirror ) \s*=\s*
+      "? https?://[\w.-]++ (?: :\d+ )? (?: /[a-z_.-]{0,20}+\d? )*+ "?
+    | (?: save-prefix | tag-version-prefix | node-linker | loglevel | access | tag | resolution-mode
+        | (?: public- )? hoist-pattern \[\] | (?: use- )? node-version | lockfile-version
+        | min(?:imum)?-release-age | fetch-[a-z-]+ | install-strategy | link-workspace-packages
+        | audit-level | package-import-method | node-options | script-shell | store-dir | cache
+      ) \s*=\s* [\w\ "'*@/.^~!=-]{0,60}
+    """,
+    re.VERBOSE | re.ASCII,
+)
+
 
 def is_secret_file(relative_path: str) -> bool:
     *folders, name = relative_path.casefold().split("/")
@@ -38,3 +55,12 @@ def is_secret_file(relative_path: str) -> bool:
         return True
     # As often the name of a package that handles secrets as of a folder that holds them.
     return folders[-1:] == ["secrets"] and not _SOURCE.match(name)
+
+
+def may_be_harmless(path: str) -> bool:
+    """Most projects' `.npmrc` holds settings only, so its content decides."""
+    return path.rpartition("/")[2] == ".npmrc" and not is_secret_file(path.removesuffix("rc"))
+
+
+def is_harmless(npmrc: str) -> bool:
+    return all(_HARMLESS_LINE.fullmatch(line.strip()) for line in npmrc.splitlines())

@@ -30,6 +30,9 @@ class Effect:
     guarded: bool = False  # risky for where `path` is, so only a rule on that path may allow it
     runs_code: bool = False  # what it does is up to code that the policy has not read
     obscure: bool = False  # it may run a command whose words cannot be told from the call
+    wider_grant: str | None = None  # one that another call's card may have given, and covers this
+    trusted: bool = False  # unasked at `trusted`, whatever its risk
+    deletes: bool = False  # `path` and `below`; unasked at `trusted` if the task made them all
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +45,8 @@ class Assessment:
     workspace: str = ""  # where the effects' relative paths start
     folder: str = "."  # where a command starts; relative to the workspace if inside it
     contained: bool = False  # a sandbox of level `contained` holds all that the call can do
+    makes: tuple[str, ...] = ()  # new files and folders in the workspace
+    moves: tuple[str, ...] = ()  # where in the workspace it moves something from, and to
 
     @property
     def only_reads(self) -> bool:

@@ -7,8 +7,8 @@ from pathlib import Path
 from imbridge.config.model import Config, Project
 from imbridge.paths import Home, moved_credential_stores
 from imbridge.policy.scope import Containment, Scope
+from imbridge.policy.search_path import program_folders
 from imbridge.ports.agent import Folders
-from imbridge.runner.sandbox.layout import named_paths
 from imbridge.runner.sandbox.mounts import Arrangement
 
 
@@ -28,9 +28,10 @@ def scope_of(
         (attachments_of(folders),),
         copy,
         mounts.copy if mounts else None,
-        tuple(named_paths(env, ("PATH",))),
+        program_folders(env),
         moved_stores=moved_stores(config),
         containment=_containment(project, mounts) if mounts else None,
+        private_tmp=mounts is not None,
     )
 
 

@@ -2,8 +2,10 @@
 
 from imbridge.paths import Home
 from imbridge.store.database import Damaged, Database, StoreError
+from imbridge.store.grants import StoredGrants
 from imbridge.store.inbox import Inbox
 from imbridge.store.letters import Letters
+from imbridge.store.made_files import MadeFiles
 from imbridge.store.notes import Notes
 from imbridge.store.people import People
 from imbridge.store.schedules import Schedules
@@ -26,6 +28,8 @@ class Store(Database):
         self.people = People(self)
         self.spending = Spending(self)
         self.notes = Notes(self)
+        self.grants = StoredGrants(self)
+        self.made_files = MadeFiles(self)
 
     def prune(self, before: float) -> None:
         for table in (self.inbox, self.tasks, self.letters, self.spending):

@@ -76,4 +76,19 @@ MIGRATIONS = (
 
     CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
     """,
+    """
+    CREATE TABLE grants (
+        task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+        holder TEXT NOT NULL,
+        given_by TEXT NOT NULL,
+        prefix TEXT NOT NULL,
+        body TEXT NOT NULL
+    );
+
+    CREATE TABLE made_files (
+        task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+        path BLOB NOT NULL,
+        PRIMARY KEY (task, path)
+    ) WITHOUT ROWID;
+    """,
 )

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePath
 
@@ -120,7 +120,7 @@ class TurnCaller:
         if self.stopped:
             return Outcome("withdrawn")
         with self._running.rest():
-            return await self._services.desk.put(matter)
+            return await self._services.desk.put(replace(matter, project=self.task.project))
 
     async def clear_way(self, assessment: Assessment) -> bool:
         # A deed has no workspace, and touches none.

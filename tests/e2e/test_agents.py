@@ -35,6 +35,18 @@ async def test_the_main_job_with_another_agent(team, name):
         await team.hears("Gone.")
         assert not report.exists()
 
+        secrets = team.file("prod.tfvars", "TOKEN=hunter2\nDEBUG=true\nKEY=swordfish\n")
+        edit = rig.edit(str(secrets), "DEBUG=true", "DEBUG=false")
+        await team.sender.mentions(f"{edit} {rig.say('Not changed.')}")
+        card = await team.next_card()
+        if "Approval: read" in card.text:  # some agents edit only what they have read
+            await team.approver.clicks(card, "Approve")
+            card = await team.next_card()
+        assert "+DEBUG=false" in card.text
+        for text in (card.text, team.owner.home.audit_log.read_text()):
+            assert "hunter2" not in text
+            assert "swordfish" not in text
+
 
 async def test_a_spare_agent_takes_the_next_task_and_is_replaced(team):
     team.config["limits"]["spare_agents"] = 1

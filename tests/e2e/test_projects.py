@@ -148,14 +148,18 @@ async def test_a_host_that_is_not_listed_raises_a_card(team):
         fetch = "import sys, urllib.request as u; u.urlopen(f'https://{sys.argv[1]}.test')"
         team.file("fetch.py", fetch)
         await team.start()
-        for name, label in (("unwanted", "Deny"), ("wanted", "Approve")):
+        for name, label in (("unwanted", "Deny"), ("wanted", "Allow for this task")):
             await team.sender.mentions(f"!make {name}")
             card = await team.next_card()
-            assert f"{name}.test" in card.text
+            assert f"{name}.test\n$ make {name}" in card.text
             assert reached == []
             await team.approver.clicks(card, label)
             await team.hears(f"tried {name}")
-    assert [request.split()[1] for request in reached] == [b"wanted.test:443"]
+        await team.stop()
+        await team.start()
+        await team.sender.mentions("!make wanted")
+        await team.hears("tried wanted")
+    assert [request.split()[1] for request in reached] == [b"wanted.test:443"] * 2
 
 
 async def test_without_a_sandbox_the_log_and_the_cards_that_run_code_say_so(team):

@@ -115,6 +115,55 @@ async def test_a_grant_is_not_for_other_people_or_other_tasks(team):
     assert (await team.next_card()).room == team.chat.other_room
 
 
+async def test_a_grant_outlives_a_restart_and_so_does_its_end(team):
+    team.file("Makefile", "check:\n\t@echo checked\n")
+    await team.start()
+    await team.sender.writes("!make check")
+    await team.approver.clicks(await team.next_card(), "Allow for this task")
+    await team.hears("checked")
+    await team.stop()
+    await team.start()
+    await team.sender.writes("!make check")
+    await team.hears("checked")
+    await team.sender.writes("revoke")
+    await team.hears("Revoked: make check")
+    await team.stop()
+    await team.start()
+    await team.sender.writes("!make check")
+    assert "make check" in (await team.next_card()).text
+
+
+async def test_at_trusted_a_task_tidies_up_after_itself(team):
+    team.settings["level"] = "trusted"
+    await team.start()
+    made = "mkdir out && touch out/a b && mv README.md moved && python3 -c 'print(6 * 7)' > /tmp/n"
+    await team.sender.writes(f"!{made} && cat /tmp/n")
+    await team.hears("42")
+    await team.sender.writes("!rm -r out b && echo tidied$?")
+    await team.hears("tidied0")
+    assert [path.name for path in team.project.iterdir()] == ["moved"]
+    team.file("b")  # the owner's, this time
+    for name in ("moved", "b"):
+        await team.sender.writes(f"!rm {name}")
+        await team.approver.clicks(await team.next_card(), "Deny")
+        await team.hears("denied it")
+
+
+async def test_an_approver_who_may_not_use_the_project_cannot_decide(team):
+    team.settings["users"] = [team.sender.id, team.approver.id]
+    await team.start()
+    report = team.file("report.csv")
+    await team.sender.mentions("!rm report.csv")
+    card = await team.next_card()
+    assert "may not use" in await team.second_approver.is_refused(card, "Approve")
+    typed = f"approve {await team.code_of(card)}"
+    await team.second_approver.mentions(typed, room=team.chat.other_room)
+    await team.hears("may not use")
+    assert report.exists()
+    await team.approver.clicks(card, "Approve")
+    await team.hears("exit 0")
+
+
 async def test_a_grant_expires(team):
     team.config["approvals"]["grant_seconds"] = 0.2
     team.file("Makefile", "check:\n\t@sleep 0.3; echo checked\n")

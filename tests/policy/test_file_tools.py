@@ -115,6 +115,19 @@ def test_a_name_that_only_looks_secret_does_not(world, name):
         ".pre-commit-config.yaml",
         "node_modules/.bin/tsc",
         "src/sitecustomize.py",
+        "buildspec.yml",
+        ".gitlab-ci/test.yml",
+        "Jenkinsfile.release",
+        "lint-staged.config.js",
+        ".simple-git-hooks.json",
+        ".worktreeinclude",
+        # No list has these.
+        ".tekton/build.yaml",
+        "web/.newtoolrc",
+        ".github/settings.yml",
+        "codemagic.yaml",
+        "ci/templates/build.yml",
+        "commitlint.config.mjs",
     ],
 )
 def test_a_file_that_runs_by_itself_is_read_freely_but_asks_to_be_written(world, name):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from imbridge.gate.verdict import judge
 from imbridge.ports.calls import Change, Fetch, Other, Write
 
 
@@ -68,3 +69,23 @@ def test_nothing_broad_or_final_can_be_granted(world, action):
 def test_what_a_rule_asks_for_cannot_be_granted(world, rule):
     verdict = world.verdict("pytest", rules=[{"command": "pytest", **rule}])
     assert (verdict.action, verdict.grants) == ("ask", ())
+
+
+@pytest.mark.parametrize(
+    ("granted", "covered", "others"),
+    [
+        (
+            "./a.sh",
+            ["./a.sh", "./a.sh x", "./a.sh --fast x"],
+            ["./a.sh deploy", "./a.sh --anything deploy", "./a.sh --publish", "./b.sh"],
+        ),
+        ("./a.sh x", ["./a.sh x", "./a.sh x y"], ["./a.sh", "./a.sh y", "./a.sh x deploy"]),
+        ("uv run a.py", ["uv run a.py x"], ["python a.py x"]),
+        ("make", ["make"], ["make clean"]),
+    ],
+)
+def test_a_grant_covers_what_its_card_says(world, granted, covered, others):
+    held = world.verdict(granted).grants
+    commands = covered + others
+    verdicts = [judge(world.assess(line), "standard", [], held).action for line in commands]
+    assert verdicts == ["allow"] * len(covered) + ["ask"] * len(others)

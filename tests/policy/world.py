@@ -33,7 +33,13 @@ class World:
 
     def git(self, *arguments):
         environment = {"PATH": "/usr/bin:/bin", "HOME": str(self.root / "home")}
-        subprocess.run(["git", *arguments], cwd=self.workspace, check=True, env=environment)
+        named = ("-c", "user.name=Owner", "-c", "user.email=owner@example.invalid")
+        command = ["git", *named, *arguments]
+        return subprocess.check_output(command, cwd=self.workspace, env=environment, text=True)
+
+    def commit(self, *names):
+        self.git("add", "--force", "--", *names)
+        self.git("commit", "-qm", "Change")
 
     def put(self, name, content="text\n"):
         path = (self.workspace / name).resolve()

@@ -13,6 +13,18 @@ _NUMBER_FORMAT = re.compile(r"%[-+0 ]*\d*(\.\d+)?[dfix]")
 _FILE_TEST = re.compile(r"-[defhLrswx]")
 _SHELL_SETTINGS = re.compile(r"([-+][euxv]+ ?|[-+][eux]*o (pipefail|errexit|nounset) ?)+")
 
+# They say where and as whom a command runs, and nobody keeps a secret in them.
+PUBLIC_VARIABLES = re.compile(
+    r"PATH|HOME|PWD|OLDPWD|USER|LOGNAME|UID|SHELL|TERM|LANG|LC_ALL|TZ|TMPDIR|HOSTNAME|OSTYPE|CI"
+    r"|BASH_VERSION|VIRTUAL_ENV|CONDA_PREFIX|CONDA_DEFAULT_ENV|PYTHONPATH|NODE_ENV|NODE_PATH"
+    r"|NVM_DIR|JAVA_HOME|GOPATH|GOROOT|CARGO_HOME"
+)
+
+
+def printenv(call: Invocation) -> None:
+    if not call.args or not all(map(PUBLIC_VARIABLES.fullmatch, call.args)):
+        call.note(Risk.RISKY, reasons.SHOWS_ENVIRONMENT)
+
 
 def echo(call: Invocation) -> None:
     call.stdout.text = " ".join(word for word in call.args if word not in ("-n", "-e"))

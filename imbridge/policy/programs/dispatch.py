@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Callable
 
 from imbridge.policy import reasons
@@ -19,6 +20,7 @@ from imbridge.policy.programs import (
 )
 from imbridge.policy.programs.invocation import Invocation, Unclear
 from imbridge.policy.programs.usage import is_described, parse
+from imbridge.policy.self_running import is_known_to_run
 from imbridge.policy.shell.expansion import Matched
 from imbridge.ports.risk import UNRESOLVED, Risk
 
@@ -54,6 +56,7 @@ _BY_NAMES: dict[str, Handler] = {
     "curl": network.curl,
     "wget": network.wget,
     "ssh": network.ssh,
+    "printenv": builtins.printenv,
     "export": wrappers.export,
     "env": wrappers.env,
     "timeout nice stdbuf time command": wrappers.plain,
@@ -89,6 +92,8 @@ def dispatch(call: Invocation) -> None:
             return
         if call.args in _ABOUT and is_described(name) and handler not in _RUNTIMES:
             return
+        if kinds.only_tells_version(call.argv[0] if "/" in call.argv[0] else name, call.args):
+            return
         if handler:
             handler(call)
         elif is_described(name):
@@ -121,6 +126,8 @@ def _give_up(call: Invocation, word: str) -> None:
 def _is_local(call: Invocation, name: str, handler: Handler | None, *, known: bool) -> bool:
     """Check a program that is given by its path. True if its name says nothing more."""
     folder = posixpath.dirname(call.argv[0])
+    if not folder:
+        _check_search_path(call, is_tool=handler in _RUNTIMES or kinds.is_listed(name))
     if not folder or (folder in _SYSTEM_FOLDERS and name != "imbridge-chat"):
         return False
     if known or handler in _RUNTIMES:
@@ -134,3 +141,15 @@ def _is_local(call: Invocation, name: str, handler: Handler | None, *, known: bo
     own = handler in (None, builtins.test)
     kinds.run_script(call, 0, grantable=own)
     return own
+
+
+def _check_search_path(call: Invocation, *, is_tool: bool) -> None:
+    """With a folder of the project on PATH, `ls` may be the project's own."""
+    if not (path := call.own_program(call.program)):
+        return
+    call.survey.subjects.add(call.resolve(path))
+    name = call.survey.places.name(path)
+    # Only an install fills an environment, and its tools are project code already.
+    if not (is_tool and is_known_to_run(name)):
+        grant = shlex.quote(name)
+        call.note(Risk.LOCAL, reasons.runs_project_code(name), grant=grant, runs_code=True)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from imbridge.policy import reasons
 from imbridge.policy.hosts import remote_host
+from imbridge.policy.programs import git_reads, writers
+from imbridge.policy.programs.git_objects import FILE_IN_REVISION
 from imbridge.policy.programs.invocation import Invocation, Unclear
 from imbridge.policy.programs.usage import Arguments, is_described, parse
 from imbridge.policy.scope import is_within
@@ -18,7 +20,7 @@ _DISCARDS = frozenset(
     ["reset", "restore", "checkout", "clean", "rm", "rebase", "stash", "reflog", "gc", "prune"]
 )
 _CHANGES = frozenset(
-    ["switch", "merge", "cherry-pick", "revert", "mv", "apply", "am", "init", "notes", "worktree"]
+    ["switch", "merge", "cherry-pick", "revert", "apply", "am", "init", "notes", "worktree"]
 )
 _OTHERS = re.compile(
     r"submodule|lfs|bisect|archive|bundle|format-patch|filter-branch|update-ref|update-index|fsck"
@@ -101,29 +103,45 @@ def _check_repository(call: Invocation) -> None:
 def _subcommand(call: Invocation, name: str, args: list[str]) -> None:
     if _LOCAL.fullmatch(" ".join([name, *args])):
         option = args[0] if args[0] in ("-b", "-c", "--staged") else ""
+        git_reads.check_undescribed(call, name, args)
         _local(call, f"git {name} {option}".strip())
         return
     if not is_described(f"git {name}"):
+        git_reads.check_undescribed(call, name, args)
         _undescribed(call, name, args)
         return
     parsed = parse(f"git {name}", args)
     parsed.apply_options(call)
     if name.startswith("stash") and parsed.has("-u"):  # shows untracked files, such as .env
         raise Unclear("-u")
+    if name == "mv":
+        _local(call, "git mv")
+        writers.move_files(call, parsed)
+        return
+    if name == "grep" and not parsed.has("-e"):
+        parsed.take()
+    git_reads.check_described(call, name, parsed)
     if name in ("push", "fetch", "pull", "ls-remote", "clone"):
         _transfer(call, name, parsed)
     elif name in ("branch", "tag", "remote", "config", "reflog", "symbolic-ref"):
         _listing(call, name, parsed)
     else:
-        if name == "grep":
-            _grep(call, parsed)
-        elif name == "ls-files" and all(option == "-z" for option, _ in parsed.options):
-            call.stdout.files = lambda: _tracked(call, parsed.operands)
-        elif name in ("add", "commit"):
-            _local(call, f"git {name}")
-        lines = [value.rpartition(":")[2] for value in parsed.values("-L") if name != "blame"]
-        for operand in parsed.operands + lines:
-            _revision_or_path(call, name, operand)
+        _on_files(call, name, parsed)
+
+
+def _on_files(call: Invocation, name: str, parsed: Arguments) -> None:
+    if name == "grep":
+        _grep(call, parsed)
+    elif name == "ls-files" and all(option == "-z" for option, _ in parsed.options):
+        call.stdout.files = lambda: _tracked(call, parsed.operands)
+    elif name in ("add", "commit"):
+        _local(call, f"git {name}")
+    elif name == "diff" and git_reads.compares_folders(call, parsed.operands):
+        for operand in parsed.operands:
+            call.read_tree(operand)
+    lines = [value.rpartition(":")[2] for value in parsed.values("-L") if name != "blame"]
+    for operand in parsed.operands + lines:
+        _revision_or_path(call, name, operand)
 
 
 def _tracked(call: Invocation, pathspecs: list[str]) -> list[str]:
@@ -135,8 +153,6 @@ def _tracked(call: Invocation, pathspecs: list[str]) -> list[str]:
 
 def _grep(call: Invocation, parsed: Arguments) -> None:
     """It opens the tracked files that its operands name, and an operand may be a revision."""
-    if not parsed.has("-e"):
-        parsed.take()
     paths = [word for word in parsed.operands if call.exists(word) or re.search(r"[*?\[:]", word)]
     call.open_all(call.cwd, _tracked(call, paths))
 
@@ -209,13 +225,9 @@ def _revision_or_path(call: Invocation, name: str, operand: str) -> None:
     if name in _NAMES_ONLY:
         call.look(operand)
         return
-    call.read(operand)
-    if revision := re.fullmatch(r"(?::\d|(?:[^:{]|\{[^}]*\})*):(.+)", operand):
-        path, top = revision[1], call.survey.places.top
-        call.read(path if path.startswith(("./", "../")) else f"{top}/{path}")
+    call.read(operand, any_version=name in ("blame", "annotate"))
+    if revision := FILE_IN_REVISION.fullmatch(operand):
+        path, top = revision[2], call.survey.places.top
+        call.read(path if path.startswith(("./", "../")) else f"{top}/{path}", any_version=True)
     if re.search(r"[*?\[]", operand) and is_secret_file(re.sub(r"[*\[\]]", "", operand)):
         raise Unclear(operand)
-    # Outside a repository, diff compares what is on the disk.
-    repository = any((f / ".git").exists() for f in (Path(call.cwd), *Path(call.cwd).parents))
-    if name == "diff" and not repository:
-        call.read_tree(operand)

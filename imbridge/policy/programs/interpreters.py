@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 
 from imbridge.policy import reasons
 from imbridge.policy.programs import kinds
@@ -11,6 +12,21 @@ from imbridge.ports.risk import Risk
 
 _SHELL_OPTION = re.compile(r"-[celuxv]+o?|-o|--login|--noprofile|--norc")
 _INLINE_OPTION = re.compile(r"-[a-zA-Z]{0,4}[ceEpr]|--eval|--print")
+# Exactly those that are followed by code.
+_TAKES_CODE = {
+    "python": re.compile(r"-[bBdEIOqsSuv]*c"),
+    "node": re.compile(r"-(e|p|pe)|--eval|--print"),
+    "tsx": re.compile(r"-[ep]|--eval|--print"),
+    "ts-node": re.compile(r"-[ep]|--eval|--print"),
+    "ruby": re.compile(r"-[anlpw]*e"),
+    "perl": re.compile(r"-[anlpw\d]*[eE]"),
+    "php": re.compile(r"-r"),
+    "lua": re.compile(r"-e"),
+    "Rscript": re.compile(r"-e"),
+}
+_BEFORE_CODE = re.compile(
+    r"-[bBdEIOqSuv]+|-(?=.)[anlpw\d]*(i(\.\w+)?)?|--input-type=\w+|--no-warnings"
+)
 
 
 def shell(call: Invocation) -> None:
@@ -72,7 +88,7 @@ def _module(call: Invocation, module: str, start: int) -> None:
         return
     for file in own:
         call.hand_over(file)
-    names = [module, *call.argv[start : start + 1]]
+    names = [module, *kinds.purposes(call, call.argv[start:])]
     kinds.run_project_code(call, shlex.join(call.argv[:start]), call.argv[start:], names)
 
 
@@ -83,6 +99,12 @@ def runtime(call: Invocation) -> None:
 def _runtime(call: Invocation, name: str) -> None:
     if call.args == ("--version",) or (name, *call.args) in (("python", "-V"), ("node", "-v")):
         return
+    for at, word in enumerate(call.args[:-1]):
+        if _TAKES_CODE[name].fullmatch(word):
+            _inline(call, call.args[at + 2 :])
+            return
+        if not _BEFORE_CODE.fullmatch(word):
+            break
     try:
         parsed = parse(name, call.args)
     except Unclear as unclear:
@@ -93,6 +115,11 @@ def _runtime(call: Invocation, name: str) -> None:
     if parsed.has("--test"):
         kinds.run_project_code(call, f"{call.argv[0]} --test", parsed.operands, [])
     elif parsed.operands[:1] in ([], ["-"]):
-        call.inline_code(call.args)
+        _inline(call, parsed.operands[1:])
     else:
         kinds.run_script(call, len(call.argv) - len(parsed.operands))
+
+
+def _inline(call: Invocation, args: Sequence[str]) -> None:
+    call.inline_code(call.args, trusted=True)
+    kinds.hand_over(call, args)

@@ -8,6 +8,7 @@ from typing import Protocol
 from imbridge.policy import reasons
 from imbridge.policy.access import Access
 from imbridge.policy.hosts import hosts_in
+from imbridge.policy.scope import is_within
 from imbridge.ports.phrase import Phrase
 from imbridge.ports.risk import Risk
 
@@ -55,6 +56,15 @@ class Invocation(Access):
         if argv:
             self.shell.launch(replace(self, argv=tuple(argv), stdout=Pipe()))
 
+    def git(self, *arguments: str, stdin: str = "") -> str | None:
+        return self.survey.disk.git(self.cwd, *arguments, stdin=stdin)
+
+    def own_program(self, name: str) -> str | None:
+        """The project's file that PATH may lead to for this name."""
+        places = self.survey.places
+        found = self.survey.search_path.candidates(name, self.cwd)
+        return next((path for path in found if is_within(path, places.top)), None)
+
     def not_understood(self, reason: Phrase) -> None:
         self.note(Risk.UNKNOWN, reason, runs_code=True)
         self.screen(self.args)
@@ -67,10 +77,11 @@ class Invocation(Access):
             for host in hosts_in(word):
                 self.note(Risk.READ, reasons.ONLY_READS, host=host)
 
-    def inline_code(self, code: Sequence[str]) -> None:
+    def inline_code(self, code: Sequence[str], *, trusted: bool = False) -> None:
+        """`trusted`: at that level it counts as project code."""
         text = " ".join([*code, self.stdin.text or ""])
         Access(self.survey, self.cwd, (*self.argv, text)).note(
-            Risk.UNKNOWN, reasons.RUNS_INLINE_CODE, runs_code=True
+            Risk.UNKNOWN, reasons.RUNS_INLINE_CODE, runs_code=True, trusted=trusted
         )
         self.screen(self.args)
         for mention in list(_HOME_PATH.finditer(text))[:_MOST_MENTIONS]:

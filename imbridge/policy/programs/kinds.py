@@ -1,6 +1,7 @@
 """Programs that kinds.toml knows by their purpose, and the project's own scripts."""
 
 import functools
+import json
 import posixpath
 import re
 import shlex
@@ -9,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import dropwhile
 from pathlib import Path
+from typing import Any
 
 from imbridge.policy import reasons
 from imbridge.policy.hosts import host_of, hosts_in, remote_host
@@ -20,13 +22,14 @@ from imbridge.ports.risk import Risk
 _LONGEST_ENTRY = 3
 _RISKS = {
     "installs": (Risk.RISKY, reasons.INSTALLS),
+    "queries": (Risk.RISKY, reasons.READS_REMOTE),
+    "destroys": (Risk.RISKY, reasons.DELETES_REMOTE),
     "deploys": (Risk.RISKY, reasons.DEPLOYS),
     "network": (Risk.RISKY, reasons.USES_NETWORK),
     "system": (Risk.RISKY, reasons.CHANGES_SYSTEM),
     "containers": (Risk.RISKY, reasons.USES_CONTAINERS),
     "patches": (Risk.RISKY, reasons.APPLIES_PATCH),
     "packs": (Risk.RISKY, reasons.PACKS),
-    "environment": (Risk.RISKY, reasons.SHOWS_ENVIRONMENT),
     "catastrophic": (Risk.FORBIDDEN, reasons.CATASTROPHIC),
 }
 _DEPLOYING = re.compile(
@@ -39,23 +42,29 @@ _PLAIN_SETTING = re.compile(r"\w+=(\d*|true|false|yes|no|on|off|debug|release)")
 _LAUNCHER_FLAGS = ("--frozen", "--locked", "--no-sync", "--offline", "--quiet", "-q", "--")
 _DOMAIN = re.compile(r"([\w.-]++@)?[\w-]++(\.[\w-]++)+(:\d+)?")
 _BRIDGE = re.compile(r"imbridge(\.service|[@= ].*)?")
+_WORD = re.compile(r"[a-z][\w:-]*")
+_NO_COMMAND = re.compile(r"\w[\w-]*:[\w:-]+|serve|watch|check|fmt|clean|e2e|coverage|docs|generate")
+_LARGEST_PACKAGE = 1_000_000
 _TASK_FILES = ("Makefile", "makefile", "GNUmakefile", "package.json", "justfile", "Rakefile")
 
 
 @functools.cache
-def _table() -> tuple[dict[tuple[str, ...], set[str]], dict[str, str]]:
-    table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    unsafe_options = table.pop("unsafe_options")
+def _tables() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+
+
+@functools.cache
+def _entries() -> dict[tuple[str, ...], set[str]]:
     entries: dict[tuple[str, ...], set[str]] = {}
-    for kind, listed in table.items():
-        for entry in listed.split(","):
+    for kind, listed in _tables().items():
+        for entry in listed.split(",") if isinstance(listed, str) else ():
             entries.setdefault(tuple(entry.split()), set()).add(kind)
-    return entries, unsafe_options
+    return entries
 
 
 def kinds_of(name: str, args: Sequence[str]) -> tuple[set[str], int]:
     """The kinds of the longest entry that fits, and how many arguments that entry names."""
-    entries = _table()[0]
+    entries = _entries()
     for count in range(min(len(args), _LONGEST_ENTRY - 1), -1, -1):
         words = (name, *args[:count])
         wild = count and not words[-1].startswith("-") and entries.get((*words[:-1], "*"))
@@ -72,7 +81,10 @@ def judge_by_kind(call: Invocation, name: str, start: int = 1) -> None:
         _refuse_unsafe_options(name, rest)
         _run_known(call, prefix, rest, by_target="targets" in kinds)
         return
-    if rest == ("--version",) and not count and _is_development_tool(name):
+    if not kinds and name in ("pnpm", "yarn") and start == 1 and _is_script(call):
+        _run_known(call, prefix, rest, by_target=True)
+        return
+    if rest in (("--version",), ("-v",), ("-V",)) and not count and _is_development_tool(name):
         # Even this loads the project's configuration and plugins.
         run_project_code(call, shlex.join(call.argv), [], [])
         return
@@ -85,7 +97,7 @@ def judge_by_kind(call: Invocation, name: str, start: int = 1) -> None:
             call.below(call.resolve(folder))
     if "network" in kinds:
         note_hosts(call, rest)
-    elif kinds <= {"deploys"}:
+    elif kinds <= {"deploys", "queries", "destroys"}:
         values = (word.rpartition("=")[2] for word in rest)
         note_hosts(call, [v for v in values if _DOMAIN.fullmatch(v) and not call.exists(v)])
     _refuse_forbidden(call, kinds, prefix)
@@ -94,8 +106,30 @@ def judge_by_kind(call: Invocation, name: str, start: int = 1) -> None:
     call.note(risk, reason, runs_code=True)
 
 
+def is_listed(name: str) -> bool:
+    return any(words[0] == name for words in _entries())
+
+
+def only_tells_version(name: str, args: Sequence[str]) -> bool:
+    return len(args) == 1 and args[0] in _tables()["versions"].get(name, "").split()
+
+
+def _is_script(call: Invocation) -> bool:
+    """In `pnpm NAME`, a command of pnpm's own comes first, and a program of that name last."""
+    name = call.args[0] if call.args else ""
+    return bool(_NO_COMMAND.fullmatch(name)) and _has_script(call, name)
+
+
+def _has_script(call: Invocation, name: str) -> bool:
+    package = call.survey.disk.content(call.resolve("package.json"), _LARGEST_PACKAGE)
+    try:
+        return name in json.loads(package or b"")["scripts"]
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return False
+
+
 def _is_development_tool(name: str) -> bool:
-    return any(words[0] == name and "runs" in kinds for words, kinds in _table()[0].items())
+    return any(words[0] == name and "runs" in kinds for words, kinds in _entries().items())
 
 
 def _refuse_forbidden(call: Invocation, kinds: set[str], prefix: Sequence[str]) -> None:
@@ -122,7 +156,7 @@ def note_hosts(call: Invocation, words: Sequence[str]) -> None:
 
 
 def _refuse_unsafe_options(name: str, args: Sequence[str]) -> None:
-    unsafe = _table()[1]
+    unsafe = _tables()["unsafe_options"]
     for word in args:
         given = word.partition("=")[0]
         for option in f"{unsafe['*']} {unsafe.get(name, '')}".split():
@@ -161,10 +195,7 @@ def _run_known(
 
 def _declares(call: Invocation, script: str) -> bool:
     """`yarn run rm` runs the program rm if the project has no script by that name."""
-    if call.program not in ("yarn", "bun"):
-        return True
-    package = Path(call.resolve("package.json"))
-    return package.is_file() and f'"{script}"'.encode() in package.read_bytes()
+    return call.program not in ("yarn", "bun") or _has_script(call, script)
 
 
 def run_script(call: Invocation, index: int, *, grantable: bool = True) -> None:
@@ -177,10 +208,20 @@ def run_script(call: Invocation, index: int, *, grantable: bool = True) -> None:
     if script.startswith(("/dev/", "/proc/")):
         call.inline_code([])
     name = posixpath.basename(script)
-    subcommand = [word for word in args[:1] if re.fullmatch(r"[a-z][\w:-]*", word)]
-    names = [] if _TEST_FILE.search(name) else [script, *subcommand]
-    grant = shlex.join([*call.argv[: index + 1], *(subcommand if names else [])])
-    run_project_code(call, grant, args, names, grantable=grantable)
+    is_test = _TEST_FILE.search(name)
+    subcommand = [word for word in args[:1] if _WORD.fullmatch(word) and not is_test]
+    names = [] if is_test else [script, *purposes(call, args)]
+    whole = shlex.join(call.argv[: index + 1])
+    grant = " ".join([whole, *subcommand])
+    run_project_code(call, grant, args, names, grantable=grantable, wider_grant=whole)
+
+
+def purposes(call: Invocation, args: Sequence[str]) -> list[str]:
+    """The arguments that may say what a script is to do, wherever they stand."""
+    if args and _TEST_FILE.search(args[0]) and _WORD.fullmatch(args[0]):
+        return []  # the rest names what is tested
+    words = (w.lstrip("-") for arg in args if arg != "--release" for w in arg.split("="))
+    return [w for w in words if _WORD.fullmatch(w) and (w in args[:1] or not call.is_folder(w))]
 
 
 def run_project_code(
@@ -190,14 +231,26 @@ def run_project_code(
     names: Sequence[str],
     *,
     grantable: bool = True,
+    wider_grant: str | None = None,
 ) -> None:
     """`names` say what the code is for: a script's name, or a target."""
     grant = prefix if grantable else None
-    call.note(Risk.LOCAL, reasons.runs_project_code(prefix), grant=grant, runs_code=True)
+    call.note(
+        Risk.LOCAL,
+        reasons.runs_project_code(prefix),
+        grant=grant,
+        wider_grant=wider_grant,
+        runs_code=True,
+    )
     if any(map(_DEPLOYING.search, names)):
         call.note(Risk.RISKY, reasons.DEPLOYS)
     elif any(map(_INSTALLING.search, names)):
         call.note(Risk.RISKY, reasons.INSTALLS)
+    hand_over(call, args)
+
+
+def hand_over(call: Invocation, args: Sequence[str]) -> None:
+    """The arguments of project code must stay in the workspace."""
     for word in args:
         hosts = hosts_in(word)
         for host in hosts:
@@ -219,10 +272,10 @@ def _launch(call: Invocation, name: str, prefix: Sequence[str], inner: Sequence[
     call.launch(("python", *inner) if inner[0].endswith(".py") else inner)
     local = [index for index in range(first, len(effects)) if effects[index].risk is Risk.LOCAL]
     for index in local:
-        grant = effects[index].grant
-        grant = (
-            grant and f"{shlex.join(prefix)} {grant.removeprefix('python ' * (name == 'coverage'))}"
+        grant, wider = (
+            each and f"{shlex.join(prefix)} {each.removeprefix('python ' * (name == 'coverage'))}"
+            for each in (effects[index].grant, effects[index].wider_grant)
         )
-        effects[index] = replace(effects[index], argv=call.argv, grant=grant)
+        effects[index] = replace(effects[index], argv=call.argv, grant=grant, wider_grant=wider)
     if not local:
         call.note(Risk.LOCAL, reasons.runs_project_code(shlex.join(prefix)), runs_code=True)

@@ -26,6 +26,11 @@ class Arguments:
     usage: Usage
     options: list[tuple[str, str]] = field(default_factory=list)
     operands: list[str] = field(default_factory=list)
+    counts: list[str] = field(default_factory=list)  # given as -NUMBER
+    after_dashes: int = 0  # how many operands follow a `--`
+
+    def before_dashes(self) -> int:
+        return max(len(self.operands) - self.after_dashes, 0)
 
     def has(self, names: str) -> bool:
         return bool(self.values(names))
@@ -97,12 +102,15 @@ def parse(name: str, args: Sequence[str]) -> Arguments:
     words = iter(args)
     for word in words:
         if word == "--":
-            parsed.operands += words
+            parsed.operands += (rest := list(words))
+            parsed.after_dashes = len(rest)
         elif word == "-" or not word.startswith("-"):
             parsed.operands += [word, *words] if usage.stops else [word]
         elif word.startswith("--"):
             parsed.options.append(_long(usage, word, words))
-        elif not (usage.counts and re.fullmatch(r"-[0-9]+", word)):
+        elif usage.counts and re.fullmatch(r"-[0-9]+", word):
+            parsed.counts.append(word[1:])
+        else:
             parsed.options += _short(usage, word, words)
     return parsed
 

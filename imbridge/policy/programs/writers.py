@@ -6,7 +6,7 @@ import re
 from imbridge.policy import reasons
 from imbridge.policy.places import is_disk
 from imbridge.policy.programs.invocation import Invocation, Unclear
-from imbridge.policy.programs.usage import parse
+from imbridge.policy.programs.usage import Arguments, parse
 from imbridge.policy.shell.expansion import Matched
 from imbridge.ports.risk import Risk
 
@@ -85,7 +85,10 @@ def copy(call: Invocation) -> None:
 
 
 def move(call: Invocation) -> None:
-    parsed = parse("mv", call.args)
+    move_files(call, parse("mv", call.args))
+
+
+def move_files(call: Invocation, parsed: Arguments) -> None:
     for source, target in _transfers(call, parsed.operands):
         if call.is_vital(source, follows=False):
             call.note(Risk.FORBIDDEN, reasons.CATASTROPHIC)
@@ -97,6 +100,7 @@ def move(call: Invocation) -> None:
         for name in _carry(call, source, target):
             call.write(f"{source}/{name}")
         call.write(source)
+        call.survey.moved.update(map(call.resolve, (source, target)))
 
 
 def _transfers(call: Invocation, operands: list[str]) -> list[tuple[str, str]]:
@@ -116,7 +120,13 @@ def _carry(call: Invocation, source: str, target: str) -> list[str]:
     is_folder = call.is_folder(source)
     if points_to := disk.link_target(disk.resolve_folder(posixpath.join(call.cwd, source))):
         _relink(call, target, points_to)
-    entries = call.below(real := call.resolve(source)) if is_folder else []
+    real, places = call.resolve(source), call.survey.places
+    # The sandbox's /tmp cannot be seen from here, so this may be a folder with anything in it.
+    unseen = places.is_private_tmp(real) and (is_folder or not disk.will_be_made(real))
+    onto_file = call.exists(target) and not call.is_folder(target)
+    if unseen and not onto_file and not places.is_private_tmp(call.resolve(target)):
+        call.note(Risk.RISKY, reasons.reads_outside(real), path=real, guarded=True)
+    entries = call.below(real) if is_folder else []
     call.write(target, folder=is_folder)
     for entry in entries:
         call.write(f"{target}/{entry.name}", folder=entry.is_folder)

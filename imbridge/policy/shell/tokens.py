@@ -18,6 +18,7 @@ class Word:
     bare: str = ""  # `text`, with QUOTED or VARIABLE in place of each such character
     has_quotes: bool = False
     substitutions: list[list["Token"]] = field(default_factory=list)
+    has_output: bool = False  # of a substitution that is understood, so that it may be printed
 
     @property
     def variables(self) -> list[str]:
@@ -52,6 +53,16 @@ _SIMPLE_ANSI_C = re.compile(r"\$'(?:[^'\\]|\\[ntr\\])*'")
 _BACKTICKS = re.compile(r"`((?:[^`\\]|\\.)*)`?", re.DOTALL)
 _LITERAL_DOLLAR = re.compile(r"""\$(?=[ \t\n/|),.;:]|\\[^\n]|\Z)""")
 _CAT_HEREDOC = re.compile(r"\$\(cat <<'(\w+)'\n")
+# Every shell finds the same end for these.
+_PLAIN_SUBSTITUTION = re.compile(
+    r"""\$\((\w(?:[\w ./=|&>:%+,@*~-]|'[^'()\\\n]*+'|"[^"'()\\\n$`]*+")*+)\)""", re.ASCII
+)
+# Without quotes the output is taken for a glob, so it must not be the agent's to choose.
+_ONE_FACT = re.compile(
+    r"\$\(((?:[\w.-]++ (?:--version|-[vV])|pwd|date|whoami|hostname|nproc|uname(?: -\w)?)"
+    r"(?: 2>&1)?)\)",
+    re.ASCII,
+)
 
 
 class Tokenizer:
@@ -145,7 +156,8 @@ class Tokenizer:
                 word.has_quotes = True
                 self._quotation(word)
             elif self._sees("$", "`", "<(", ">("):
-                self._expansion(word)
+                if not self._output(word, _ONE_FACT):
+                    self._expansion(word)
             else:
                 break
         return word
@@ -191,7 +203,7 @@ class Tokenizer:
             elif self._sees("\\", '"', '$"', "$'"):
                 word.add(self._source[self._at], QUOTED)
                 self._at += 1
-            elif not self._heredoc_as_text(word):
+            elif not (self._heredoc_as_text(word) or self._output(word, _PLAIN_SUBSTITUTION)):
                 self._expansion(word)
         if closer:
             self._doubts.append(closer)
@@ -212,10 +224,22 @@ class Tokenizer:
         self._at = closing.end()
         return True
 
-    def _expansion(self, word: Word) -> None:
+    def _output(self, word: Word, substitution: re.Pattern[str]) -> bool:
+        if not (match := self._take(substitution)):
+            return False
+        self._count_expansion()
+        word.substitutions.append(Tokenizer(match[1], self._doubts, self._depth).all())
+        word.add(UNRESOLVED, QUOTED)
+        word.has_output = True
+        return True
+
+    def _count_expansion(self) -> None:
         self._expansions += 1
         if self._expansions > MOST_WORDS:
             raise TooLarge
+
+    def _expansion(self, word: Word) -> None:
+        self._count_expansion()
         if self._take(_LITERAL_DOLLAR):
             word.add("$", QUOTED)
             return
