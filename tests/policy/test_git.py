@@ -187,6 +187,8 @@ def test_another_tasks_work_is_not_shown_unasked(world):
         git branch -a
         git for-each-ref --format='%(refname:short)'
     """
+    indirect = ["git ls-tree imbridge/k3f^{tree}", "git show imbridge/k3f:", "git stash list --all"]
+    assert {world.action(command) for command in indirect} == {"ask"}
     check(world, printing, harmless)
     assert world.action("git log --all -p") == "allow"  # now that it is merged
 

@@ -58,7 +58,9 @@ def _names_in(operand: str) -> list[str]:
         raise Unclear(operand)
     ends = _ends(operand)
     files = filter(None, map(FILE_IN_REVISION.fullmatch, (operand, *ends)))
-    return [n for n in (operand, *ends, *(file[1] for file in files)) if n and "\n" not in n]
+    names = (operand, *ends, *(file[1] for file in files))
+    commits = (name.removesuffix("^{tree}").removesuffix(":") for name in names)
+    return [name for name in (*names, *commits) if name and "\n" not in name]
 
 
 def _look_up(call: Invocation, names: list[str]) -> dict[str, tuple[str, str]]:

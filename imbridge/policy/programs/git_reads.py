@@ -79,7 +79,7 @@ def _shows_every_branch(name: str, parsed: Arguments) -> bool:
         if re.search(r"%\(\*?raw", fields):  # a tag can point to a file
             raise Unclear(fields)
         return name != "tag" and (parsed.has("-v --verbose") or "%(" in fields)
-    shows_commits = name in ("log", "show", "whatchanged", "rev-list", "shortlog", "reflog")
+    shows_commits = "--oneline" in parsed.usage.options  # all that take the options of `git log`
     return name == "show-branch" or (shows_commits and parsed.has("--all --branches"))
 
 

@@ -88,7 +88,7 @@ def _module(call: Invocation, module: str, start: int) -> None:
         return
     for file in own:
         call.hand_over(file)
-    names = [module, *kinds.purposes(call, call.argv[start:])]
+    names = [module, *kinds.purposes(call.argv[start:])]
     kinds.run_project_code(call, shlex.join(call.argv[:start]), call.argv[start:], names)
 
 

@@ -210,18 +210,18 @@ def run_script(call: Invocation, index: int, *, grantable: bool = True) -> None:
     name = posixpath.basename(script)
     is_test = _TEST_FILE.search(name)
     subcommand = [word for word in args[:1] if _WORD.fullmatch(word) and not is_test]
-    names = [] if is_test else [script, *purposes(call, args)]
+    names = [] if is_test else [script, *purposes(args)]
     whole = shlex.join(call.argv[: index + 1])
     grant = " ".join([whole, *subcommand])
     run_project_code(call, grant, args, names, grantable=grantable, wider_grant=whole)
 
 
-def purposes(call: Invocation, args: Sequence[str]) -> list[str]:
+def purposes(args: Sequence[str]) -> list[str]:
     """The arguments that may say what a script is to do, wherever they stand."""
     if args and _TEST_FILE.search(args[0]) and _WORD.fullmatch(args[0]):
         return []  # the rest names what is tested
     words = (w.lstrip("-") for arg in args if arg != "--release" for w in arg.split("="))
-    return [w for w in words if _WORD.fullmatch(w) and (w in args[:1] or not call.is_folder(w))]
+    return [word for word in words if _WORD.fullmatch(word)]
 
 
 def run_project_code(
