@@ -57,11 +57,19 @@ async def test_status_shows_a_server_a_second_task_is_told_who_has_the_port_and_
 async def test_with_a_network_of_their_own_two_tasks_can_have_one_port(team, port):
     team.settings["allow_hosts"] = []
     await team.start()
-    tasks = {await serve(team, team.sender), await serve(team, team.approver)}
+    tasks = [await serve(team, team.sender), await serve(team, team.approver)]
     left = json.loads((await team.cli("status", "--json")).stdout)["left_running"]
     assert sorted((each["task"], each["ports"]) for each in left) == sorted(
         (t, [port]) for t in tasks
     )
+
+    await team.cli("stop", tasks[1])
+    assert tasks[1] in (await team.hears("because the owner stopped it")).text
+    team.owner.sh("mkdir -p node_modules/a; touch node_modules/a/index.js")
+    told = await reply_to(team, team.sender, "sync", "to bring in a new environment")
+    assert "node server.js" in told.text
+    await team.hears("up to date")
+    assert json.loads((await team.cli("status", "--json")).stdout)["left_running"] == []
 
 
 async def test_the_chat_is_told_when_a_server_is_ended_for_idleness(team, port):
