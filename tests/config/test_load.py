@@ -80,7 +80,7 @@ def test_a_file_as_people_type_it_means_the_same(load, clean, typed):
         (CLEAN + 'senders = ["7"]', "`senders` belongs under [chats.NAME]"),
         (CLEAN + TELEGRAM.replace("telegram]", "Telegram]"), "appears twice"),
         (CLEAN + 'level = "trusted"', "appears twice"),
-        (CLEAN.replace("read-only", "readonly"), "level: should be 'read-only', 'standard' or"),
+        (CLEAN.replace("read-only", "readonly"), "level: should be 'read-only', 'standard', "),
         (CLEAN.replace('"read-only"', "read-only"), 'line 10, column 9). Put text in "quotes"'),
         (CLEAN.replace('"read-only"', "“read-only”"), "curly quotes"),
         (CLEAN.replace("level =", "level\u00a0="), "special space"),

@@ -28,6 +28,7 @@ class SynapseProxy(ServedChat):
         super().__init__()
         self.contents = {}  # of the bot's messages by id, as last edited
         self.reactions = {}  # the bot's, by their own id: (the message's id, the key)
+        self.most_reactions = float("inf")  # further ones are answered with 429
         self.direct_rooms = {}  # by person
         self.joined = set()  # the rooms whose invitations the bot has taken
         self.throttled = 0  # how often Synapse itself answered 429
@@ -96,6 +97,8 @@ class SynapseProxy(ServedChat):
     async def _act(self, request):
         sending = re.search("/rooms/([^/]+)/send/m.room.message/", request.path)
         fault = sending and self.next_fault(sending[1])
+        if "/send/m.reaction/" in request.path and len(self.reactions) >= self.most_reactions:
+            fault = "throttle"
         match fault:
             case "throttle":
                 return web.json_response(_THROTTLED, status=429)

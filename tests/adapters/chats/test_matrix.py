@@ -237,26 +237,31 @@ async def test_progress_is_quiet_and_can_return_to_earlier_text(fake, bot, place
     assert (fake.posted[0].text, fake.contents[ref.id]["msgtype"]) == ("a", "m.notice")
 
 
-async def test_synapses_own_limit_is_passed_on_and_only_delays_reactions(fake, bot, place):
+async def test_synapses_own_limit_is_passed_on(fake, bot, place):
+    async def flood():
+        for number in range(100):  # a slow machine earns a few more than the burst of ten
+            await bot.chat.post(place, bot.chat.render(parse("more"))[0], key=str(number))
+
     fake.rate_limits = True
-    for number in range(5):  # with two joins, the card and two reactions, a burst of ten
-        await bot.send(place, f"message {number}")
+    with pytest.raises(RetryAfter) as raised:
+        await flood()
+    assert fake.throttled == 1
+    assert 0 < raised.value.seconds <= 5
+
+
+async def test_a_limit_only_delays_a_cards_reactions(fake, bot, place):
+    fake.most_reactions = 2
     await bot.send(place, CARD)
     card = fake.posted[-1]
-    assert (fake.throttled, card.buttons) == (1, {})
-    with pytest.raises(RetryAfter) as raised:
-        await bot.chat.post(place, bot.chat.render(parse("more"))[0], key="more")
-    assert 0 < raised.value.seconds <= 5
+    assert (len(fake.reactions), card.buttons) == (2, {})
+    fake.most_reactions = 3
     await fake.until(lambda: len(card.buttons) == 3)
 
 
 async def test_a_card_decided_while_its_reactions_wait_ends_with_none(fake, bot, place):
-    fake.rate_limits = True
-    for number in range(5):
-        await bot.send(place, f"message {number}")
+    fake.most_reactions = 2
     [ref] = await bot.send(place, CARD)
     assert len(fake.reactions) == 2
-    fake.rate_limits = False
     await bot.chat.revise(ref, bot.chat.render(DECIDED)[0])
     await fake.until(lambda: not fake.reactions)
 
