@@ -178,6 +178,7 @@ class Enclosure:
             env["TMPDIR"] = "/tmp"
         env = {**self._arranged.variables, **env, **self._agent_env, **program.env}
         env["PATH"] = _lasting_path(env.get("PATH", os.defpath), environ.get("XDG_RUNTIME_DIR"))
+        activated &= "PATH" not in program.env
         if activated and (venv := self._mounts and self._mounts.python_environment()):
             env |= {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin{os.pathsep}{env['PATH']}"}
         if self._layout.extra_path:

@@ -1,7 +1,7 @@
 """Which hooks and filters the bridge's git may run in a copy, among the agent's edits."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.workspace.git import CopyGit, terminated
@@ -46,6 +46,7 @@ async def with_drivers(
     for driver in permitted:
         for command in dict.fromkeys(drivers[driver]):
             await consent.permit(driver, command)
+    git = replace(git, path=None) if permitted else git
     return git.with_config(switched_off(drivers.keys() - permitted, required=True))
 
 

@@ -61,7 +61,7 @@ class Copy:
     def git(self, prefix: str) -> CopyGit:
         """With filters on, so only for commands that read no file, or after `permitted`."""
         make_folder(self.root, self.start)
-        return CopyGit(self.launcher, self.root / prefix)
+        return CopyGit(self.launcher, self.root / prefix, path=self._owners_path())
 
     def unfiltered(self, prefix: str) -> CopyGit:
         return self._without_filters(prefix, self.record.parts[prefix].filters)
@@ -167,6 +167,12 @@ class Copy:
             fresh = [path for path, stamp in wanted.items() if carried.get(path) != stamp]
             changed += await in_thread(carry, self.project, self.root, fresh)
             await in_thread(self.carried.save, wanted)
+
+    def _owners_path(self) -> str:
+        """Git finds its helpers on PATH, where none may be the agent's."""
+        folders = map(Path, os.get_exec_path(self.launcher.environment()))
+        outside = (f for f in folders if f.is_absolute() and not f.is_relative_to(self.project))
+        return os.pathsep.join(map(str, outside))
 
     def _without_filters(self, prefix: str, filters: Iterable[str]) -> CopyGit:
         if off := switched_off(filters, required=False):

@@ -152,6 +152,7 @@ class CopyGit(Git):
     launcher: Launcher
     root: Path
     hooks: bool = False
+    path: str | None = None  # in place of PATH, unless hooks run, which need the project's tools
     output: Path | None = None  # a file that takes the output, which then never passes the bridge
     limit: int = _MOST_OUTPUT
     others: Sequence[Path] = ()  # repositories in which the command is repeated
@@ -185,7 +186,8 @@ class CopyGit(Git):
 
     async def _execute(self, arguments: tuple[str, ...], stdin: bytes) -> Outcome:
         self.check()
-        process = await self.launcher.spawn(Program(self._command(arguments), self._variables))
+        env = self._variables | ({"PATH": self.path} if self.path and not self.hooks else {})
+        process = await self.launcher.spawn(Program(self._command(arguments), env))
         try:
             process.stdin.write(stdin)
             process.stdin.close()
