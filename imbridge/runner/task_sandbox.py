@@ -63,6 +63,7 @@ class TaskSandbox:
                 bwrap, project, home, self._task_folder, mount, environ
             )
         self._mounted: tuple[int, Mapping[str, str]] | None = None
+        self._outdated: list[Path] = []
         self._enclosures: dict[str, Enclosure] = {}
         self._may_be_locked = True
 
@@ -130,6 +131,19 @@ class TaskSandbox:
     async def refresh(self) -> tuple[Phrase, ...]:
         async with self._operation():
             return await self._take(await self._workspace.refresh(self._git))
+
+    async def outdated(self) -> tuple[Phrase, ...]:
+        """Names each environment once. Mounting it afresh unasked would end the task's servers."""
+        changed = await self._mounts.outdated() if self._mounts else []
+        news, self._outdated = [path for path in changed if path not in self._outdated], changed
+        return tuple(
+            phrase(
+                "The owner has changed `{folder}` while this task was using it. Until a `sync`, "
+                "the task may see old and new files there.",
+                folder=path.name,
+            )
+            for path in news
+        )
 
     async def run(self, script: str) -> Ran:
         async with self._operation():
@@ -199,11 +213,12 @@ class TaskSandbox:
             raise
 
     async def _take(self, prepared: Prepared) -> tuple[Phrase, ...]:
-        if (wanted := (prepared.fillings, prepared.environments)) != self._mounted:
+        wanted = (prepared.fillings, prepared.environments)
+        if wanted != self._mounted or (self._mounts and await self._mounts.outdated()):
             await self.before_remount()
             if self._mounts:
                 await self._mounts.arrange(prepared.environments, prepared.left_out)
-            self._mounted = wanted
+            self._mounted, self._outdated = wanted, []
         self.prepared = prepared
         return (*prepared.notes, *filter(None, [self._unmounted(prepared)]))
 

@@ -116,7 +116,7 @@ class LocalWorkplace:
             async with self._changing:
                 self._relay.host = host
                 await self._prepare(self._consent(host))
-                for note in self._differences:
+                for note in (*self._differences, *await self._sandbox.outdated()):
                     host.tell(note)
                 if self._sandbox.setup_due:
                     permit = partial(self._permit_setup, host)

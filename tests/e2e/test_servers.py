@@ -7,6 +7,7 @@ import pytest
 
 from tests.conversation import reply_to
 from tests.team import eventually, run, say, task_of
+from tests.tools import has_overlays
 
 SERVER = (
     "require('net').createServer().listen(process.argv[2], '127.0.0.1', () => console.log('up'))"
@@ -70,6 +71,10 @@ async def test_with_a_network_of_their_own_two_tasks_can_have_one_port(team, por
     assert "node server.js" in told.text
     await team.hears("up to date")
     assert json.loads((await team.cli("status", "--json")).stdout)["left_running"] == []
+
+    team.owner.sh("mkdir node_modules/b")
+    await reply_to(team, team.sender, "!echo over", "over")
+    assert any("The owner has changed" in m.text for m in team.chat.posted) == has_overlays()
 
 
 async def test_the_chat_is_told_when_a_server_is_ended_for_idleness(team, port):

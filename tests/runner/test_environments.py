@@ -11,7 +11,7 @@ import pytest
 from imbridge.runner.sandbox.overlays import Overlays
 from tests.adapters.agents.rig import write_files
 from tests.runner.shop import contents
-from tests.tools import need_programs, package_manager, registry_access
+from tests.tools import has_overlays, need_programs, package_manager, registry_access
 
 PYPROJECT = """
 [project]
@@ -165,6 +165,21 @@ async def test_a_spare_copy_and_a_sync_get_what_the_owner_has_installed_since(sh
     shop.sh("mkdir -p docs/node_modules/c; echo 3 > docs/node_modules/c/v")
     await task.sync()
     assert await task.sh("cat docs/node_modules/c/v") == "3"
+
+
+@pytest.mark.parametrize("place", ["node_modules", "../envs/shop"])
+async def test_an_install_by_the_owner_under_a_live_overlay_is_told_once_and_synced(shop, place):
+    shop.sh(f"mkdir -p {place}/a; touch {place}/pyvenv.cfg; echo 1 > {place}/a/v")
+    shop.env["VIRTUAL_ENV"] = str(shop.account / "envs/shop")
+    task = await shop.task()
+    assert await task.sh(f"mkdir {place}/own; cat {place}/a/v") == "1"
+    assert await task.sandbox.outdated() == ()
+    shop.sh(f"cd {place}; rm -r a; mkdir a; echo 2 > a/v")
+    told = [str(note) for _ in range(2) for note in await task.sandbox.outdated()]
+    assert len(told) == has_overlays()  # a copied one stays whole
+    await task.sync()
+    assert await task.sh(f"cat {place}/a/v") == ("2" if has_overlays() else "1")
+    assert await task.sandbox.outdated() == ()
 
 
 @pytest.mark.usefixtures("either_way")

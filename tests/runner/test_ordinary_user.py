@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from tests.owner import UNUSED_UID, unprivileged
-from tests.tools import ROOT, need_bubblewrap
+from tests.tools import ROOT, has_overlays, need_bubblewrap
 
 SCRIPT = """
 import asyncio, os, pathlib, sys
@@ -40,8 +40,3 @@ def test_a_copy_with_its_environment_works_for_an_ordinary_user(tmp_path):
     assert (seen, delivered, kept, owners) == ("owners", "made.txt", "tasks", "owners")
     assert removed == "True False"
     assert (systems == ["overlayfs"] * 2) == has_overlays()
-
-
-def has_overlays():
-    """Bubblewrap has had them since 0.11."""
-    return "--overlay " in subprocess.check_output(["bwrap", "--help"], text=True)

@@ -58,6 +58,11 @@ def need_bubblewrap():
         missing("needs the sandbox: install bubblewrap and allow unprivileged user namespaces")
 
 
+def has_overlays():
+    """Bubblewrap has had them since 0.11."""
+    return "--overlay " in subprocess.check_output(["bwrap", "--help"], text=True)
+
+
 def clean_environment(home):
     """A throwaway HOME and an explicit PATH that has the system's tools and node, but no agent."""
     tools = home.parent / f"{home.name}-bin"

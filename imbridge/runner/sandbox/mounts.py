@@ -14,7 +14,7 @@ from imbridge.config.model import Project
 from imbridge.paths import Home
 from imbridge.policy.scope import CopyMount, is_within
 from imbridge.ports.phrase import Problem, phrase
-from imbridge.runner.environments import outside_environments, to_activate
+from imbridge.runner.environments import environment_stamp, outside_environments, to_activate
 from imbridge.runner.repository import Repository, is_bare
 from imbridge.runner.sandbox.caches import Cache, caches
 from imbridge.runner.sandbox.overlays import Overlay, Overlays
@@ -75,6 +75,7 @@ class Mounts:
         self._bare = self.now = Arrangement(copy)
         self._overlays: Overlays | None = None
         self._to_activate: list[Path] = []
+        self._stamps: dict[Path, str] = {}  # of the environments below the overlays, when mounted
 
     async def arrange(self, environments: Collection[str], left_out: Collection[str]) -> None:
         """Both are the owner's, and relative to the top of the repository."""
@@ -94,8 +95,14 @@ class Mounts:
                     return path
         return None
 
+    async def outdated(self) -> list[Path]:
+        """Environments that the owner has changed. Their overlays show old and new files mixed."""
+        then = self._stamps
+        now = await asyncio.to_thread(_stamps, then)
+        return [folder for folder, stamp in then.items() if now.get(folder) != stamp]
+
     def close(self) -> None:
-        self.now = self._bare
+        self.now, self._stamps = self._bare, {}
         if self._overlays:
             self._overlays.close()
             self._overlays = None
@@ -111,7 +118,9 @@ class Mounts:
         large = [overlay for overlay, is_large in inside if is_large]
         folders = _topmost([*(cache.folder for cache in found), *outside])
         shared = [Overlay(f, self._storage_for(f), self._storage_for(f) / "view") for f in folders]
+        stamps = await asyncio.to_thread(_stamps, [*(each.original for each in large), *outside])
         self._overlays = overlays = await Overlays.mount(self._bwrap, [*large, *shared])
+        self._stamps = stamps if overlays else {}
         for overlay, is_large in inside:
             if not (overlays and is_large):
                 await _copy_folder(overlay.original, overlay.target, overlay.storage)
@@ -211,6 +220,14 @@ class Mounts:
 def storage_of(task_folder: Path) -> Path:
     """Holds what the task has written to environments and caches."""
     return task_folder / "overlays"
+
+
+def _stamps(environments: Collection[Path]) -> dict[Path, str]:
+    found = {}
+    for folder in environments:
+        with suppress(OSError):  # the owner may have removed it
+            found[folder] = environment_stamp(folder)
+    return found
 
 
 def _topmost(folders: Collection[Path]) -> list[Path]:
