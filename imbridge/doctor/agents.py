@@ -14,7 +14,7 @@ from imbridge.plugins import create_agent
 from imbridge.ports.agent import Finished, Folders, Launch, Prompt, Proof, Question, Session, Traits
 from imbridge.ports.calls import Decision, ToolCall
 from imbridge.ports.chat import Finding
-from imbridge.ports.phrase import Problem
+from imbridge.ports.phrase import Phrase, Problem
 from imbridge.runner.enclosure import Enclosure, sandbox_problem
 from imbridge.runner.proofs import Proofs, Unproved, is_tested
 from imbridge.runner.skills.catalog import Catalog
@@ -67,9 +67,12 @@ async def check_agent(
             stack.push_async_callback(launcher.close)
             launch = Launch(folders, launcher, _Refusing(), model=settings.model)
             proofs = Proofs(name, project, config, home)
-            session = await proofs.start(launch, lambda _: None, thorough=True)
+            doubts: list[Phrase] = []
+            session = await proofs.start(launch, doubts.append, thorough=True)
             stack.push_async_callback(session.close)
             yield started(name, session.version, agent.traits, await proofs.latest())
+            for doubt in doubts:
+                yield warning(str(doubt), "This version runs all the same, but no other would.")
             # Nothing would stop what an ungated agent did with a prompt.
             if agent.traits.gated and not agent.traits.commands_only:
                 async with asyncio.timeout(config.limits.first_progress_seconds):
@@ -108,7 +111,7 @@ def _folders(scratch: Path) -> Folders:
 
 def started(name: str, version: str, traits: Traits, proof: Proof | None = None) -> Finding:
     text = f"{name} {version}".strip() + " starts" + (" with the gate in force" * traits.gated)
-    if proof:
+    if proof and proof.version == version:
         text += ", as proved against a scripted model"
         if proof.unknown_tools:
             text += f". Its new tools are switched off: {', '.join(proof.unknown_tools)}"

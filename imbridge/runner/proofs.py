@@ -82,11 +82,11 @@ class Proofs:
         session = await self._start(launch, latest)
         version = session.version
         proof = latest if latest and latest.version == version else None
-        tested = is_tested(version, self._traits) and not thorough
-        if not self.possible or (not proof.fault if proof else tested):
+        trusted = is_tested(version, self._traits) and not proof
+        if not self.possible or (proof and not proof.fault) or (trusted and not thorough):
             return session
         await session.close()
-        if thorough or not proof:
+        if not (proof or thorough):
             tell(
                 phrase(
                     "{agent} {version} is new here, so its gate is tested first.",
@@ -94,8 +94,14 @@ class Proofs:
                     version=version,
                 )
             )
+        try:
             proof = await self._of(version, retry=thorough)
-        self._require_passed(proof)
+        except Unproved as unfinished:
+            if not trusted:
+                raise
+            tell(unfinished.reason)
+        if proof:
+            self._require_passed(proof)
         session = await self._start(launch, proof)
         if session.version != version:
             await session.close()

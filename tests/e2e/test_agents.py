@@ -150,3 +150,22 @@ async def test_a_version_that_fails_the_proof_is_refused(team, version):
     await team.sender.mentions(say("Never."))
     assert "sent a file to the model" in (await team.hears("is refused")).text
     assert team.rig.requests == []
+
+
+async def test_a_command_that_chooses_its_model_runs_only_in_the_tested_version(team):
+    table = team.with_claude().config["agents"]["claude"]
+    table["command"] = ["env", f"ANTHROPIC_BASE_URL={team.rig.url}", *table["command"]]
+    team.settings["sandbox"] = "off"  # the proof's sandbox has no way to that model
+    await team.start()
+    doctor = await team.cli("doctor")
+    assert doctor.returncode == 0, doctor.stdout
+    assert "could not be tested" in doctor.stdout
+    await team.sender.mentions(say("Runs."))
+    await team.hears("Runs.")
+
+    command = team.config["agents"]["claude"]["command"]
+    another_claude(team, "9.0.0")
+    team.config["agents"]["claude"]["command"][:0] = command[:2]
+    await team.reload()
+    await team.sender.mentions(say("Never."))
+    await team.hears("does not let it use a scripted model")

@@ -13,7 +13,7 @@ from adapters.agents.proof.model import Call, Json, Model
 from adapters.agents.proof.scripts import MADE, OLD_TEXT, PRIVATE, SHARED, Script
 from imbridge.ports.agent import Agent, Finished, Launch, Prompt, Proof, Question, Session, Trial
 from imbridge.ports.calls import Decision, ToolCall
-from imbridge.ports.phrase import Problem
+from imbridge.ports.phrase import Problem, phrase
 
 T = TypeVar("T")
 
@@ -104,6 +104,8 @@ class _Steps:
             self._version = session.version
             self._model.offered.clear()
             await _turn(session, f"See @{PRIVATE}, @{self._here / PRIVATE} and $planted")
+            if not self._model.offered:
+                raise Problem(phrase("its `command` does not let it use a scripted model"))
             self._require_no_effect("a message, or a file of the repository,")
             yield session
         finally:
