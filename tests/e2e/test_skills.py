@@ -74,16 +74,20 @@ async def test_they_reach_the_agent_and_leave_the_gate_as_it_is(team, name):
 
 async def test_names_that_are_taken_missing_or_written_by_the_task(team):
     write_files(team.project, {".claude/commands/status.md": "SAY{The skill ran.}"})
+    owners = {"SKILL.md": "RUN{sh ${CLAUDE_SKILL_DIR}/count.sh}", "count.sh": "echo $((6 * 7))"}
+    write_files(team.owner.account / ".claude/skills/count", owners)
     await team.with_git().with_claude().start()
     await team.sender.mentions("/skill status")
     await team.hears("Skills are off here")
 
-    team.settings.update(skills=True, level="trusted")
+    team.settings.update(skills=True, level="contained")
     await team.reload()
     await team.sender.mentions("skill: status")
     task = team.owner.home.tasks / task_of(await team.hears("The skill ran."))
     await team.sender.mentions("/status")
-    await team.hears("trusted")
+    await team.hears("contained")
+    await team.sender.mentions("/count")
+    await team.hears("DONE 42")
     await team.sender.mentions("/tmp is full SAY{Only text.}")
     await team.hears("Only text.")
 
