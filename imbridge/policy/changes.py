@@ -26,7 +26,7 @@ def describe(change: Change, access: Access) -> str:
     header += f"+++ {'/dev/null' if change.delete else new_name}\n"
     secret = places.is_closed(real) or is_secret_file(name) or is_secret_file(change.path)
     old = _content(access.survey.disk.actual(real))
-    if exists and (secret or name.startswith("/")):
+    if (exists or change.based_on) and (secret or name.startswith("/")):
         return header + _text(_private(change, old, secret=secret))
     if change.diff is not None and not change.delete:
         return header + change.diff.removeprefix(header)
@@ -64,7 +64,9 @@ def _private(change: Change, old: str | None, *, secret: bool) -> list[Hunk]:
         changed = _without_context(old, change.content)
     is_quoted = change.content is None or change.diff is not None
     if secret or not is_quoted:
-        changed = list(redacted(changed, names_removed=is_quoted))
+        # The file may have changed since, as when a key is replaced while a card waits.
+        former = set(change.based_on.splitlines()).difference((old or "").splitlines())
+        changed = list(redacted(changed, former, names_removed=is_quoted))
     return [Hunk(_LEFT_OUT, []), *changed]
 
 

@@ -5,7 +5,7 @@ keeps of a line that it changes is in a removed line too.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from imbridge.policy.diffing import Hunk
 
@@ -17,10 +17,16 @@ _PLAIN = re.compile(r"true|false|yes|no|on|off|null|none|\d{1,2}", re.IGNORECASE
 _PIECE = 4  # characters; a word that shares as many with a removed one may be made from it
 
 
-def redacted(hunks: Sequence[Hunk], *, names_removed: bool) -> Iterator[Hunk]:
-    """Only settings' names and new words stay. `names_removed`: the call itself quotes those."""
+def redacted(
+    hunks: Sequence[Hunk], former: Iterable[str], *, names_removed: bool
+) -> Iterator[Hunk]:
+    """Only settings' names and new words stay.
+
+    `former` are lines that the file has lost. `names_removed`: the call itself quotes what goes.
+    """
     lines = [line for hunk in hunks for line in hunk.lines]
-    removed = {w for line in lines if line[0] == "-" for w in _WORD.findall(_split(line)[1])}
+    gone = [*(line for line in lines if line[0] == "-"), *(f"-{line}" for line in former)]
+    removed = {word for line in gone for word in _WORD.findall(_split(line)[1])}
     pieces = {piece for word in removed for n in range(1, _PIECE + 1) for piece in _pieces(word, n)}
     added_names = {_split(line)[0] for line in lines if line[0] == "+"}
 

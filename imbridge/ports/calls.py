@@ -1,6 +1,6 @@
 """Tool calls, in the one form that the policy judges whichever agent made them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -37,6 +37,8 @@ class Change:
     diff: str | None = None
     delete: bool = False
     move_to: str | None = None
+    # What the agent's CLI read from the file to make `content`. A card keeps that secret too.
+    based_on: str = field(default="", compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -57,6 +57,14 @@ def test_what_a_changed_line_keeps_of_a_secret_is_hidden(world, old, new, lines)
     assert text.splitlines()[4:] == lines
 
 
+@pytest.mark.parametrize("now", [OLD.replace("hunter2", "replaced"), None])
+def test_a_secret_that_has_left_the_file_since_the_agent_read_it_is_hidden(world, now):
+    world.put(".env", now) if now else (world.workspace / ".env").unlink()
+    text = shown(world, ".env", content=NEW, based_on=OLD)
+    assert "+TOKEN=[hidden]\n+DEBUG=false\n" in text
+    assert "swordfish" not in text
+
+
 def test_a_secret_file_that_is_too_large_to_compare_is_not_shown(world):
     world.put("prod.tfstate", OLD + "\n" * 2_000_000)
     assert shown(world, "prod.tfstate", content=NEW).splitlines()[2:] == [

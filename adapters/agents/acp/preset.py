@@ -64,7 +64,7 @@ class Request:
         return ToolCall(self.id, tool, action, str(cwd), shown)
 
     def whole_files(self) -> Write:
-        return Write(tuple(Change(edit.path, content=edit.new) for edit in self.edits))
+        return Write(tuple(Change(e.path, content=e.new, based_on=e.old or "") for e in self.edits))
 
 
 class Preset:
