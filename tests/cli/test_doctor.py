@@ -98,6 +98,10 @@ async def test_cards_that_nobody_could_decide_are_warnings(owner, chat):
     assert "rule 1" not in done.stdout
     assert f"rule 2 names telegram:{chat.sender}, who is not" in done.stdout
     assert "rule 3 needs 2 approvals, but only 1" in done.stdout
+    assert "`users`" not in done.stdout
+
+    configure(owner, chat, users=[chat.sender])
+    assert "no approver is among its `users`" in (await doctor(owner)).stdout
 
 
 async def test_a_platform_that_cannot_be_reached(owner):
