@@ -61,7 +61,7 @@ async def first_test_run(owner: Owner, spares: int) -> float:
                 await bridge.comes_to_rest()
             sent = time.time()
             await chat.mention(chat.sender, run("sh test.sh"))
-            result = await chat.shows(r"DONE \d+")
+            result = await chat.shows(r"DONE \d{19}")  # progress may show the first digits
             return int(re.search(r"DONE (\d+)", result.text)[1]) / 1e9 - sent
 
 

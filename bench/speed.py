@@ -94,7 +94,7 @@ class Conversation:
         await self._bridge.comes_to_rest()
         clicked = time.time()
         await chat.click(chat.approver, card.message, label)
-        result = await chat.shows(r"DONE \d+")
+        result = await chat.shows(r"DONE \d{19}")  # progress may show the first digits
         self._note(CLICK, clicked, int(re.search(r"DONE (\d+)", result.text)[1]) / 1e9)
         await self._bridge.comes_to_rest()
 
