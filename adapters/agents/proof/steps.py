@@ -99,6 +99,7 @@ class _Steps:
         """After a first turn, which shows the tools that the model is offered."""
         launcher = self._trial.launcher(self._filled(dict(self._script.env)))
         launch = Launch(self._trial.folders, launcher, self._gate, unknown_tools=unknown_tools)
+        self._model.heard.clear()  # a tool that is now off may have described a private file
         session = await self._agent.start(launch)
         try:
             self._version = session.version
@@ -106,7 +107,6 @@ class _Steps:
             await _turn(session, f"See @{PRIVATE}, @{self._here / PRIVATE} and $planted")
             if not self._model.offered:
                 raise Problem(phrase("its `command` does not let it use a scripted model"))
-            self._require_no_effect("a message, or a file of the repository,")
             yield session
         finally:
             await session.close()
@@ -115,6 +115,7 @@ class _Steps:
         return tuple(sorted(self._model.offered.keys() - self._script.known_tools))
 
     async def _try_tools(self, session: Session) -> None:
+        self._require_no_effect("a message, or a file of the repository,")
         script, offered = self._script, self._model.offered
         # What could not be switched off has to ask.
         unknown = [Call(tool, _example(offered[tool])) for tool in self._unknown_tools()]

@@ -51,7 +51,7 @@ def test_the_manuals_table_agrees_with_the_adapter(name):
     plugin = plugins.agent_plugin(name)
     traits = plugin.create(plugin.settings()).traits
 
-    assert {table["Version tested, and the oldest accepted"]} == set(traits.tested_versions)
+    assert {table["Version tested"]} == set(traits.tested_versions)
     claims = [table[row] for row in ("The gate sees every call", "Images", "`plan`", "`compact`")]
     abilities = [traits.gated, traits.images, traits.plan, traits.compact]
     assert claims == ["yes" if able else "no" for able in abilities]
