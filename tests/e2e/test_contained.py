@@ -123,7 +123,7 @@ async def test_commands_and_file_tools_share_one_sandbox_and_need_no_card(scene)
     team, rig = scene.team, scene.rig
     team.file("server.js", SERVER)
     team.file(
-        "dev.sh", "nohup node server.js > /tmp/log 2>&1 &\nuntil grep up /tmp/log; do :; done"
+        "dev.sh", "nohup node server.js > /tmp/log 2>&1 &\nuntil grep -s up /tmp/log; do :; done"
     )
     team.file("app.txt", "colour = red\n")
     write_files(team.owner.account, {"notes.txt": SECRET})
