@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 _NOT_PLAIN_ASCII = re.compile(r"[^\x20-\x7e\n\t]")
-# Letters, marks and symbols by category, yet drawn as nothing.
+# StoredOutbox, marks and symbols by category, yet drawn as nothing.
 _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
     "\U0001d159\U000e0100-\U000e01ef]"

@@ -16,8 +16,8 @@ import tomlkit
 from bench import contenders
 from bench.contenders import MEGABYTE, Running, running, throwaway_owner
 from bench.servers import TimedTelegram
-from imbridge.gate.audit.anchor import Anchor, Head, write_anchor
-from imbridge.gate.audit.record import NO_HASH, records, seal
+from imbridge.audit.anchor import Anchor, Head, write_anchor
+from imbridge.audit.record import NO_HASH, records, seal
 from tests.fakes import anthropic_mock
 from tests.fakes.chat import Posted
 from tests.fakes.telegram import FakeTelegram

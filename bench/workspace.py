@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from imbridge.common.paths import Home
 from imbridge.config.model import Config, Project
-from imbridge.paths import Home
 from imbridge.ports.settings import AgentSettings
 from imbridge.runner.setup import set_up_ahead
 from imbridge.runner.task_sandbox import TaskSandbox

@@ -15,7 +15,7 @@ from pathlib import Path
 import pexpect
 import psutil
 
-from imbridge.paths import Home
+from imbridge.common.paths import Home
 from tests.fakes.chat import DEADLINE
 from tests.tools import ROOT, clean_environment, need_bubblewrap
 

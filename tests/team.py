@@ -11,7 +11,7 @@ from contextlib import suppress
 import psutil
 import tomlkit
 
-from imbridge.codes import CARD_CODE, TASK_ID
+from imbridge.common.codes import CARD_CODE, TASK_ID
 from tests.adapters.agents.rigs.claude import ClaudeRig
 from tests.fakes.chat import DEADLINE
 from tests.owner import IMBRIDGE, Owner

@@ -10,10 +10,10 @@ from typing import get_args
 
 import pytest
 
+from imbridge.chat.commands import COMMANDS
 from imbridge.i18n import as_spans, as_text, catalog
 from imbridge.ports.phrase import phrase
 from imbridge.ports.settings import Language
-from imbridge.tasks.commands import COMMANDS
 from tests.tools import ROOT
 
 PACKAGES = ("imbridge", "adapters", "approvals_cards")

@@ -11,7 +11,7 @@ def logged(code, *, as_json=False, level="INFO"):
     """What a process writes to standard error, since logging's set-up is global."""
     script = f"""
 import logging, warnings
-from imbridge.logs import configure_logging
+from imbridge.cli.logs import configure_logging
 SECRET = {SECRET!r}
 configure_logging(lambda t: t.replace(SECRET, "[masked]"), json={as_json}, level=logging.{level})
 log = logging.getLogger("imbridge.test")

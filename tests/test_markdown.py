@@ -1,8 +1,8 @@
 import pytest
 
-from imbridge.markdown import parse
 from imbridge.ports.split import plain
 from imbridge.ports.text import Code, Paragraph, Span
+from imbridge.text.markdown import parse
 
 
 def spans(markdown):

@@ -5,8 +5,8 @@ import textwrap
 
 import pytest
 
-from imbridge import masking
-from imbridge.masking import Masker
+from imbridge.text import masking
+from imbridge.text.masking import Masker
 
 SECRET = 'hunter2:"pa ss"/é'
 masker = Masker([SECRET, "", "rm"])

@@ -6,10 +6,10 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-from imbridge.config.errors import misconfigured
+from imbridge.common.errors import misconfigured
 from imbridge.config.model import Config
 from imbridge.config.secrets import secrets_of
-from imbridge.locks import exclusive
+from imbridge.util.locks import exclusive
 
 
 class BotLocks:

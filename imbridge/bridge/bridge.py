@@ -7,34 +7,34 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from functools import partial
 
-from imbridge.access import Access
-from imbridge.background import Background
-from imbridge.bridge.chats import Chats
+from imbridge.access.rights import Access
+from imbridge.approvals.approvals import Approvals
+from imbridge.audit import AuditError, AuditLog
+from imbridge.bridge.connections import Connections
 from imbridge.bridge.disk import full_disk, wait_for_room, watch_disk
-from imbridge.config.errors import failure, misconfigured
+from imbridge.common.errors import failure, misconfigured
+from imbridge.common.paths import Home
 from imbridge.config.live import LiveConfig
 from imbridge.config.model import Config
-from imbridge.delivery.outlet import Outlet
-from imbridge.gate.audit import AuditError, AuditLog
-from imbridge.gate.desk import Desk
+from imbridge.delivery.outbox import Outbox
 from imbridge.gate.gate import Gate
 from imbridge.gate.grants import Grants
-from imbridge.locks import exclusive
-from imbridge.masking import Masker
-from imbridge.paths import Home
 from imbridge.ports.phrase import Problem, phrase
-from imbridge.runner.enclosure import require_sandbox, sandbox_problem
+from imbridge.runner.launcher import require_sandbox, sandbox_problem
 from imbridge.runner.local import LocalRunner
 from imbridge.store import Damaged, Store, StoreError
 from imbridge.store.reserve import Reserve
+from imbridge.tasks.active import Stop
+from imbridge.tasks.cleanup import keep_tidy
+from imbridge.tasks.control import enforce_rights
 from imbridge.tasks.queue import TaskQueue
-from imbridge.tasks.running import Stop
 from imbridge.tasks.schedules import run_schedules
 from imbridge.tasks.servers import tell_ended
 from imbridge.tasks.services import Services
-from imbridge.tasks.stopping import enforce_rights
-from imbridge.tasks.turn import run_turn
-from imbridge.tasks.upkeep import keep_tidy
+from imbridge.text.masking import Masker
+from imbridge.turn.turn import run_turn
+from imbridge.util.background import Background
+from imbridge.util.locks import exclusive
 
 log = logging.getLogger(__name__)
 
@@ -52,17 +52,27 @@ class Bridge:
         masker: Masker,
     ) -> None:
         live = LiveConfig(config)
-        outlets: dict[str, Outlet] = {}
+        outboxes: dict[str, Outbox] = {}
         access = Access(live, store.people)
         grants = Grants(access, store.grants)
-        desk = Desk(live, access, audit, outlets)
+        approvals = Approvals(live, access, audit, outboxes)
         gate = Gate(live, access, audit, grants, store.made_files)
-        queue = TaskQueue(live, store, reserve, desk, outlets)
+        queue = TaskQueue(live, store, reserve, approvals, outboxes)
         self._runner = LocalRunner(live, home, lambda *ended: tell_ended(self.services, *ended))
         self.services = Services(
-            live, store, audit, access, outlets, gate, desk, grants, queue, self._runner, reserve
+            live,
+            store,
+            audit,
+            access,
+            outboxes,
+            gate,
+            approvals,
+            grants,
+            queue,
+            self._runner,
+            reserve,
         )
-        self.chats = Chats(self.services, outlets, masker, home.outbox)
+        self.chats = Connections(self.services, outboxes, masker, home.outbox)
         self.started_at = time.time()
         self._masker = masker
         self._background = Background()
@@ -114,7 +124,7 @@ class Bridge:
         await services.queue.drain(_DRAIN_SECONDS, stop)
         await services.jobs.close()
         await asyncio.gather(
-            self._runner.close(), *(o.flush(_DRAIN_SECONDS) for o in services.outlets.values())
+            self._runner.close(), *(o.flush(_DRAIN_SECONDS) for o in services.outboxes.values())
         )
         await self.chats.close()
 

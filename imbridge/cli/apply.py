@@ -6,7 +6,7 @@ import click
 
 from approvals_cards import make_visible
 from imbridge.cli.options import config_option
-from imbridge.paths import Home
+from imbridge.common.paths import Home
 from imbridge.runner.workspace.applying import apply_task
 from imbridge.runner.workspace.opening import find_task
 

@@ -11,12 +11,12 @@ import click
 
 from approvals_cards import make_visible
 from imbridge.cli.options import config_option, task_argument
-from imbridge.config.errors import failure
+from imbridge.common.errors import failure
+from imbridge.common.paths import Home
+from imbridge.common.values import Task
 from imbridge.config.load import embedded_config, is_configured, load_config
 from imbridge.config.model import Config, Project
-from imbridge.control import NotRunning, order
-from imbridge.locks import exclusive
-from imbridge.paths import Home
+from imbridge.control.client import NotRunning, order
 from imbridge.plugins import create_agent
 from imbridge.ports.phrase import Phrase
 from imbridge.ports.process import Program
@@ -24,7 +24,7 @@ from imbridge.runner.setup import set_up
 from imbridge.runner.task_sandbox import open_sandbox
 from imbridge.runner.workspace.consent import Consent
 from imbridge.store import Store
-from imbridge.values import Task
+from imbridge.util.locks import exclusive
 
 
 @click.command("attach")

@@ -9,10 +9,10 @@ from datetime import UTC, datetime, timedelta
 import click
 
 from approvals_cards import make_visible
+from imbridge import audit
+from imbridge.audit import Record, Value
 from imbridge.cli.options import config_option
-from imbridge.gate import audit
-from imbridge.gate.audit import Record, Value
-from imbridge.paths import Home
+from imbridge.common.paths import Home
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _ROW = "{:<19}  {:<12}  {:<8}  {:<6}  {:<20}  {}"

@@ -9,18 +9,18 @@ from pathlib import Path
 
 import click
 
-from imbridge.background import Background
 from imbridge.bridge.bridge import Bridge, running_bridge
-from imbridge.bridge.orders import taking_orders
+from imbridge.cli.logs import configure_logging
 from imbridge.cli.options import config_option
-from imbridge.config.errors import misconfigured
+from imbridge.common.errors import misconfigured
+from imbridge.common.paths import Home
 from imbridge.config.load import embedded_config, is_configured, load_config
 from imbridge.config.model import Config
-from imbridge.logs import configure_logging
-from imbridge.masking import Masker
-from imbridge.paths import Home
+from imbridge.control.server import serving_control
 from imbridge.ports.phrase import Problem
 from imbridge.service.notify import feed_watchdog, notify
+from imbridge.text.masking import Masker
+from imbridge.util.background import Background
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,7 @@ def _greet(config: Config) -> None:
 
 async def _run(config: Config, home: Home, masker: Masker, load: Callable[[], Config]) -> None:
     background = Background()
-    async with running_bridge(config, home, masker) as bridge, taking_orders(bridge, home, load):
+    async with running_bridge(config, home, masker) as bridge, serving_control(bridge, home, load):
         loop, ending = asyncio.get_running_loop(), bridge.chats.none_left
         loop.add_signal_handler(signal.SIGTERM, ending.set)
         loop.add_signal_handler(signal.SIGINT, ending.set)

@@ -8,9 +8,12 @@ from pathlib import Path
 
 import click
 
+from imbridge.cli.logs import configure_logging
 from imbridge.cli.options import config_option
 from imbridge.cli.roster import paired_people
-from imbridge.config.errors import failure
+from imbridge.common.errors import failure
+from imbridge.common.paths import Home
+from imbridge.common.values import Member
 from imbridge.config.load import embedded_config, is_configured, load_config
 from imbridge.config.model import Config
 from imbridge.delivery.compose import Composer
@@ -22,15 +25,12 @@ from imbridge.doctor.copies import check_copy
 from imbridge.doctor.machine import check_account, check_files, check_project
 from imbridge.doctor.people import approvers_by_chat, check_approvers, check_rules
 from imbridge.doctor.report import Report, warning
-from imbridge.locks import exclusive
-from imbridge.logs import configure_logging
-from imbridge.masking import Masker
-from imbridge.paths import Home
 from imbridge.ports.chat import Finding
 from imbridge.ports.phrase import Problem
 from imbridge.store import Store
 from imbridge.store.people import Role
-from imbridge.values import Member
+from imbridge.text.masking import Masker
+from imbridge.util.locks import exclusive
 
 Approvers = dict[str, list[str]]
 

@@ -7,13 +7,13 @@ import click
 
 from imbridge.cli.pair import MINUTES, offer
 from imbridge.cli.roster import Roster
+from imbridge.common.errors import Misconfigured
+from imbridge.common.paths import Home
 from imbridge.config.editing import ConfigFile
-from imbridge.config.errors import Misconfigured
 from imbridge.config.ids import split_ids
 from imbridge.config.load import load_config
 from imbridge.config.model import Project
 from imbridge.config.secrets import secret_fields
-from imbridge.paths import Home
 from imbridge.wizard.bot import Bot, BotSetup, ask_chat
 from imbridge.wizard.dialogue import Dialogue
 from imbridge.wizard.keeping import keep

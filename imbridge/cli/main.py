@@ -7,7 +7,7 @@ from typing import cast
 import click
 from click.shell_completion import CompletionItem
 
-from imbridge.config.errors import Misconfigured
+from imbridge.common.errors import Misconfigured
 from imbridge.ports.phrase import Problem
 
 

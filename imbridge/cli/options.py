@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from imbridge.config.errors import misconfigured
-from imbridge.paths import Home
+from imbridge.common.errors import misconfigured
+from imbridge.common.paths import Home
 
 
 def _locate(ctx: click.Context, _option: click.Parameter, file: Path | None) -> Home:

@@ -6,8 +6,8 @@ import click
 
 from imbridge.cli.options import config_option
 from imbridge.cli.roster import Roster
-from imbridge.config.errors import misconfigured
-from imbridge.paths import Home
+from imbridge.common.errors import misconfigured
+from imbridge.common.paths import Home
 from imbridge.store import Store
 from imbridge.store.people import Role
 

@@ -12,8 +12,8 @@ import click
 
 from approvals_cards.invisible import make_visible
 from imbridge.cli.options import config_option
+from imbridge.common.paths import Home, moved_credential_stores
 from imbridge.gate.verdict import judge
-from imbridge.paths import Home, moved_credential_stores
 from imbridge.policy.assess import assess
 from imbridge.policy.scope import Containment, Scope
 from imbridge.policy.search_path import program_folders
@@ -109,8 +109,8 @@ def suggest(home: Home) -> None:
     """Propose allow rules for what approvers always approve. Nothing is changed."""
     import tomlkit
 
-    from imbridge.gate.audit import AuditError, records
-    from imbridge.policy import suggestions
+    from imbridge.audit import AuditError, records
+    from imbridge.gate import suggestions
 
     try:
         found = suggestions.suggest(records(home.audit_log))

@@ -3,9 +3,9 @@
 import click
 
 from imbridge.cli.options import config_option
-from imbridge.config.errors import Misconfigured, misconfigured
-from imbridge.control import order
-from imbridge.paths import Home
+from imbridge.common.errors import Misconfigured, misconfigured
+from imbridge.common.paths import Home
+from imbridge.control.client import order
 
 
 @click.command("reload")

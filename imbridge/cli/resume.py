@@ -3,8 +3,8 @@
 import click
 
 from imbridge.cli.options import config_option
-from imbridge.control import order, print_warning
-from imbridge.paths import Home
+from imbridge.common.paths import Home
+from imbridge.control.client import order, print_warning
 
 
 @click.command("resume")

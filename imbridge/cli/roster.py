@@ -3,14 +3,14 @@
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 
-from imbridge.config.errors import Misconfigured
-from imbridge.config.listed import Listed, listed_in
+from imbridge.common.errors import Misconfigured
+from imbridge.common.paths import Home
+from imbridge.common.values import Member
+from imbridge.config.configured_users import Listed, listed_in
 from imbridge.config.load import load_config
-from imbridge.control import NotRunning, order
-from imbridge.paths import Home
+from imbridge.control.client import NotRunning, order
 from imbridge.store import Store
 from imbridge.store.people import Role
-from imbridge.values import Member
 
 
 @dataclass(frozen=True, slots=True)

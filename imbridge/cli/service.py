@@ -7,8 +7,8 @@ from dataclasses import replace
 import click
 
 from imbridge.cli.options import config_option
-from imbridge.config.errors import Misconfigured, misconfigured
-from imbridge.paths import Home
+from imbridge.common.errors import Misconfigured, misconfigured
+from imbridge.common.paths import Home
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.service.launchd import Launchd
 from imbridge.service.manager import Job, Manager

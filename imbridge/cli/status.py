@@ -7,8 +7,8 @@ import click
 
 from imbridge.cli.options import config_option
 from imbridge.cli.table import print_table
-from imbridge.control import NotRunning, order
-from imbridge.paths import Home
+from imbridge.common.paths import Home
+from imbridge.control.client import NotRunning, order
 
 
 @click.command("status")

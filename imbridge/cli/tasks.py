@@ -13,20 +13,20 @@ import click
 from approvals_cards import make_visible
 from imbridge.cli.options import config_option, task_id
 from imbridge.cli.table import print_table
-from imbridge.config.errors import failure
+from imbridge.common.errors import failure
+from imbridge.common.paths import Home
+from imbridge.common.values import shortened
 from imbridge.config.load import is_configured, load_config
 from imbridge.config.model import Config, Project
-from imbridge.control import NotRunning, order
-from imbridge.paths import Home
+from imbridge.control.client import NotRunning, order
 from imbridge.ports.phrase import Problem
 from imbridge.ports.settings import AgentSettings
 from imbridge.runner.inventory import OnDisk, size_on_disk
 from imbridge.runner.repository import Repository
-from imbridge.runner.spares import MARK
-from imbridge.runner.workplace import LocalWorkplace
+from imbridge.runner.runtime import LocalRuntime
+from imbridge.runner.warm_pool import MARK
 from imbridge.runner.workspace.merged import delete_forgotten_branches, delete_merged_branch
 from imbridge.store import Store
-from imbridge.values import shortened
 
 _AT_REST = ("idle", "interrupted", "forgotten")
 _SPARE, _SERVING = "spare", "running a process"
@@ -180,8 +180,8 @@ async def _remove(home: Home, config: Config, row: _Row, *, force: bool) -> bool
     try:
         with suppress(NotRunning):
             order(home, "release", task=row.id)  # its agent outlives a turn by some minutes
-        async with aclosing(LocalWorkplace(row.id, project, config, home)) as workplace:
-            if work := await workplace.remove_copy(output_too=False, force=force):
+        async with aclosing(LocalRuntime(row.id, project, config, home)) as runtime:
+            if work := await runtime.remove_copy(output_too=False, force=force):
                 advice = f"`imbridge tasks remove --force {row.id}` discards them."
                 click.echo(make_visible(f"{row.id}: kept, for {work}. {advice}"))
                 return False

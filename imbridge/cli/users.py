@@ -5,19 +5,19 @@ from contextlib import closing, suppress
 import click
 
 from approvals_cards import make_visible
+from imbridge.audit import AuditError, AuditLog
 from imbridge.cli.options import config_option
 from imbridge.cli.roster import Roster
 from imbridge.cli.table import print_table
+from imbridge.common.errors import Misconfigured, failure, misconfigured
+from imbridge.common.paths import Home
+from imbridge.common.values import Member
+from imbridge.config.configured_users import listed_in
 from imbridge.config.editing import ConfigFile
-from imbridge.config.errors import Misconfigured, failure, misconfigured
-from imbridge.config.listed import listed_in
 from imbridge.config.load import load_config
-from imbridge.control import NotRunning, order
-from imbridge.gate.audit import AuditError, AuditLog
-from imbridge.paths import Home
+from imbridge.control.client import NotRunning, order
 from imbridge.plugins import chat_names
 from imbridge.store import Store
-from imbridge.values import Member
 
 
 @click.group("users", invoke_without_command=True)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from imbridge.config.errors import misconfigured
+from imbridge.common.errors import misconfigured
 from imbridge.config.spelling import did_you_mean
 from imbridge.plugins import chat_names
 from imbridge.ports.settings import ChatSettings

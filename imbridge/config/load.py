@@ -5,15 +5,15 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from imbridge.config.errors import misconfigured
-from imbridge.config.mistakes import Mistakes
-from imbridge.config.model import Approvals, Config, Limits, Project
+from imbridge.common.errors import misconfigured
+from imbridge.common.paths import Home
+from imbridge.config.error_list import ErrorList
+from imbridge.config.model import ApprovalSettings, Config, Limits, Project
 from imbridge.config.projects import ProjectChecker, check_folder
 from imbridge.config.secrets import keys_among, secrets_of
 from imbridge.config.sources import Table, overrides_in, read_table, read_variables
 from imbridge.config.spelling import did_you_mean
 from imbridge.config.tables import TableReader
-from imbridge.paths import Home
 from imbridge.plugins import agent_names, agent_plugin, chat_names, chat_plugin
 from imbridge.ports.settings import AgentSettings, ChatSettings
 
@@ -56,23 +56,23 @@ class _Loader:
     def __init__(self, home: Home, variables: Mapping[str, str]) -> None:
         self._home = home
         self._variables = variables
-        self._mistakes = Mistakes()
-        self._reader = TableReader(home.config_file.parent, variables, self._mistakes)
+        self._errors = ErrorList()
+        self._reader = TableReader(home.config_file.parent, variables, self._errors)
 
     def load(self, table: Table) -> Config:
         if overrides := overrides_in(self._variables):
             from imbridge.config.overrides import overridden
 
-            table = overridden(table, overrides, self._mistakes)
+            table = overridden(table, overrides, self._errors)
         for name in table:
             if name not in SECTIONS:
-                self._mistakes.unknown_key(name, name, SECTIONS)
+                self._errors.unknown_key(name, name, SECTIONS)
         chats = self._chats(self._named(table, "chats") or {"terminal": {}})
         projects = self._projects(self._named(table, "projects"), chats)
         agents = self._agents(self._named(table, "agents"), projects)
-        approvals = self._reader.read("approvals", Approvals, table.get("approvals", {}))
+        approvals = self._reader.read("approvals", ApprovalSettings, table.get("approvals", {}))
         limits = self._reader.read("limits", Limits, table.get("limits", {}))
-        self._mistakes.raise_if_any(self._home.config_file)
+        self._errors.raise_if_any(self._home.config_file)
         assert chats and approvals and limits  # noqa: PT018 - each is None only after a mistake
 
         chat_secrets = [secret for chat in chats.values() for secret in secrets_of(chat)]
@@ -95,17 +95,17 @@ class _Loader:
         """The `[SECTION.NAME]` tables. Only a project's name keeps its letter case."""
         tables = table.get(section, {})
         if not isinstance(tables, dict):
-            self._mistakes.add(section, f"should be tables with headers like [{section}.NAME].")
+            self._errors.add(section, f"should be tables with headers like [{section}.NAME].")
             return {}
         named: dict[str, Table] = {}
         for typed, value in tables.items():
             name = typed.strip() if section == "projects" else typed.strip().lower()
             if not isinstance(value, dict):
-                self._mistakes.add(
+                self._errors.add(
                     f"{section}.{typed}", f"should be under a header like [{section}.NAME]."
                 )
             elif name.lower() in map(str.lower, named):
-                self._mistakes.add(f"{section}.{typed}", "appears twice.")
+                self._errors.add(f"{section}.{typed}", "appears twice.")
             else:
                 named[name] = value
         return named
@@ -115,7 +115,7 @@ class _Loader:
         for name, table in tables.items():
             key = f"chats.{name}"
             if name not in chat_names():
-                self._mistakes.add(key, _unknown("chat", name, chat_names()))
+                self._errors.add(key, _unknown("chat", name, chat_names()))
             elif chat := self._reader.read(key, chat_plugin(name).settings, table):
                 chats[name] = chat
                 self._check_chat(key, chat)
@@ -124,18 +124,18 @@ class _Loader:
     def _check_chat(self, key: str, chat: ChatSettings) -> None:
         for field, ids in (("senders", chat.senders), ("approvers", chat.approvers)):
             if "*" in ids:
-                self._mistakes.add(f"{key}.{field}", "there are no wildcards. List people's ids.")
+                self._errors.add(f"{key}.{field}", "there are no wildcards. List people's ids.")
         if chat.approvals_room and chat.approvals_user:
-            self._mistakes.add(key, "set approvals_room or approvals_user, not both.")
+            self._errors.add(key, "set approvals_room or approvals_user, not both.")
         if chat.api_url and not chat.api_url.lower().startswith(("https://", "http://")):
-            self._mistakes.add(f"{key}.api_url", "should be an address that starts with https://.")
+            self._errors.add(f"{key}.api_url", "should be an address that starts with https://.")
 
     def _projects(
         self, tables: dict[str, Table], chats: dict[str, ChatSettings] | None
     ) -> dict[str, Project]:
         if not tables:
-            self._mistakes.add("projects", 'there is none. Add [projects.NAME] with path = "...".')
-        checker = ProjectChecker(chats, self._mistakes)
+            self._errors.add("projects", 'there is none. Add [projects.NAME] with path = "...".')
+        checker = ProjectChecker(chats, self._errors)
         return {
             name: checker.checked(f"projects.{name}", project)
             for name, table in tables.items()
@@ -153,7 +153,7 @@ class _Loader:
                         tables.setdefault(agent, {})
                     else:
                         key = f"projects.{name}.{field}"
-                        self._mistakes.add(key, _unknown("agent", agent, known))
+                        self._errors.add(key, _unknown("agent", agent, known))
         tables.setdefault("shell", {})
         agents = {name: self._agent(name, table) for name, table in tables.items()}
         return {name: agent for name, agent in agents.items() if agent}
@@ -164,10 +164,10 @@ class _Loader:
         if adapter in agent_names():
             return self._reader.read(key, agent_plugin(adapter).settings, table)
         if "adapter" in table:
-            self._mistakes.add(f"{key}.adapter", _unknown("adapter", adapter, agent_names()))
+            self._errors.add(f"{key}.adapter", _unknown("adapter", adapter, agent_names()))
         else:
             hint = 'An agent of your own needs a key such as adapter = "acp".'
-            self._mistakes.add(key, f"{_unknown('agent', name, agent_names())} {hint}")
+            self._errors.add(key, f"{_unknown('agent', name, agent_names())} {hint}")
         return None
 
 

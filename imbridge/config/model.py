@@ -53,7 +53,7 @@ class Project(Section):
         return self.allow_hosts or () if self.level == "contained" else self.allow_hosts
 
 
-class Approvals(Section):
+class ApprovalSettings(Section):
     timeout_seconds: PositiveFloat = 900
     grant_seconds: PositiveFloat = 3600
 
@@ -88,7 +88,7 @@ class Config:
     chats: dict[str, ChatSettings]  # each of its adapter's own settings class
     projects: dict[str, Project]
     agents: dict[str, AgentSettings]  # likewise; has every agent that a project names, and "shell"
-    approvals: Approvals = field(default_factory=Approvals)
+    approvals: ApprovalSettings = field(default_factory=ApprovalSettings)
     limits: Limits = field(default_factory=Limits)
     secrets: tuple[str, ...] = field(default=(), repr=False)  # values to mask, agents' keys too
     chat_secrets: tuple[str, ...] = field(default=(), repr=False)  # never in an agent's environment

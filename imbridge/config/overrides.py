@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
-from imbridge.config.errors import misconfigured
-from imbridge.config.mistakes import Mistakes
+from imbridge.common.errors import misconfigured
+from imbridge.config.error_list import ErrorList
 from imbridge.config.sources import Table
 
 
@@ -27,11 +27,11 @@ class _Variables(EnvSettingsSource):
         return json.loads(value) if value.lstrip().startswith(("[", "{")) else value
 
 
-def overridden(table: Table, overrides: Mapping[str, str], mistakes: Mistakes) -> Table:
+def overridden(table: Table, overrides: Mapping[str, str], errors: ErrorList) -> Table:
     for name in overrides:
         section = name.lower().removeprefix("imbridge_").partition("__")[0]
         if section not in _Tables.model_fields:
-            mistakes.unknown_key(name, section, _Tables.model_fields)
+            errors.unknown_key(name, section, _Tables.model_fields)
     source = _Variables(_Tables)
     source.env_vars = {name.lower(): value for name, value in overrides.items()}
     try:

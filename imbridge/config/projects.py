@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from imbridge.config.errors import Misconfigured, misconfigured
+from imbridge.common.errors import Misconfigured, misconfigured
+from imbridge.config.error_list import ErrorList
 from imbridge.config.ids import Kind, qualified
-from imbridge.config.mistakes import Mistakes
 from imbridge.config.model import Project, Rule
-from imbridge.config.slips import MATCHERS, slips
+from imbridge.config.rule_checks import MATCHERS, check_rule
 from imbridge.ports.phrase import Problem
 from imbridge.ports.settings import ChatSettings
 from imbridge.runner.workspace import check_project_folder
@@ -27,24 +27,24 @@ def check_folder(folder: Path) -> None:
 
 
 class ProjectChecker:
-    def __init__(self, chats: Mapping[str, ChatSettings] | None, mistakes: Mistakes) -> None:
+    def __init__(self, chats: Mapping[str, ChatSettings] | None, errors: ErrorList) -> None:
         """`chats` is None when they have mistakes, so that no id can be placed."""
         self._chats = chats
-        self._mistakes = mistakes
+        self._errors = errors
 
     def checked(self, key: str, project: Project) -> Project:
         """The project with its ids in the form "CHAT:ID"."""
         try:
             check_folder(project.path)
         except Misconfigured as mistake:
-            self._mistakes.add(f"{key}.path", str(mistake))
+            self._errors.add(f"{key}.path", str(mistake))
         if project.sandbox == "off":
             if project.level == "trusted":
-                self._mistakes.add(f"{key}.level", '"trusted" needs the sandbox, which is off.')
+                self._errors.add(f"{key}.level", '"trusted" needs the sandbox, which is off.')
             if project.allow_hosts is not None:
-                self._mistakes.add(f"{key}.allow_hosts", "needs the sandbox, which is off.")
+                self._errors.add(f"{key}.allow_hosts", "needs the sandbox, which is off.")
         if "rooms" in project.model_fields_set and not project.rooms:
-            self._mistakes.add(f"{key}.rooms", "is empty. List rooms, or leave it out for all.")
+            self._errors.add(f"{key}.rooms", "is empty. List rooms, or leave it out for all.")
         rules = (self._rule(f"{key}.rules[{n}]", rule) for n, rule in enumerate(project.rules, 1))
         return project.model_copy(
             update={
@@ -57,21 +57,21 @@ class ProjectChecker:
     def _rule(self, key: str, rule: Rule) -> Rule:
         given = rule.model_fields_set
         if given.isdisjoint(MATCHERS):
-            self._mistakes.add(key, "matches nothing. Give it a command, path, tool or host.")
+            self._errors.add(key, "matches nothing. Give it a command, path, tool or host.")
         for name in (*MATCHERS, "approvers"):
             if name in given and not getattr(rule, name):
-                self._mistakes.add(f"{key}.{name}", "is empty. Fill it in, or leave it out.")
-        for name, advice in slips(rule):
-            self._mistakes.add(f"{key}.{name}", advice)
+                self._errors.add(f"{key}.{name}", "is empty. Fill it in, or leave it out.")
+        for name, advice in check_rule(rule):
+            self._errors.add(f"{key}.{name}", advice)
         if rule.action != "ask" and (
             "approvals" in given or rule.approvers or rule.exclude_requester
         ):
-            self._mistakes.add(
+            self._errors.add(
                 key, f'says who approves, but "{rule.action}" asks nobody. Use action = "ask".'
             )
         approvers = self._ids(f"{key}.approvers", "user", rule.approvers)
         if 0 < len(approvers) < rule.approvals:
-            self._mistakes.add(
+            self._errors.add(
                 f"{key}.approvals", f"is {rule.approvals}, but only {len(approvers)} may approve."
             )
         return rule.model_copy(update={"approvers": approvers})
@@ -84,6 +84,6 @@ class ProjectChecker:
             try:
                 ids.append(qualified(one, kind, self._chats))
             except Misconfigured as mistake:
-                self._mistakes.add(f"{key}[{number}]", str(mistake))
+                self._errors.add(f"{key}[{number}]", str(mistake))
                 ids.append(one)
         return tuple(dict.fromkeys(ids))

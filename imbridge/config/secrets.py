@@ -7,7 +7,7 @@ from typing import get_args
 
 from pydantic import SecretStr
 
-from imbridge.config.errors import Misconfigured, misconfigured
+from imbridge.common.errors import Misconfigured, misconfigured
 from imbridge.config.sources import anchored, read_text
 from imbridge.ports.settings import Section
 

@@ -7,8 +7,8 @@ import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 
-from imbridge.config.errors import misconfigured
-from imbridge.paths import Home
+from imbridge.common.errors import misconfigured
+from imbridge.common.paths import Home
 
 Table = dict[str, object]
 

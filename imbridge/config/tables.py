@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
 
-from imbridge.config.errors import Misconfigured
+from imbridge.common.errors import Misconfigured
+from imbridge.config.error_list import ErrorList
 from imbridge.config.ids import split_ids
-from imbridge.config.mistakes import Mistakes
 from imbridge.config.secrets import SecretReader, secret_fields
 from imbridge.config.sources import anchored
 from imbridge.ports.settings import Section
@@ -20,10 +20,10 @@ _COMMANDS = ("command", "sandbox_command")
 
 
 class TableReader:
-    def __init__(self, base: Path, variables: Mapping[str, str], mistakes: Mistakes) -> None:
+    def __init__(self, base: Path, variables: Mapping[str, str], errors: ErrorList) -> None:
         """Relative paths start at `base`."""
         self._base = base
-        self._mistakes = mistakes
+        self._errors = errors
         self.secrets = SecretReader(variables, base)
 
     def read(self, key: str, model: type[S], table: object) -> S | None:
@@ -34,7 +34,7 @@ class TableReader:
                 name: (self._secret if name in secret else self._tidy)(f"{key}.{name}", value)
                 for name, value in table.items()
             }
-        if (section := self._mistakes.validate(key, model, table)) is None:
+        if (section := self._errors.validate(key, model, table)) is None:
             return None
         return section.model_copy(
             update={
@@ -45,14 +45,14 @@ class TableReader:
 
     def _secret(self, key: str, value: object) -> object:
         if isinstance(value, str) and not value.strip():
-            self._mistakes.add(key, "is empty.")
+            self._errors.add(key, "is empty.")
         return self._followed(key, value.strip() if isinstance(value, str) else value)
 
     def _followed(self, key: str, value: object) -> object:
         try:
             return self.secrets.read(value) if isinstance(value, dict) else value
         except Misconfigured as mistake:
-            self._mistakes.add(key, str(mistake))
+            self._errors.add(key, str(mistake))
             return value
 
     def _tidy(self, key: str, value: object) -> object:
@@ -67,9 +67,9 @@ class TableReader:
                 return rule | {"approvers": split_ids(approvers)}
             case "path" | "sandbox_read" | "sandbox_write", _ if _has_blank(value):
                 # As a path, it would mean the folder that the configuration is in.
-                self._mistakes.add(key, "has an empty path.")
+                self._errors.add(key, "has an empty path.")
             case _, float(number) if not math.isfinite(number):
-                self._mistakes.add(key, "should be a finite number.")
+                self._errors.add(key, "should be a finite number.")
         return value
 
     def _anchor(self, name: str, value: object) -> object:

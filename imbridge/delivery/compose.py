@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from approvals_cards import Card, Fact
-from imbridge import markdown
 from imbridge.i18n import as_spans, as_text
-from imbridge.masking import Masker
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.settings import Language
 from imbridge.ports.text import Block, Code, Document, Paragraph, Span
+from imbridge.text import markdown
+from imbridge.text.masking import Masker
 
 _STREAMED_TAIL = 1200  # characters
 

@@ -8,9 +8,9 @@ from typing import Literal
 
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exponential_jitter
 
-from imbridge.background import cancel
-from imbridge.delivery.courier import Courier
+from imbridge.delivery.sender import OutboxSender
 from imbridge.ports.chat import BadCredentials, ChatError, Listener, RetryAfter
+from imbridge.util.background import cancel
 
 log = logging.getLogger(__name__)
 
@@ -23,13 +23,13 @@ _BACKOFF = wait_exponential_jitter(multiplier=0.25, max=30, jitter=0.25)
 
 
 class Connection:
-    def __init__(self, name: str, courier: Courier, on_open: Callable[[], None]) -> None:
+    def __init__(self, name: str, sender: OutboxSender, on_open: Callable[[], None]) -> None:
         self.name = name
         self.state: State = "connecting"
         self.bot = ""
         self.error = ""
         self.last_sign: float | None = None  # Unix time
-        self._courier = courier
+        self._sender = sender
         self._on_open = on_open
 
     def alive(self) -> None:
@@ -47,13 +47,13 @@ class Connection:
                 await retrying(self._stay_connected, listener)
         except BadCredentials as error:
             self.state, self.error = "refused", str(error)
-            self._courier.opened.clear()
+            self._sender.opened.clear()
 
     async def _stay_connected(self, listener: Listener) -> None:
-        chat = self._courier.chat
-        if not self._courier.opened.is_set():
+        chat = self._sender.chat
+        if not self._sender.opened.is_set():
             self.bot = await chat.open()
-            self._courier.opened.set()
+            self._sender.opened.set()
             self._on_open()
         began = time.monotonic()
         listening = asyncio.create_task(chat.listen(listener))

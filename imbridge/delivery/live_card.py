@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 
 from approvals_cards import Card, CardTooLarge, make_visible
-from imbridge.delivery.courier import Posting
-from imbridge.delivery.outlet import Outlet
+from imbridge.common.values import Address
+from imbridge.delivery.outbox import Outbox
 from imbridge.delivery.post_times import appeared_at
+from imbridge.delivery.sender import PendingSend
 from imbridge.ports.chat import MessageRef
 from imbridge.ports.phrase import phrase
 from imbridge.ports.text import Code
-from imbridge.store.letters import Letter, Rank
-from imbridge.values import Address
+from imbridge.store.outbox import OutboxEntry, Priority
 
 _MOST_OVERFLOW_PARTS = 3  # a longer body goes as a file
 _MOST_PARTS_FOR_A_FILE = 20  # if the file is refused
@@ -21,17 +21,17 @@ _RECEIPT_SECONDS = 35  # adapters give up on a request a little sooner
 
 
 class LiveCard:
-    def __init__(self, outlet: Outlet, address: Address, task: str, code: str) -> None:
+    def __init__(self, outbox: Outbox, address: Address, task: str, code: str) -> None:
         self.address = address
         self.message_id: str | None = None
         self.readable = False  # all that must come before the card has arrived
         self.clicked: set[str] = set()  # a click is all that reveals a copy whose receipt was lost
-        self._outlet = outlet
+        self._outbox = outbox
         self._task = task
         self._code = code
         self._overflows = False
-        self._postings: list[Posting] = []
-        self._itself: Posting | None = None  # unlike its overflow and its revisions
+        self._sends: list[PendingSend] = []
+        self._itself: PendingSend | None = None  # unlike its overflow and its revisions
         self._shown_at: float | None = None
         self._arrived = asyncio.Event()  # or it has ended without
         self._news: asyncio.Queue[tuple[Card, bool]] = asyncio.Queue()
@@ -55,7 +55,7 @@ class LiveCard:
         return self._shown_at is not None and self._shown_at <= moment
 
     def post(self, card: Card, after_crash: Card, undeliverable: Callable[[], None]) -> None:
-        self._outlet.live.start(self._run(card, after_crash, undeliverable))
+        self._outbox.live.start(self._run(card, after_crash, undeliverable))
 
     def update(self, card: Card) -> None:
         self._news.put_nowait((card, False))
@@ -64,11 +64,11 @@ class LiveCard:
         """A card that is still waiting to be posted never will be."""
         self._closed = True
         self._arrived.set()
-        for posting in self._postings:
-            posting.withdrawn = True
+        for pending in self._sends:
+            pending.withdrawn = True
         self._news.put_nowait((card, True))
         for copy in self.clicked - {self.message_id}:
-            self._outlet.keep_and_send(self._revision(MessageRef(self.address.place, copy), card))
+            self._outbox.store_and_send(self._revision(MessageRef(self.address.place, copy), card))
 
     async def _run(self, card: Card, after_crash: Card, undeliverable: Callable[[], None]) -> None:
         ref = None
@@ -80,15 +80,15 @@ class LiveCard:
         if ref is None:
             return
         self.message_id = ref.id
-        parked = self._revision(ref, after_crash)
-        self._outlet.park(parked)
+        after_crash_entry = self._revision(ref, after_crash)
+        self._outbox.store_for_crash(after_crash_entry)
         if self._itself and self._itself.tried_at and not self._closed:
-            self._shown_at = await appeared_at(self._outlet.chat, ref, self._itself.tried_at)
+            self._shown_at = await appeared_at(self._outbox.chat, ref, self._itself.tried_at)
         self._arrived.set()
         while True:
             card, final = await self._news.get()
             if final:
-                self._outlet.unpark(parked, self._revision(ref, card))
+                self._outbox.replace_stored(after_crash_entry, self._revision(ref, card))
                 return
             await self._send(self._revision(ref, card)).arrival
 
@@ -101,19 +101,19 @@ class LiveCard:
             if not await self._send(*self._overflow(card)).arrival:
                 return None
         self.readable = True
-        self._itself = self._send(Letter(self.address, parts[:1], Rank.CARD, self._task))
+        self._itself = self._send(OutboxEntry(self.address, parts[:1], Priority.CARD, self._task))
         if parts[1:]:
-            self._send(Letter(self.address, parts[1:], Rank.CARD, self._task))
+            self._send(OutboxEntry(self.address, parts[1:], Priority.CARD, self._task))
         return await self._itself.arrival
 
-    def _send(self, letter: Letter, file: bytes | None = None) -> Posting:
-        posting = self._outlet.courier.send(letter, file)
-        posting.withdrawn = self._closed
-        self._postings.append(posting)
-        return posting
+    def _send(self, entry: OutboxEntry, file: bytes | None = None) -> PendingSend:
+        pending = self._outbox.sender.send(entry, file)
+        pending.withdrawn = self._closed
+        self._sends.append(pending)
+        return pending
 
     def _render(self, card: Card) -> tuple[str, ...]:
-        composer = self._outlet.composer
+        composer = self._outbox.composer
         card = composer.card(card)
         if self._overflows:
             pointer = phrase(
@@ -121,27 +121,27 @@ class LiveCard:
                 code=self._code,
             )
             card = replace(card, body="", notes=(composer.text(pointer), *card.notes))
-        return tuple(part.payload for part in self._outlet.chat.render(card))
+        return tuple(part.payload for part in self._outbox.chat.render(card))
 
-    def _overflow(self, card: Card) -> tuple[Letter, bytes | None]:
+    def _overflow(self, card: Card) -> tuple[OutboxEntry, bytes | None]:
         heading = phrase("Card `{code}`, in full:", code=self._code)
-        body = make_visible(self._outlet.composer.card(card).body)
-        parts = self._outlet.render([heading, Code(body, card.syntax)])
-        letter = Letter(self.address, parts, Rank.CARD, self._task)
+        body = make_visible(self._outbox.composer.card(card).body)
+        parts = self._outbox.render([heading, Code(body, card.syntax)])
+        entry = OutboxEntry(self.address, parts, Priority.CARD, self._task)
         if len(parts) <= _MOST_OVERFLOW_PARTS:
-            return letter, None
-        letter = replace(
-            letter,
-            parts=self._outlet.render([heading]),
+            return entry, None
+        entry = replace(
+            entry,
+            parts=self._outbox.render([heading]),
             file_name=f"{self._code}.txt",
             without_file=parts if len(parts) <= _MOST_PARTS_FOR_A_FILE else (),
         )
-        return letter, body.encode()
+        return entry, body.encode()
 
-    def _revision(self, ref: MessageRef, card: Card) -> Letter:
+    def _revision(self, ref: MessageRef, card: Card) -> OutboxEntry:
         try:
             parts = self._render(card)
         except CardTooLarge:
             # Whatever else goes, the buttons must.
             parts = self._render(Card(card.title, status=card.status))
-        return Letter(self.address, parts[:1], revises=ref.id)
+        return OutboxEntry(self.address, parts[:1], revises=ref.id)

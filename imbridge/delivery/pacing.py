@@ -50,7 +50,7 @@ class Pacer:
         held = self._held_until - time.monotonic()
         return max(0, held, *(window.delay() for window in self._windows))
 
-    def has_spare(self) -> bool:
+    def has_quota_left(self) -> bool:
         """Status may use the first half of a quota; the rest is kept for cards and answers."""
         return not self.delay() and all(window.used() < 0.5 for window in self._windows)
 

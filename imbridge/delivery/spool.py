@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Spool:
-    """Each file is named by the id of its letter, which is stored only once the file is whole."""
+    """Each file is named by the id of its entry, which is stored only once the file is whole."""
 
     folder: Path
 
@@ -20,25 +20,25 @@ class Spool:
     def of(cls, outbox: Path, chat: str) -> "Spool":
         return cls(outbox / f"to-{quote(chat, safe='')}")  # a chat may have any name, even `..`
 
-    def write(self, letter_id: str, content: bytes) -> None:
+    def write(self, entry_id: str, content: bytes) -> None:
         """Blocks. On a full disk the file can still be sent from memory."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            (self.folder / letter_id).write_bytes(content)
+            (self.folder / entry_id).write_bytes(content)
         except OSError as error:
             log.warning("A file for the chat will not outlast a restart: %s", error)
-            self.remove(letter_id)
+            self.remove(entry_id)
 
-    def read(self, letter_id: str) -> bytes | None:
+    def read(self, entry_id: str) -> bytes | None:
         with suppress(OSError):
-            return (self.folder / letter_id).read_bytes()
+            return (self.folder / entry_id).read_bytes()
         return None
 
-    def remove(self, letter_id: str) -> None:
+    def remove(self, entry_id: str) -> None:
         with suppress(OSError):
-            (self.folder / letter_id).unlink()
+            (self.folder / entry_id).unlink()
 
-    def keep_only(self, letter_ids: Collection[str]) -> None:
+    def keep_only(self, entry_ids: Collection[str]) -> None:
         for file in self.folder.glob("*"):
-            if file.name not in letter_ids:
+            if file.name not in entry_ids:
                 self.remove(file.name)

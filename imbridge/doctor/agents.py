@@ -7,15 +7,15 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, aclosing
 from pathlib import Path
 
+from imbridge.common.paths import Home
 from imbridge.config.model import Config, Project
 from imbridge.doctor.report import warning
-from imbridge.paths import Home
 from imbridge.plugins import create_agent
 from imbridge.ports.agent import Finished, Folders, Launch, Prompt, Proof, Question, Session, Traits
 from imbridge.ports.calls import Decision, ToolCall
 from imbridge.ports.chat import Finding
 from imbridge.ports.phrase import Phrase, Problem
-from imbridge.runner.enclosure import Enclosure, sandbox_problem
+from imbridge.runner.launcher import LocalLauncher, sandbox_problem
 from imbridge.runner.proofs import Proofs, Unproved, is_tested
 from imbridge.runner.skills.catalog import Catalog
 from imbridge.runner.weaknesses import weaknesses
@@ -56,7 +56,7 @@ async def check_agent(
                 yield finding
         async with AsyncExitStack() as stack:
             folders = _folders(Path(stack.enter_context(tempfile.TemporaryDirectory())))
-            launcher = Enclosure(
+            launcher = LocalLauncher(
                 project,
                 folders,
                 home,

@@ -8,8 +8,8 @@ from dataclasses import replace
 import click
 
 from approvals_cards import Button, Card
-from imbridge.background import cancel
-from imbridge.codes import unique_id
+from imbridge.common.codes import unique_id
+from imbridge.common.values import Member
 from imbridge.delivery.compose import Composer
 from imbridge.doctor.chats import opened
 from imbridge.doctor.people import PAIR_AN_APPROVER
@@ -17,7 +17,7 @@ from imbridge.ports.chat import Chat, ChatError, Click, Finding, Message, Place
 from imbridge.ports.phrase import phrase
 from imbridge.ports.settings import ChatSettings
 from imbridge.store.inbox import Inbox
-from imbridge.values import Member
+from imbridge.util.background import cancel
 
 _CONNECT_SECONDS = 45
 _CLICK_SECONDS = 300

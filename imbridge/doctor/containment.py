@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator
 
+from imbridge.common.paths import Home
 from imbridge.config.model import Config, Project
-from imbridge.control import NotRunning, order
+from imbridge.control.client import NotRunning, order
 from imbridge.doctor.report import warning
-from imbridge.paths import Home
 from imbridge.ports.chat import Finding
 from imbridge.runner.contained.limits import memory_megabytes
 from imbridge.runner.weaknesses import handed_in_logins

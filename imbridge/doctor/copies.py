@@ -5,20 +5,20 @@ import secrets
 from collections.abc import AsyncIterator
 
 from approvals_cards import make_visible
+from imbridge.common.paths import Home
 from imbridge.config.model import Config, Project
 from imbridge.doctor.report import warning
-from imbridge.paths import Home
 from imbridge.ports.chat import Finding
 from imbridge.ports.phrase import Problem
+from imbridge.runner.project_commands import guess_commands
 from imbridge.runner.repository import Repository
 from imbridge.runner.script import Ran
-from imbridge.runner.spares import MARK
 from imbridge.runner.task_sandbox import TaskSandbox, open_sandbox
+from imbridge.runner.warm_pool import MARK
 from imbridge.runner.workspace import resolved_mode
 from imbridge.runner.workspace.opening import delete_task_folder
+from imbridge.runner.workspace.scan import owner_git
 from imbridge.runner.workspace.settings import Settings
-from imbridge.runner.workspace.survey import owner_git
-from imbridge.toolchain import guess_commands
 
 _CHECK_SECONDS = 60
 _CANNOT_RUN = (126, 127)

@@ -8,12 +8,12 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+from imbridge.common.paths import CREDENTIAL_STORES, Home
 from imbridge.config.model import Config, Project
 from imbridge.doctor.report import warning
-from imbridge.paths import CREDENTIAL_STORES, Home
 from imbridge.ports.chat import Finding
 from imbridge.ports.phrase import Problem
-from imbridge.runner.enclosure import require_sandbox, sandbox_problem
+from imbridge.runner.launcher import require_sandbox, sandbox_problem
 from imbridge.runner.repository import Repository
 from imbridge.runner.workspace import resolved_mode
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from imbridge.common.values import Member
 from imbridge.config.model import Config, Project
 from imbridge.doctor.report import warning
 from imbridge.ports.chat import Finding
 from imbridge.ports.settings import ChatSettings
 from imbridge.store.people import Role
-from imbridge.values import Member
 
 PAIR_AN_APPROVER = "Run `imbridge pair --role approver`, or list an id under `approvers`."
 

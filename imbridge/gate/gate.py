@@ -8,24 +8,24 @@ from functools import partial
 from operator import attrgetter
 from typing import Protocol
 
-from imbridge.access import Access
-from imbridge.codes import unique_id
+from imbridge.access.rights import Access
+from imbridge.approvals.request import ApprovalRequest, ApprovalResult
+from imbridge.audit import AuditError, AuditLog
+from imbridge.common.codes import unique_id
+from imbridge.common.values import Grant, Request, Task
 from imbridge.config.live import LiveConfig
-from imbridge.gate.audit import AuditError, AuditLog
 from imbridge.gate.grants import Grants
-from imbridge.gate.matter import Matter, Outcome
 from imbridge.gate.verdict import Verdict, judge
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.risk import Assessment
 from imbridge.store.made_files import MadeFiles
-from imbridge.values import Grant, Request, Task
 
 log = logging.getLogger(__name__)
 
 _MOST_ROUNDS = 5  # of finding that a call has changed while it waited
 
 
-class Caller(Protocol):
+class CallContext(Protocol):
     """The turn that makes a call."""
 
     @property
@@ -44,7 +44,7 @@ class Caller(Protocol):
     def where(self, folder: str) -> Phrase | str:
         """An assessment's folder, in words for its card."""
 
-    async def consult(self, matter: Matter) -> Outcome:
+    async def consult(self, approval: ApprovalRequest) -> ApprovalResult:
         """Put it to people. The turn's slot and its time limits rest meanwhile."""
 
     async def clear_way(self, assessment: Assessment) -> bool:
@@ -52,7 +52,7 @@ class Caller(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Release:
+class Authorization:
     id: str  # in the audit log
     assessment: Assessment
 
@@ -73,7 +73,9 @@ class Gate:
         self._grants = grants
         self._made = made
 
-    async def admit(self, caller: Caller, assess: Callable[[], Awaitable[Assessment]]) -> Release:
+    async def admit(
+        self, caller: CallContext, assess: Callable[[], Awaitable[Assessment]]
+    ) -> Authorization:
         """Returns only if the call may run now, as it was assessed. Else raises `Denied`."""
         release = await self._admit(caller, assess)
         assessment = release.assessment
@@ -81,7 +83,9 @@ class Gate:
         self._made.update(caller.task.id, made=assessment.makes, gone=[*deleted, *assessment.moves])
         return release
 
-    async def _admit(self, caller: Caller, assess: Callable[[], Awaitable[Assessment]]) -> Release:
+    async def _admit(
+        self, caller: CallContext, assess: Callable[[], Awaitable[Assessment]]
+    ) -> Authorization:
         notes: tuple[Phrase, ...] = ()
         assessment = await assess()
         for _ in range(_MOST_ROUNDS):
@@ -102,7 +106,7 @@ class Gate:
             notes = (phrase("Asking again: a file or rule changed while the last card waited."),)
         raise Denied(phrase("What this call uses kept changing while it waited."), by_fault=True)
 
-    def _judge(self, caller: Caller, assessment: Assessment) -> Verdict:
+    def _judge(self, caller: CallContext, assessment: Assessment) -> Verdict:
         request = caller.request
         if caller.stopped:
             raise Denied(phrase("The task was stopped."))
@@ -115,8 +119,10 @@ class Gate:
         made = partial(self._made.has, caller.task.id)
         return judge(assessment, level, project.rules, self._grants.held(request), made)
 
-    def _record(self, caller: Caller, assessment: Assessment, verdict: Verdict) -> Release:
-        release = Release(unique_id(), assessment)
+    def _record(
+        self, caller: CallContext, assessment: Assessment, verdict: Verdict
+    ) -> Authorization:
+        release = Authorization(unique_id(), assessment)
         try:
             self._audit.append(
                 "call",
@@ -139,14 +145,18 @@ class Gate:
         return release
 
     async def _ask(
-        self, caller: Caller, release: Release, verdict: Verdict, notes: tuple[Phrase, ...]
+        self,
+        caller: CallContext,
+        release: Authorization,
+        verdict: Verdict,
+        notes: tuple[Phrase, ...],
     ) -> None:
         if verdict.runs_code and caller.no_sandbox:
             warning = phrase("⚠ No sandbox: this code can reach all that the owner's account can.")
             notes = (warning, *notes)
         assessment = release.assessment
         outcome = await caller.consult(
-            Matter(
+            ApprovalRequest(
                 release.id,
                 "call",
                 caller.request,
@@ -171,21 +181,23 @@ class Gate:
                 )
 
 
-def _still_holds(approved: Release, then: Verdict, assessment: Assessment, now: Verdict) -> bool:
+def _still_holds(
+    approved: Authorization, then: Verdict, assessment: Assessment, now: Verdict
+) -> bool:
     seen = attrgetter("fingerprint", "shown", "folder")
     unchanged = seen(approved.assessment) == seen(assessment)
     return unchanged and now.action != "deny" and set(now.quorums) <= set(then.quorums)
 
 
-def refusal(outcome: Outcome) -> Phrase:
+def refusal(outcome: ApprovalResult) -> Phrase:
     """Why a card did not approve."""
     match outcome:
-        case Outcome("denied", (member,), ""):
+        case ApprovalResult("denied", (member,), ""):
             return phrase("{person} denied it.", person=member)
-        case Outcome("denied", (member,), reason):
+        case ApprovalResult("denied", (member,), reason):
             return phrase("{person} denied it: {reason}", person=member, reason=reason)
-        case Outcome("expired"):
+        case ApprovalResult("expired"):
             return phrase("Nobody approved it in time.")
-        case Outcome("withdrawn"):
+        case ApprovalResult("withdrawn"):
             return phrase("The task was stopped.")
     return phrase("Its card could not be delivered or recorded, so it was denied.")

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Iterable
 
-from imbridge.access import Access
+from imbridge.access.rights import Access
+from imbridge.common.values import Grant, Request
 from imbridge.store.grants import StoredGrants
-from imbridge.values import Grant, Request
 
 HOST_GRANT = "host:"  # no command that can be granted starts like this
 

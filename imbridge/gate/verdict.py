@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from imbridge.policy.rules import catches, lifts, may_escape
+from imbridge.policy.rules import allow_rule_matches, may_escape, strict_rule_matches
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.risk import Assessment, Effect, Risk
 
@@ -42,7 +42,9 @@ def judge(
     """`made` says whether an earlier call of the task made a path."""
     effects = sorted(assessment.effects, key=lambda e: (e.risk, e.guarded), reverse=True)
     runs_code = any(effect.runs_code for effect in effects)
-    strict = [rule for rule in rules if rule.action != "allow" and catches(rule, assessment)]
+    strict = [
+        rule for rule in rules if rule.action != "allow" and strict_rule_matches(rule, assessment)
+    ]
 
     denials = [effect.reason for effect in effects if effect.risk is Risk.FORBIDDEN]
     denials += [_rule_reason(rule) for rule in strict if rule.action == "deny"]
@@ -57,7 +59,9 @@ def judge(
     above = [effect for effect in effects if effect.risk > unasked]
     if level == "trusted":
         above = [effect for effect in above if not _is_trusted(effect, assessment, made)]
-    asking = [e for e in above if not any(lifts(rule, e, assessment) for rule in allowing)]
+    asking = [
+        e for e in above if not any(allow_rule_matches(rule, e, assessment) for rule in allowing)
+    ]
     if asking or strict:
         reasons = [effect.reason for effect in asking] + [_rule_reason(rule) for rule in strict]
         grants = () if strict else _grants(asking)

@@ -4,15 +4,15 @@ import logging
 from dataclasses import replace
 
 from imbridge.policy import file_tools, reasons
-from imbridge.policy.access import Access
 from imbridge.policy.changes import describe
 from imbridge.policy.command_line import CommandLine
 from imbridge.policy.containment import AllowList
 from imbridge.policy.disk import TooManyFiles
+from imbridge.policy.effects import EffectRecorder
+from imbridge.policy.findings import Findings
 from imbridge.policy.limits import TooLarge
 from imbridge.policy.programs.network import fetch
 from imbridge.policy.scope import Scope
-from imbridge.policy.survey import Survey
 from imbridge.ports.calls import Change, Fetch, Other, Read, Run, Think, ToolCall, Write
 from imbridge.ports.risk import UNRESOLVED, Assessment, Effect, Risk
 
@@ -21,32 +21,32 @@ log = logging.getLogger(__name__)
 
 def assess(call: ToolCall, scope: Scope) -> Assessment:
     """Runs none of the project's code and never raises: what cannot be checked does not pass."""
-    survey = Survey(scope)
-    access = Access(survey, survey.disk.resolve(call.cwd))
+    findings = Findings(scope)
+    recorder = EffectRecorder(findings, findings.disk.resolve(call.cwd))
     shown, syntax = _shown_unexamined(call), "json"
     held = isinstance(call.action, Run)  # by the sandbox; a file tool only by the allow-list
     try:
         if scope.containment:
-            AllowList(scope, scope.containment, access).hold(call.action)
+            AllowList(scope, scope.containment, recorder).hold(call.action)
             held = True
-        shown, syntax = _shown(call, access)
-        _examine(call, access)
+        shown, syntax = _shown(call, recorder)
+        _examine(call, recorder)
     except TooLarge:
         if scope.containment:
-            _stopped_short(call, access, Effect(Risk.UNKNOWN, reasons.TOO_LARGE))
+            _stopped_short(call, recorder, Effect(Risk.UNKNOWN, reasons.TOO_LARGE))
         else:
-            access.note(Risk.FORBIDDEN, reasons.TOO_LARGE)
+            recorder.note(Risk.FORBIDDEN, reasons.TOO_LARGE)
     except TooManyFiles:
-        _stopped_short(call, access, Effect(Risk.UNKNOWN, reasons.TOO_MANY_FILES))
+        _stopped_short(call, recorder, Effect(Risk.UNKNOWN, reasons.TOO_MANY_FILES))
     except Exception:
         log.exception("The policy failed on a call to %s", call.tool)
-        _stopped_short(call, access, Effect(Risk.UNKNOWN, reasons.UNCHECKED))
+        _stopped_short(call, recorder, Effect(Risk.UNKNOWN, reasons.UNCHECKED))
     if scope.containment and not held:
-        access.note(Risk.FORBIDDEN, reasons.UNCHECKED)
-    effects = _distinct(survey.effects) or (Effect(Risk.READ, reasons.ONLY_READS),)
-    places = survey.places
-    folder = places.name(access.cwd) if isinstance(call.action, Run) else "."
-    fingerprint = survey.fingerprint()
+        recorder.note(Risk.FORBIDDEN, reasons.UNCHECKED)
+    effects = _distinct(findings.effects) or (Effect(Risk.READ, reasons.ONLY_READS),)
+    places = findings.places
+    folder = places.name(recorder.cwd) if isinstance(call.action, Run) else "."
+    fingerprint = findings.fingerprint()
     # The owner's rules may spell out the project's path.
     workspace = scope.mount.in_sandbox(places.workspace) if scope.mount else places.workspace
     leaves = isinstance(call.action, Fetch | Other) or call.action == Write(())
@@ -60,31 +60,31 @@ def assess(call: ToolCall, scope: Scope) -> Assessment:
         workspace,
         folder,
         contained,
-        survey.makes(),
-        survey.moves(),
+        findings.makes(),
+        findings.moves(),
     )
 
 
-def _examine(call: ToolCall, access: Access) -> None:
+def _examine(call: ToolCall, recorder: EffectRecorder) -> None:
     match call.action:
         case Run(command):
-            if access.survey.places.name(access.cwd).startswith("/"):
-                access.look(call.cwd)
-            CommandLine(access.survey).judge(command, call.cwd)
+            if recorder.findings.places.name(recorder.cwd).startswith("/"):
+                recorder.look(call.cwd)
+            CommandLine(recorder.findings).judge(command, call.cwd)
         case Read() as action:
-            file_tools.read(action, access)
+            file_tools.read(action, recorder)
         case Write(changes) if changes:
             for change in changes:
-                file_tools.write(change, access)
+                file_tools.write(change, recorder)
         case Fetch(url):
-            fetch(access, url)
+            fetch(recorder, url)
         case Think():
             pass
         case Other() | Write():
-            access.note(Risk.RISKY, reasons.uses_unknown_tool(call.tool), runs_code=True)
+            recorder.note(Risk.RISKY, reasons.uses_unknown_tool(call.tool), runs_code=True)
 
 
-def _shown(call: ToolCall, access: Access) -> tuple[str, str]:
+def _shown(call: ToolCall, recorder: EffectRecorder) -> tuple[str, str]:
     match call.action:
         case Run(command):
             return command, "bash"
@@ -93,17 +93,17 @@ def _shown(call: ToolCall, access: Access) -> tuple[str, str]:
         case Write(changes) if changes:
             # An agent's input may quote a secret file, so it is shown only for lack of a diff.
             unknown = any(change == Change(change.path) for change in changes)
-            return _diff(changes, access) + call.input * unknown, "diff"
+            return _diff(changes, recorder) + call.input * unknown, "diff"
         case Fetch(url):
             return "\n".join(filter(None, [url, call.input])), "text"
         case Other(changes=changes) if changes:
-            return f"{call.input}\n{_diff(changes, access)}", "diff"
+            return f"{call.input}\n{_diff(changes, recorder)}", "diff"
         case _:
             return call.input, "json"
 
 
-def _diff(changes: tuple[Change, ...], access: Access) -> str:
-    return "".join(describe(change, access).removesuffix("\n") + "\n" for change in changes)
+def _diff(changes: tuple[Change, ...], recorder: EffectRecorder) -> str:
+    return "".join(describe(change, recorder).removesuffix("\n") + "\n" for change in changes)
 
 
 def _shown_unexamined(call: ToolCall) -> str:
@@ -112,11 +112,11 @@ def _shown_unexamined(call: ToolCall) -> str:
     return call.input or repr(call.action)
 
 
-def _stopped_short(call: ToolCall, access: Access, effect: Effect) -> None:
+def _stopped_short(call: ToolCall, recorder: EffectRecorder, effect: Effect) -> None:
     """What was not examined may be anything that a rule names."""
     argv = (call.action.command,) if isinstance(call.action, Run) else ()
     unknown = replace(effect, argv=argv, path=".", below=None, host=UNRESOLVED, runs_code=True)
-    access.survey.effects.append(replace(unknown, obscure=bool(argv)))
+    recorder.findings.effects.append(replace(unknown, obscure=bool(argv)))
 
 
 def _distinct(effects: list[Effect]) -> tuple[Effect, ...]:

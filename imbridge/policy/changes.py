@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from imbridge.policy.access import Access
 from imbridge.policy.diffing import Hunk, hunks
+from imbridge.policy.effects import EffectRecorder
 from imbridge.policy.redaction import redacted
 from imbridge.policy.secret_files import is_secret_file
 from imbridge.ports.calls import Change, Replacement
@@ -16,16 +16,16 @@ _LEFT_OUT = "@@ what the file already holds is not shown @@"
 _LINE_NUMBERS = re.compile(r"@@ -[\d,]+ \+[\d,]+ @@")
 
 
-def describe(change: Change, access: Access) -> str:
+def describe(change: Change, recorder: EffectRecorder) -> str:
     """The card goes to a chat, so it quotes from the disk only what the agent may read unasked."""
-    places = access.survey.places
-    real = access.resolve(change.path)
-    name, new_name = places.name(real), places.name(access.resolve(change.move_to or change.path))
-    exists = access.exists(change.path)
+    places = recorder.findings.places
+    real = recorder.resolve(change.path)
+    name, new_name = places.name(real), places.name(recorder.resolve(change.move_to or change.path))
+    exists = recorder.exists(change.path)
     header = f"--- {name if exists else '/dev/null'}\n"
     header += f"+++ {'/dev/null' if change.delete else new_name}\n"
     secret = places.is_closed(real) or is_secret_file(name) or is_secret_file(change.path)
-    old = _content(access.survey.disk.actual(real))
+    old = _content(recorder.findings.disk.actual(real))
     if (exists or change.based_on) and (secret or name.startswith("/")):
         return header + _text(_private(change, old, secret=secret))
     if change.diff is not None and not change.delete:

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from imbridge.policy import reasons
-from imbridge.policy.access import Access
+from imbridge.policy.effects import EffectRecorder
+from imbridge.policy.findings import Findings
 from imbridge.policy.limits import (
     DEEPEST_NESTING,
     LONGEST_COMMAND,
@@ -22,7 +23,6 @@ from imbridge.policy.programs.wrappers import ASSIGNMENT, assign
 from imbridge.policy.shell.expansion import Expander, Matched
 from imbridge.policy.shell.syntax import BEFORE_WORDS, Command, Pipeline, Script, parse
 from imbridge.policy.shell.tokens import VARIABLE, Redirect, Tokenizer, Word
-from imbridge.policy.survey import Survey
 from imbridge.ports.risk import UNRESOLVED, Risk
 
 Folders = frozenset[str]
@@ -40,10 +40,10 @@ _PLAIN_DOUBT = re.compile(r"[$<>]\(…\)|\$(\w+|[?!$#])|&|for|while|until|do|don
 
 
 class CommandLine:
-    def __init__(self, survey: Survey) -> None:
-        self._survey = survey
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
         self._doubts: list[str] = []
-        home = survey.places.home
+        home = findings.places.home
         # Guesses that serve to find a denial. Only a loop's variable counts as known.
         self._variables = {
             "HOME": home,
@@ -54,7 +54,7 @@ class CommandLine:
         self._looping = ""
         self._assigned: set[str] = set()
         self._guessed = False  # at the value of a variable that the line sets
-        self._expander = Expander(survey.disk, self._variables, self._doubts)
+        self._expander = Expander(findings.disk, self._variables, self._doubts)
         self._posix = False
         self._depth = self._commands = self._words = self._handed_on = self._moves = 0
         self._from_home: list[str] = []
@@ -67,14 +67,14 @@ class CommandLine:
 
     def _note_doubts(self, source: str, cwd: str) -> None:
         # With the whole line for its words, so that a rule is found wherever it stands.
-        line = Access(self._survey, cwd, (source,))
+        line = EffectRecorder(self._findings, cwd, (source,))
         if self._doubts:
             reason = reasons.unclear_syntax(self._doubts[0])
             obscure = self._guessed or not all(map(_PLAIN_DOUBT.fullmatch, self._doubts))
             line.note(Risk.UNKNOWN, reason, runs_code=True, obscure=obscure)
             if _FORK_BOMB.search(source):
                 line.note(Risk.FORBIDDEN, reasons.CATASTROPHIC)
-        if any(effect.risk is Risk.UNKNOWN for effect in self._survey.effects):
+        if any(effect.risk is Risk.UNKNOWN for effect in self._findings.effects):
             for path in self._from_home:  # even `echo` may be handing it to another command
                 replace(line, argv=()).hand_over(path, guards=False)
 
@@ -138,7 +138,7 @@ class CommandLine:
 
     def _command(self, command: Command, folder: str, stdin: Pipe, stdout: Pipe) -> Outcome:
         here = frozenset({folder})
-        cwd = self._survey.disk.resolve(folder)
+        cwd = self._findings.disk.resolve(folder)
         echoes = [word.text for word in command.words[:1]] == ["echo"]
         others = (*command.header, *(redirect.target for redirect in command.redirects))
         for at, word in enumerate((*others, *command.words)):
@@ -146,7 +146,7 @@ class CommandLine:
             self._guessed |= not self._assigned.isdisjoint(word.variables)
             for tokens in word.substitutions:
                 self._script(parse(tokens, self._doubts), here)
-        call = Invocation(self._survey, cwd, shell=self, stdin=stdin, stdout=stdout)
+        call = Invocation(self._findings, cwd, shell=self, stdin=stdin, stdout=stdout)
         call = replace(call, argv=self._arguments(command.words, call))
         for redirect in command.redirects:
             self._redirect(redirect, replace(call, argv=()))
@@ -206,7 +206,7 @@ class CommandLine:
                 self._doubts.append("for")
                 break
         # One round may change what another finds, and the order of a glob's names is unsure.
-        if self._survey.disk.changed and any(isinstance(value, Matched) for value in values):
+        if self._findings.disk.changed and any(isinstance(value, Matched) for value in values):
             self._doubts.append("for")
         self._looping = outer
         return after
@@ -275,12 +275,12 @@ class CommandLine:
         if not plain or target.startswith(("-", "+")):
             self._doubts.append(" ".join(call.argv))
         # The shell drops `x/..` before it follows links, unless that leads nowhere.
-        logical = self._survey.disk.normalised(posixpath.join(folder, target))
+        logical = self._findings.disk.normalised(posixpath.join(folder, target))
         physical = call.resolve(target)
         reached = {logical} if call.resolve(logical) == physical else {logical, physical}
         for path in reached:
             call.look(path)
         routes = (logical, posixpath.join(call.cwd, target))
-        certain = all(map(self._survey.disk.can_enter, routes))
-        stays = may_fail or not certain or self._survey.disk.changed
+        certain = all(map(self._findings.disk.can_enter, routes))
+        stays = may_fail or not certain or self._findings.disk.changed
         return frozenset(reached), frozenset({folder} if stays else ())

@@ -8,7 +8,7 @@ import posixpath
 from enum import IntEnum
 
 from imbridge.policy import file_tools, reasons
-from imbridge.policy.access import Access
+from imbridge.policy.effects import EffectRecorder
 from imbridge.policy.places import SYSTEM_STORES
 from imbridge.policy.scope import TMP, Containment, Scope, is_within
 from imbridge.ports.calls import Action, Fetch, Read, Write
@@ -26,9 +26,9 @@ class Reach(IntEnum):
 class AllowList:
     """The listed folder that is nearest to a path decides."""
 
-    def __init__(self, scope: Scope, containment: Containment, access: Access) -> None:
-        self._access = access
-        self._places = places = access.survey.places
+    def __init__(self, scope: Scope, containment: Containment, recorder: EffectRecorder) -> None:
+        self._recorder = recorder
+        self._places = places = recorder.findings.places
         hidden = (places.home, *([scope.mount.original] if scope.mount else []))
         readable = (*containment.readable, *scope.readable)
         self._folders = {
@@ -48,27 +48,29 @@ class AllowList:
                     for path in filter(None, (change.path, change.move_to)):
                         self._write(path)
             case Fetch(url) if url.strip().casefold().startswith("file:"):
-                self._access.note(Risk.FORBIDDEN, reasons.reads_beyond_sandbox(url))
+                self._recorder.note(Risk.FORBIDDEN, reasons.reads_beyond_sandbox(url))
 
     def _read(self, action: Read) -> None:
-        access = self._access
-        roots = [p for given in action.paths or (".",) for p in file_tools.spellings(given, access)]
+        recorder = self._recorder
+        roots = [
+            p for given in action.paths or (".",) for p in file_tools.spellings(given, recorder)
+        ]
         if glob := action.glob:
             if file_tools.may_climb(glob):
-                access.note(Risk.FORBIDDEN, reasons.reads_beyond_sandbox(glob))
-            starts = file_tools.glob_starts(glob, access)
+                recorder.note(Risk.FORBIDDEN, reasons.reads_beyond_sandbox(glob))
+            starts = file_tools.glob_starts(glob, recorder)
             roots += [posixpath.join(root, start) for root in roots for start in starts]
-        for real in (real for root in roots for real in access.locate(root)):
+        for real in (real for root in roots for real in recorder.locate(root)):
             if not self._reach(real) or (action.reach != "files" and self._hides_below(real)):
-                access.note(Risk.FORBIDDEN, reasons.reads_beyond_sandbox(self._places.name(real)))
+                recorder.note(Risk.FORBIDDEN, reasons.reads_beyond_sandbox(self._places.name(real)))
 
     def _write(self, given: str) -> None:
-        access = self._access
-        for path in file_tools.spellings(given, access):
-            for real in (*access.locate(path), *access.locate(path, follows=False)):
+        recorder = self._recorder
+        for path in file_tools.spellings(given, recorder):
+            for real in (*recorder.locate(path), *recorder.locate(path, follows=False)):
                 if self._reach(real) is not Reach.WRITE:
                     name = self._places.name(real)
-                    access.note(Risk.FORBIDDEN, reasons.writes_beyond_sandbox(name))
+                    recorder.note(Risk.FORBIDDEN, reasons.writes_beyond_sandbox(name))
 
     def _reach(self, real: str) -> Reach:
         if self._places.is_closed(real) or any(is_within(real, folder) for folder in _KERNEL):

@@ -4,7 +4,7 @@ import posixpath
 import re
 
 from imbridge.policy import reasons
-from imbridge.policy.access import Access
+from imbridge.policy.effects import EffectRecorder
 from imbridge.policy.searching import like_ripgrep
 from imbridge.ports.calls import Change, Read
 from imbridge.ports.risk import Risk
@@ -12,30 +12,30 @@ from imbridge.ports.risk import Risk
 _WILD = re.compile(r"[*?\[{(]")
 
 
-def spellings(path: str, access: Access) -> list[str]:
+def spellings(path: str, recorder: EffectRecorder) -> list[str]:
     """Agents differ over whether they trim a path and expand its `~`."""
-    trimmed = re.sub(r"^(~|\$HOME)(?=/|$)", lambda _: access.survey.places.home, path.strip())
+    trimmed = re.sub(r"^(~|\$HOME)(?=/|$)", lambda _: recorder.findings.places.home, path.strip())
     return list(dict.fromkeys([trimmed.removeprefix("file://"), path]))
 
 
-def read(action: Read, access: Access) -> None:
+def read(action: Read, recorder: EffectRecorder) -> None:
     for given in action.paths or (".",):
-        for path in spellings(given, access):
+        for path in spellings(given, recorder):
             if action.glob:
-                _check_glob(path, action.glob, access)
+                _check_glob(path, action.glob, recorder)
             if action.reach == "names":
-                access.look(path)
-            elif action.reach == "tree" and access.is_folder(path):
+                recorder.look(path)
+            elif action.reach == "tree" and recorder.is_folder(path):
                 enters = like_ripgrep(
-                    access,
+                    recorder,
                     path,
                     _globs(action.glob),
                     hidden=True,
                     skips_ignored=action.skips_ignored,
                 )
-                access.read_tree(path, enters)
+                recorder.read_tree(path, enters)
             else:
-                access.read(path)
+                recorder.read(path)
 
 
 def _globs(glob: str | None) -> list[str]:
@@ -46,17 +46,17 @@ def _globs(glob: str | None) -> list[str]:
     return [glob] if parts == [glob] else [part for part in (glob, *parts) if part[:1] != "!"]
 
 
-def _check_glob(root: str, glob: str, access: Access) -> None:
-    for start in glob_starts(glob, access):
-        access.look(posixpath.join(root, start))
+def _check_glob(root: str, glob: str, recorder: EffectRecorder) -> None:
+    for start in glob_starts(glob, recorder):
+        recorder.look(posixpath.join(root, start))
     if may_climb(glob):
-        access.note(Risk.UNKNOWN, reasons.reaches_outside(glob))
+        recorder.note(Risk.UNKNOWN, reasons.reaches_outside(glob))
 
 
-def glob_starts(glob: str, access: Access) -> list[str]:
+def glob_starts(glob: str, recorder: EffectRecorder) -> list[str]:
     """The part of it that is a plain path."""
     fixed, *wild = _WILD.split(glob, maxsplit=1)
-    return spellings(posixpath.dirname(fixed) if wild else fixed, access)
+    return spellings(posixpath.dirname(fixed) if wild else fixed, recorder)
 
 
 def may_climb(glob: str) -> bool:
@@ -65,16 +65,16 @@ def may_climb(glob: str) -> bool:
     return bool(wild and re.search(r"\.\.|[{,(|][/~]", glob[len(posixpath.dirname(fixed)) :]))
 
 
-def write(change: Change, access: Access) -> None:
-    for path in spellings(change.path, access):
+def write(change: Change, recorder: EffectRecorder) -> None:
+    for path in spellings(change.path, recorder):
         if change.delete:
-            access.delete(path, recursive=True)
+            recorder.delete(path, recursive=True)
         else:
-            access.write(path)
-    for target in spellings(change.move_to, access) if change.move_to else ():
-        if access.exists(target) and access.resolve(target) != access.resolve(change.path):
-            access.alter(target, reasons.overwrites, recursive=False, follows=False)
-        if access.is_folder(change.path):
-            access.note(Risk.UNKNOWN, reasons.edits(change.path))
-        access.write(target)
-        access.survey.moved.update(map(access.resolve, (change.path, target)))
+            recorder.write(path)
+    for target in spellings(change.move_to, recorder) if change.move_to else ():
+        if recorder.exists(target) and recorder.resolve(target) != recorder.resolve(change.path):
+            recorder.alter(target, reasons.overwrites, recursive=False, follows=False)
+        if recorder.is_folder(change.path):
+            recorder.note(Risk.UNKNOWN, reasons.edits(change.path))
+        recorder.write(target)
+        recorder.findings.moved.update(map(recorder.resolve, (change.path, target)))

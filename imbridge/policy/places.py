@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
-from imbridge.paths import CREDENTIAL_STORES
+from imbridge.common.paths import CREDENTIAL_STORES
 from imbridge.policy.scope import TMP, Scope, is_within
 
 

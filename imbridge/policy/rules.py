@@ -15,7 +15,7 @@ _BETWEEN_WORDS = re.compile(r"""[\s;&|()<>`,=!\[\]]+""")
 _QUOTING = re.compile(r"""\\\n|["'\\]""")
 
 
-def lifts(rule: "Rule", effect: Effect, assessment: Assessment) -> bool:
+def allow_rule_matches(rule: "Rule", effect: Effect, assessment: Assessment) -> bool:
     """An allow rule covers an effect only if every key that it has matches that one effect."""
     if effect.risk >= Risk.UNKNOWN or (effect.guarded and not rule.path):
         return False
@@ -32,7 +32,7 @@ def lifts(rule: "Rule", effect: Effect, assessment: Assessment) -> bool:
     return bool(matches) and all(matches)
 
 
-def catches(rule: "Rule", assessment: Assessment) -> bool:
+def strict_rule_matches(rule: "Rule", assessment: Assessment) -> bool:
     """An ask or deny rule applies if each key that it has may match some part of the call."""
     effects = assessment.effects
     if rule.tool and not _name_matches(assessment.tool, rule.tool):

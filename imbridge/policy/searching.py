@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from imbridge.policy.access import Access, Enters
+from imbridge.policy.effects import EffectRecorder, Enters
 
 _IGNORE_FILES = (".gitignore", ".ignore", ".rgignore")
 _LARGEST_IGNORE_FILE = 100_000
@@ -32,18 +32,18 @@ def surely_matches(name: str, glob: str) -> bool:
 
 
 def like_ripgrep(
-    access: Access, root: str, globs: Sequence[str], *, hidden: bool, skips_ignored: bool
+    recorder: EffectRecorder, root: str, globs: Sequence[str], *, hidden: bool, skips_ignored: bool
 ) -> Enters:
     """A glob, or a `!` line in an ignore file, brings back what is hidden or ignored."""
     wanted = [glob for glob in globs if not glob.startswith("!")]
-    real = access.resolve(root)
-    inside = not access.survey.places.name(real).startswith("/")
+    real = recorder.resolve(root)
+    inside = not recorder.findings.places.name(real).startswith("/")
     ignored = functools.cache(
-        lambda: access.survey.disk.ignored(real) if skips_ignored and inside else frozenset()
+        lambda: recorder.findings.disk.ignored(real) if skips_ignored and inside else frozenset()
     )
     above = (Path(real), *Path(real).parents)
-    exceptions = [glob for folder in above for glob in _exceptions(access, folder)]
-    anchored = real == access.cwd and (root == "." or root == real)
+    exceptions = [glob for folder in above for glob in _exceptions(recorder, folder)]
+    anchored = real == recorder.cwd and (root == "." or root == real)
 
     def enters(name: str, is_folder: bool) -> bool:
         near = [glob for glob in globs if not anchored or _may_be_below(name, glob)]
@@ -55,7 +55,7 @@ def like_ripgrep(
         else:
             entered = not last.startswith("!")
         if entered and is_folder:
-            exceptions.extend(_exceptions(access, f"{real}/{name}"))
+            exceptions.extend(_exceptions(recorder, f"{real}/{name}"))
         return entered
 
     return enters
@@ -76,10 +76,13 @@ def _decides(glob: str, name: str, is_folder: bool) -> bool:
     return surely_matches(name, glob.removeprefix("**/"))
 
 
-def _exceptions(access: Access, folder: str | Path) -> list[str]:
+def _exceptions(recorder: EffectRecorder, folder: str | Path) -> list[str]:
     globs = []
     for file in (Path(folder, name) for name in _IGNORE_FILES):
-        if access.survey.disk.will_be_made(str(file)) or str(file) in access.survey.subjects:
+        if (
+            recorder.findings.disk.will_be_made(str(file))
+            or str(file) in recorder.findings.subjects
+        ):
             return ["*"]
         if file.is_file():
             if file.stat().st_size > _LARGEST_IGNORE_FILE:

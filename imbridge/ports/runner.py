@@ -99,13 +99,17 @@ class Workplace(Protocol):
         return None
 
 
+TaskRuntime = Workplace
+"""What the core calls it. The class keeps the name under which it was released."""
+
+
 class Runner(Protocol):
     def traits(self, agent: str) -> Traits: ...
 
     def claim_spare(self, project: str, agent: str, model: str | None) -> str | None:
         """An id for a new task, under which such an agent has been started ahead of need."""
 
-    def use(self, task: str, project: str) -> AbstractAsyncContextManager[Workplace]:
+    def use(self, task: str, project: str) -> AbstractAsyncContextManager[TaskRuntime]:
         """Afterwards its agent stays alive for a while."""
 
     async def release(self, task: str) -> None:

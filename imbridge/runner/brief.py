@@ -1,7 +1,7 @@
 """What an agent is told about where it is."""
 
 from imbridge.config.model import Project
-from imbridge.runner.toolbox import USAGE
+from imbridge.runner.agent_tools import USAGE
 
 _CHAT = """\
 You are a member of a team's chat, connected through imbridge. Each request says who wrote it.

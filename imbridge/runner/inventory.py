@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from imbridge.ports.phrase import Problem
-from imbridge.runner.workspace.record import Record
+from imbridge.runner.workspace.manifest import Manifest
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +18,7 @@ class OnDisk:
     @classmethod
     def read(cls, task_folder: Path) -> "OnDisk":
         with suppress(Problem):
-            if record := Record.load(task_folder):
+            if record := Manifest.load(task_folder):
                 copy = str(task_folder / "workspace") if record.ready else None
                 branch = next(filter(None, (part.branch for part in record.parts.values())), None)
                 return cls(record.project, copy, branch)

@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from imbridge.background import Background
+from imbridge.common.paths import Home
 from imbridge.config.live import LiveConfig
 from imbridge.config.model import Project
-from imbridge.paths import Home
 from imbridge.plugins import create_agent
 from imbridge.ports.agent import PastSession, Traits
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.runner import Skill
 from imbridge.ports.work import LeftRunning
+from imbridge.runner.runtime import LocalRuntime
 from imbridge.runner.skills.catalog import Catalog
-from imbridge.runner.spares import Spares
-from imbridge.runner.workplace import LocalWorkplace
+from imbridge.runner.warm_pool import WarmPool
 from imbridge.runner.workspace.opening import delete_task_folder
+from imbridge.util.background import Background
 
 _MOST_IDLE = 8  # an agent takes hundreds of megabytes
 _IDLE = phrase("the task was idle")
@@ -32,7 +32,7 @@ OnEnded = Callable[[str, Sequence[LeftRunning], Phrase], None]  # the task, what
 
 @dataclass(slots=True)
 class _Open:
-    workplace: LocalWorkplace
+    runtime: LocalRuntime
     users: int = 0
 
 
@@ -47,38 +47,38 @@ class LocalRunner:
         self._idle: dict[str, asyncio.TimerHandle] = {}  # longest idle first
         self._closing: dict[str, asyncio.Task[object]] = {}
         self._background = Background()
-        self._spares = Spares(config, home)
+        self._pool = WarmPool(config, home)
 
     def start(self) -> None:
-        self._background.start(self._spares.run())
+        self._background.start(self._pool.run())
 
     def traits(self, agent: str) -> Traits:
         return create_agent(agent, self._config.now.agents[agent]).traits
 
     def claim_spare(self, project: str, agent: str, model: str | None) -> str | None:
         usual = agent == self._config.now.projects[project].agent and model is None
-        if spare := usual and self._spares.claim(project):
-            self._open[spare.task] = _Open(spare.workplace)
+        if spare := usual and self._pool.claim(project):
+            self._open[spare.task] = _Open(spare.runtime)
             self._rest(spare.task)
             return spare.task
         return None
 
     @asynccontextmanager
-    async def use(self, task: str, project: str) -> AsyncIterator[LocalWorkplace]:
+    async def use(self, task: str, project: str) -> AsyncIterator[LocalRuntime]:
         config = self._config.now
-        if task in self._idle and self._open[task].workplace.config is not config:
+        if task in self._idle and self._open[task].runtime.config is not config:
             self._retire(task, _RECONFIGURED)
         await self._closed(task)
         if task not in self._open:
-            workplace = LocalWorkplace(task, config.projects[project], config, self._home)
-            self._open[task] = _Open(workplace)
+            runtime = LocalRuntime(task, config.projects[project], config, self._home)
+            self._open[task] = _Open(runtime)
         entry = self._open[task]
         entry.users += 1
-        entry.workplace.on_ended = partial(self._on_ended, task)
+        entry.runtime.on_ended = partial(self._on_ended, task)
         if timer := self._idle.pop(task, None):
             timer.cancel()
         try:
-            yield entry.workplace
+            yield entry.runtime
         finally:
             entry.users -= 1
             if not entry.users:
@@ -91,7 +91,7 @@ class LocalRunner:
 
     async def left_running(self, task: str | None = None) -> dict[str, list[LeftRunning]]:
         chosen = [(name, each) for name, each in self._open.items() if task in (None, name)]
-        found = {name: await each.workplace.left_running() for name, each in chosen}
+        found = {name: await each.runtime.left_running() for name, each in chosen}
         return {name: left for name, left in found.items() if left}
 
     async def end_left_running(self, task: str) -> list[LeftRunning]:
@@ -103,7 +103,7 @@ class LocalRunner:
         return left
 
     def has_agent(self, task: str) -> bool:
-        return task in self._open and self._open[task].workplace.has_agent
+        return task in self._open and self._open[task].runtime.has_agent
 
     async def tidy(self, task: str, project: str, folder: str, *, forget: bool) -> bool:
         if task in self._open or task in self._closing:
@@ -129,14 +129,14 @@ class LocalRunner:
         """Agents that are at work finish their turns as they were started."""
         for task in list(self._idle):
             self._retire(task, _RECONFIGURED)
-        self._spares.reconfigured()
+        self._pool.reconfigured()
 
     async def close(self) -> None:
         for task in list(self._idle):
             self._retire(task, phrase("the bridge is shutting down"))
         await asyncio.gather(*self._closing.values(), return_exceptions=True)
         await self._background.close()
-        await self._spares.close()
+        await self._pool.close()
 
     def _rest(self, task: str) -> None:
         seconds = self._config.now.limits.idle_seconds
@@ -147,14 +147,14 @@ class LocalRunner:
 
     def _retire(self, task: str, why: Phrase | None) -> None:
         self._idle.pop(task).cancel()
-        workplace = self._open.pop(task).workplace
-        self._while_closing(task, self._background.start(self._close(task, workplace, why)))
+        runtime = self._open.pop(task).runtime
+        self._while_closing(task, self._background.start(self._close(task, runtime, why)))
 
-    async def _close(self, task: str, workplace: LocalWorkplace, why: Phrase | None) -> None:
+    async def _close(self, task: str, runtime: LocalRuntime, why: Phrase | None) -> None:
         try:
-            left = await workplace.left_running()
+            left = await runtime.left_running()
         finally:
-            await workplace.aclose()
+            await runtime.aclose()
         if left and why:
             self._on_ended(task, left, why)
 
@@ -167,11 +167,11 @@ class LocalRunner:
             await asyncio.wait([closing])
 
     async def _tidy(self, task: str, project: Project, *, forget: bool) -> bool:
-        workplace = LocalWorkplace(task, project, self._config.now, self._home)
+        runtime = LocalRuntime(task, project, self._config.now, self._home)
         try:
-            removed = not await workplace.remove_copy()
+            removed = not await runtime.remove_copy()
         finally:
-            await workplace.aclose()
+            await runtime.aclose()
         if removed and forget:
             await delete_task_folder(self._home.tasks / task)
         return removed

@@ -13,16 +13,16 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from imbridge.background import in_thread
+from imbridge.common.paths import CREDENTIAL_STORES, Home
 from imbridge.config.model import Config, Project
-from imbridge.paths import CREDENTIAL_STORES, Home
 from imbridge.plugins import agent_plugin
 from imbridge.ports.agent import Folders, Launch, Proof, Session, Traits, Trial
 from imbridge.ports.phrase import Phrase, Problem, phrase
-from imbridge.runner.enclosure import Enclosure
+from imbridge.runner.launcher import LocalLauncher
 from imbridge.runner.sandbox.probe import bubblewrap_for
 from imbridge.runner.variables import PROXY_VARIABLES, passed_on
 from imbridge.runner.workspace.files import delete
+from imbridge.util.background import in_thread
 
 _REVISION = 1  # raise it when a proof tries more, so that earlier results no longer count
 _HANDSHAKES = 4  # as long as a proof may take: two starts, and some short turns
@@ -222,8 +222,8 @@ class Proofs:
         logins = (Path.home() / name for name in CREDENTIAL_STORES)
         hidden = (*self._config.secret_files, *logins)
 
-        def launcher(env: Mapping[str, str]) -> Enclosure:
-            enclosure = Enclosure(
+        def launcher(env: Mapping[str, str]) -> LocalLauncher:
+            launcher = LocalLauncher(
                 project,
                 folders,
                 self._home,
@@ -232,8 +232,8 @@ class Proofs:
                 withheld=self._config.chat_secrets,
                 environ=self._variables(account),
             )
-            stack.push_async_callback(enclosure.close)
-            return enclosure
+            stack.push_async_callback(launcher.close)
+            return launcher
 
         return Trial(account, folders, launcher)
 

@@ -5,15 +5,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from imbridge.background import in_thread
+from imbridge.common.paths import Home
 from imbridge.config.model import Config, Project
-from imbridge.paths import Home
 from imbridge.policy.scope import CopyMount, Scope
 from imbridge.ports.calls import Decision, ToolCall
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.work import Delivery, Synced, Undone
-from imbridge.runner.enclosure import Enclosure
 from imbridge.runner.environments import outside_environments
+from imbridge.runner.launcher import LocalLauncher
 from imbridge.runner.sandbox.hosts import Admit
 from imbridge.runner.sandbox.mounts import Mounts, storage_of
 from imbridge.runner.sandbox.probe import bubblewrap_for, require_sandbox
@@ -24,6 +23,7 @@ from imbridge.runner.workspace.consent import NO_CONSENT, Consent
 from imbridge.runner.workspace.files import delete
 from imbridge.runner.workspace.opening import open_workspace
 from imbridge.runner.workspace.worktree import Worktree
+from imbridge.util.background import in_thread
 
 
 class TaskSandbox:
@@ -64,7 +64,7 @@ class TaskSandbox:
             )
         self._mounted: tuple[int, Mapping[str, str]] | None = None
         self._outdated: list[Path] = []
-        self._enclosures: dict[str, Enclosure] = {}
+        self._launchers: dict[str, LocalLauncher] = {}
         self._may_be_locked = True
 
     @property
@@ -86,11 +86,11 @@ class TaskSandbox:
             self._project, self._config, self._home, self.folders, self._copy, mounts, env
         )
 
-    def launcher(self, agent: str) -> Enclosure:
+    def launcher(self, agent: str) -> LocalLauncher:
         """One for each agent, so that `!COMMAND` and git never see another agent's keys."""
-        if agent not in self._enclosures:
-            kind, admit_host = self._enclosure_for(agent)
-            self._enclosures[agent] = kind(
+        if agent not in self._launchers:
+            kind, admit_host = self._launcher_for(agent)
+            self._launchers[agent] = kind(
                 self._project,
                 self.folders,
                 self._home,
@@ -103,7 +103,7 @@ class TaskSandbox:
                 mounts=self._mounts,
                 environ=self._environ,
             )
-        return self._enclosures[agent]
+        return self._launchers[agent]
 
     async def begin_call(self, call: ToolCall) -> Decision | None:
         """For a call that the gate has released. Returns a refusal if it must not run after all."""
@@ -120,7 +120,7 @@ class TaskSandbox:
         return None
 
     def explain(self, output: str, command: str) -> Phrase | None:
-        found = (enclosure.explain(output, command) for enclosure in self._enclosures.values())
+        found = (launcher.explain(output, command) for launcher in self._launchers.values())
         return next(filter(None, found), None)
 
     async def prepare(self, consent: Consent = NO_CONSENT) -> tuple[Phrase, ...]:
@@ -185,8 +185,8 @@ class TaskSandbox:
 
     async def end_programs(self) -> None:
         self._may_be_locked = True
-        for enclosure in list(self._enclosures.values()):
-            await enclosure.close()
+        for launcher in list(self._launchers.values()):
+            await launcher.close()
 
     async def close(self) -> None:
         await self.end_programs()
@@ -194,17 +194,17 @@ class TaskSandbox:
         if self._mounts:
             self._mounts.close()
 
-    def _enclosure_for(self, agent: str) -> tuple[Callable[..., Enclosure], Admit | None]:
-        return Enclosure, self.admit_host
+    def _launcher_for(self, agent: str) -> tuple[Callable[..., LocalLauncher], Admit | None]:
+        return LocalLauncher, self.admit_host
 
     @property
-    def _git(self) -> Enclosure:
+    def _git(self) -> LocalLauncher:
         return self.launcher("shell")
 
     @asynccontextmanager
     async def _operation(self) -> AsyncIterator[None]:
         try:
-            if self._may_be_locked and not any(each.busy for each in self._enclosures.values()):
+            if self._may_be_locked and not any(each.busy for each in self._launchers.values()):
                 await self._workspace.clear_locks()
                 self._may_be_locked = False
             yield

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from imbridge.common.paths import CREDENTIAL_STORES
 from imbridge.config.model import Project
-from imbridge.paths import CREDENTIAL_STORES
 from imbridge.plugins import create_agent
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.settings import AgentSettings

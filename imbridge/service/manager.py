@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from imbridge.paths import Home
+from imbridge.common.paths import Home
 from imbridge.ports.phrase import Problem, phrase
 
 # Where things are and how to reach the network. Keys and tokens are never copied into a service.

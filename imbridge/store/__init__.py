@@ -1,12 +1,12 @@
 """All that the bridge remembers, in one SQLite file."""
 
-from imbridge.paths import Home
+from imbridge.common.paths import Home
 from imbridge.store.database import Damaged, Database, StoreError
 from imbridge.store.grants import StoredGrants
 from imbridge.store.inbox import Inbox
-from imbridge.store.letters import Letters
 from imbridge.store.made_files import MadeFiles
 from imbridge.store.notes import Notes
+from imbridge.store.outbox import StoredOutbox
 from imbridge.store.people import People
 from imbridge.store.schedules import Schedules
 from imbridge.store.tasks import Tasks
@@ -23,7 +23,7 @@ class Store(Database):
         super().__init__(home.database)
         self.inbox = Inbox(self)
         self.tasks = Tasks(self)
-        self.letters = Letters(self)
+        self.outbox = StoredOutbox(self)
         self.schedules = Schedules(self)
         self.people = People(self)
         self.spending = Spending(self)
@@ -32,5 +32,5 @@ class Store(Database):
         self.made_files = MadeFiles(self)
 
     def prune(self, before: float) -> None:
-        for table in (self.inbox, self.tasks, self.letters, self.spending):
+        for table in (self.inbox, self.tasks, self.outbox, self.spending):
             table.prune(before)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 
-from imbridge.config.errors import Misconfigured, misconfigured
+from imbridge.common.errors import Misconfigured, misconfigured
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.store.migrations import MIGRATIONS
 

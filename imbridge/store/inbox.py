@@ -3,9 +3,9 @@
 import time
 from typing import Literal
 
-from imbridge.store.coding import dump, load
+from imbridge.common.values import Request
 from imbridge.store.database import Database
-from imbridge.values import Request
+from imbridge.store.serialization import dump, load
 
 State = Literal["queued", "running", "interrupted", "done"]
 

@@ -4,9 +4,9 @@ import hashlib
 import time
 from typing import Literal, cast
 
-from imbridge.codes import pairing_code
+from imbridge.common.codes import pairing_code
+from imbridge.common.values import Member
 from imbridge.store.database import Database
-from imbridge.values import Member
 
 Role = Literal["sender", "approver"]
 

@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from imbridge.store.coding import dump, load
+from imbridge.common.values import Schedule
 from imbridge.store.database import Database
-from imbridge.values import Schedule
+from imbridge.store.serialization import dump, load
 
 
 class Schedules:

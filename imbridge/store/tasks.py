@@ -2,9 +2,9 @@
 
 import time
 
-from imbridge.store.coding import dump, load
+from imbridge.common.values import Address, Member, Task
 from imbridge.store.database import Database
-from imbridge.values import Address, Member, Task
+from imbridge.store.serialization import dump, load
 
 _IN_USE = """
     SELECT task FROM schedules

@@ -3,11 +3,11 @@
 from dataclasses import replace
 from functools import partial
 
-from imbridge import codes
+from imbridge.common import codes
+from imbridge.common.values import Request, Task
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.tasks.budgets import require_budget
 from imbridge.tasks.services import Services
-from imbridge.values import Request, Task
 
 NEW = ""
 """The id of a task that is not stored yet."""
@@ -84,13 +84,13 @@ def _enqueue(services: Services, request: Request) -> None:
     running = queue.running.get(request.task)
     if request.origin != "person" or (running and running.request is request):
         return
-    outlet, address = services.outlets[request.address.chat], request.address
+    outbox, address = services.outboxes[request.address.chat], request.address
     place, allows = _place_in_queue(services, request), services.per_minute.allows
     may_hint = allows(f"place {address.room}", _PLACES_PER_MINUTE)
-    told = may_hint and outlet.hint(address, place, task=request.task)
+    told = may_hint and outbox.send_if_quota(address, place, task=request.task)
     if not told and allows(f"busy {address.room}", 1):
         busy = phrase("Requests here are queued. Each will be answered in its turn.")
-        outlet.say(address, place if queue.paused_by else busy)
+        outbox.send(address, place if queue.paused_by else busy)
 
 
 def _place_in_queue(services: Services, request: Request) -> Phrase:

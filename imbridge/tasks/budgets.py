@@ -1,9 +1,9 @@
 """Daily budgets. They are checked between turns, so the last turn of a day can overrun."""
 
+from imbridge.common.values import Member
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.store.usage import Spent
 from imbridge.tasks.services import Services
-from imbridge.values import Member
 
 
 def require_budget(services: Services, member: Member, project_name: str) -> None:

@@ -7,23 +7,23 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 
-from imbridge.background import Background
+from imbridge.approvals.approvals import Approvals
+from imbridge.common.values import Request
 from imbridge.config.live import LiveConfig
-from imbridge.delivery.outlet import Outlet
-from imbridge.gate.desk import Desk
+from imbridge.delivery.outbox import Outbox
 from imbridge.store import Store, StoreError
 from imbridge.store.inbox import State
 from imbridge.store.reserve import Reserve
-from imbridge.tasks.clock import TurnClock
-from imbridge.tasks.running import Running, Stop
-from imbridge.values import Request
+from imbridge.tasks.active import ActiveTurn, Stop
+from imbridge.tasks.timer import TurnTimer
+from imbridge.util.background import Background
 
 log = logging.getLogger(__name__)
 
 OWNER = "owner"
 
 _PAUSED_BY = "paused by"
-_MOST_RESTING = 32  # each still has its agent's process
+_MOST_WAITING = 32  # each still has its agent's process
 _STREAK_SECONDS = 60  # a task with more to do keeps its slot, and its warm agent, this long
 _RETRY_SECONDS = 5
 
@@ -34,22 +34,22 @@ class TaskQueue:
         config: LiveConfig,
         store: Store,
         reserve: Reserve,
-        desk: Desk,
-        outlets: Mapping[str, Outlet],
+        approvals: Approvals,
+        outboxes: Mapping[str, Outbox],
     ) -> None:
-        self.running: dict[str, Running] = {}
+        self.running: dict[str, ActiveTurn] = {}
         self.paused_by = store.notes.get(_PAUSED_BY)
         self.unpaused = asyncio.Event()
         self._config = config
         self._store = store
         self._reserve = reserve
-        self._desk = desk
-        self._outlets = outlets
+        self._approvals = approvals
+        self._outboxes = outboxes
         self._queued: dict[str, deque[Request]] = {}
         self._count = 0
         self._ready: deque[str] = deque()  # tasks that have a request and no turn
         self._streaks: dict[str, float] = {}
-        self._run: Callable[[Running], Awaitable[None]] | None = None
+        self._run: Callable[[ActiveTurn], Awaitable[None]] | None = None
         self._turns = Background()
         self._retry: asyncio.TimerHandle | None = None
         if not self.paused_by:
@@ -60,7 +60,7 @@ class TaskQueue:
 
     @property
     def at_work(self) -> int:
-        return sum(not running.resting for running in self.running.values())
+        return sum(not running.waiting for running in self.running.values())
 
     def queued(self, task: str) -> int:
         return len(self._queued.get(task, ()))
@@ -68,7 +68,7 @@ class TaskQueue:
     def busy_tasks(self) -> list[str]:
         return list({**self.running, **self._queued})
 
-    def start(self, run: Callable[[Running], Awaitable[None]]) -> None:
+    def start(self, run: Callable[[ActiveTurn], Awaitable[None]]) -> None:
         self._run = run
         self.dispatch()
 
@@ -93,7 +93,7 @@ class TaskQueue:
         running = self.running.get(task)
         if running and not running.stop.done():
             running.stop.set_result(stop)
-            self._desk.withdraw(task)
+            self._approvals.withdraw(task)
         return running is not None
 
     def pause(self, by: str | None) -> None:
@@ -120,7 +120,7 @@ class TaskQueue:
         """Start nothing more, give the turns at work a moment, then stop them."""
         self._run = None
         for task, running in list(self.running.items()):
-            if running.resting:
+            if running.waiting:
                 self.stop(task, stop)
         await self._turns.wait(seconds)
         for task in list(self.running):
@@ -134,7 +134,7 @@ class TaskQueue:
             self._run
             and not self.paused_by
             and self.at_work < limits.parallel_tasks
-            and len(self.running) < limits.parallel_tasks + _MOST_RESTING
+            and len(self.running) < limits.parallel_tasks + _MOST_WAITING
             and (request := self._next())
         ):
             try:
@@ -147,8 +147,8 @@ class TaskQueue:
                 self._try_again_later()
                 return
             self._ready.remove(request.task)
-            running = self.running[request.task] = Running(
-                request, TurnClock(limits), self.dispatch
+            running = self.running[request.task] = ActiveTurn(
+                request, TurnTimer(limits), self.dispatch
             )
             self._remove(request)
             self._streaks.setdefault(request.task, time.monotonic())
@@ -161,7 +161,7 @@ class TaskQueue:
             # What little room there is goes to the commands that can free more.
             heads = (request for request in heads if request.kind == "shell")
             self._try_again_later()
-        return next((r for r in heads if self._outlets[r.address.chat].is_open), None)
+        return next((r for r in heads if self._outboxes[r.address.chat].is_open), None)
 
     def _try_again_later(self) -> None:
         if self._retry:
@@ -178,7 +178,9 @@ class TaskQueue:
                 self._ready.remove(task)
                 self._streaks.pop(task, None)
 
-    async def _turn(self, run: Callable[[Running], Awaitable[None]], running: Running) -> None:
+    async def _turn(
+        self, run: Callable[[ActiveTurn], Awaitable[None]], running: ActiveTurn
+    ) -> None:
         task = running.request.task
         try:
             await run(running)

@@ -10,13 +10,13 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
-from imbridge import codes
+from imbridge.common import codes
+from imbridge.common.values import Request, Schedule
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.store import StoreError
 from imbridge.tasks.admission import NEW, submit
+from imbridge.tasks.control import cancel_schedule, objection
 from imbridge.tasks.services import Services
-from imbridge.tasks.stopping import cancel_schedule, objection
-from imbridge.values import Request, Schedule
 
 log = logging.getLogger(__name__)
 
@@ -112,7 +112,7 @@ def _start(services: Services, schedule: Schedule) -> None:
         skipped = phrase(
             "Schedule `{id}` did not run. {reason}", id=schedule.id, reason=problem.reason
         )
-        services.outlets[schedule.address.chat].answer(request, skipped)
+        services.outboxes[schedule.address.chat].answer(request, skipped)
 
 
 def _is_under_way(services: Services, job: Schedule) -> bool:

@@ -55,8 +55,8 @@ async def port_holders(runner: Runner, task: str, wanted: set[int]) -> list[Phra
 
 def tell_ended(services: Services, task: str, left: Sequence[LeftRunning], why: Phrase) -> None:
     for request, _ in services.store.inbox.conversation(task, 1):
-        if outlet := services.outlets.get(request.address.chat):
+        if outbox := services.outboxes.get(request.address.chat):
             news = phrase(
                 "What task `{task}` left running was ended, because {why}:", task=task, why=why
             )
-            outlet.say(request.address, news, *described(left), task=task)
+            outbox.send(request.address, news, *described(left), task=task)

@@ -6,19 +6,19 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from imbridge.access import Access
-from imbridge.background import Background
+from imbridge.access.rights import Access
+from imbridge.approvals.approvals import Approvals
+from imbridge.audit import AuditError, AuditLog, Value
 from imbridge.config.live import LiveConfig
-from imbridge.delivery.outlet import Outlet
-from imbridge.gate.audit import AuditError, AuditLog, Value
-from imbridge.gate.desk import Desk
+from imbridge.delivery.outbox import Outbox
 from imbridge.gate.gate import Gate
 from imbridge.gate.grants import Grants
 from imbridge.ports.runner import Runner
 from imbridge.store import Store
 from imbridge.store.reserve import Reserve
 from imbridge.tasks.queue import TaskQueue
-from imbridge.throttle import Throttle
+from imbridge.util.background import Background
+from imbridge.util.throttle import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +29,9 @@ class Services:
     store: Store
     audit: AuditLog
     access: Access
-    outlets: Mapping[str, Outlet]
+    outboxes: Mapping[str, Outbox]
     gate: Gate
-    desk: Desk
+    approvals: Approvals
     grants: Grants
     queue: TaskQueue
     runner: Runner

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 import click
 
-from imbridge.config.errors import Misconfigured, misconfigured
-from imbridge.config.mistakes import Mistakes
+from imbridge.common.errors import Misconfigured, misconfigured
+from imbridge.common.paths import Home
+from imbridge.config.error_list import ErrorList
 from imbridge.config.secrets import secret_fields, secrets_of
 from imbridge.config.sources import read_variables
 from imbridge.config.spelling import did_you_mean
 from imbridge.config.tables import TableReader
 from imbridge.doctor.chats import examine_chat
 from imbridge.doctor.report import Report
-from imbridge.masking import Masker
-from imbridge.paths import Home
 from imbridge.plugins import chat_names, chat_plugin
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.settings import ChatSettings
+from imbridge.text.masking import Masker
 from imbridge.wizard.dialogue import Dialogue
 
 
@@ -106,7 +106,7 @@ class BotSetup:
             for key in model.model_fields
             if (value := self._variables.get(variable_for(self._chat, key)))
         }
-        mistakes = Mistakes()
+        mistakes = ErrorList()
         reader = TableReader(self._home.config_file.parent, self._variables, mistakes)
         settings = reader.read(
             f"chats.{self._chat}", model, {**self._present, **overrides, **values}

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from imbridge.config.errors import misconfigured
+from imbridge.common.errors import misconfigured
+from imbridge.common.paths import Home
 from imbridge.config.saving import write_private
 from imbridge.config.secrets import save_in_keyring
 from imbridge.config.sources import read_text, read_variables
-from imbridge.paths import Home
 from imbridge.wizard.bot import variable_for
 
 

@@ -8,7 +8,7 @@ from typing import get_args
 import click
 from pydantic import ValidationError
 
-from imbridge.config.errors import Misconfigured, misconfigured
+from imbridge.common.errors import Misconfigured, misconfigured
 from imbridge.config.load import PREFERRED_AGENTS
 from imbridge.config.model import Level, Project
 from imbridge.config.projects import check_folder
@@ -16,11 +16,11 @@ from imbridge.config.sources import anchored
 from imbridge.plugins import agent_names, agent_plugin
 from imbridge.ports.agent import Traits
 from imbridge.ports.phrase import Problem
+from imbridge.runner.project_commands import guess_commands
 from imbridge.runner.repository import Repository
 from imbridge.runner.sandbox.hosts import listed
 from imbridge.runner.sandbox.probe import require_sandbox
 from imbridge.runner.weaknesses import weaknesses
-from imbridge.toolchain import guess_commands
 from imbridge.wizard.dialogue import Dialogue
 from imbridge.wizard.package_hosts import package_hosts
 

@@ -4,8 +4,8 @@ from datetime import date, timedelta
 import pytest
 from click.testing import CliRunner
 
+from imbridge.audit import AuditLog
 from imbridge.cli.main import group
-from imbridge.gate.audit import AuditLog
 
 HOSTILE = "rm\x1b[2J\x9b\x7f\u202e\r\n2026 forged row\udcff"
 

@@ -5,10 +5,10 @@ from contextlib import closing
 import pytest
 import tomlkit
 
+from imbridge.common.values import Member
 from imbridge.doctor.agents import started
 from imbridge.ports.agent import Traits
 from imbridge.store import Store
-from imbridge.values import Member
 from tests.fakes.anthropic_mock import serve
 from tests.fakes.platforms import PLATFORMS, fake_chat
 from tests.owner import Owner

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from imbridge.gate.audit import AuditLog
+from imbridge.audit import AuditLog
 from tests.owner import Owner
 
 

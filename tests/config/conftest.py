@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from imbridge.config.errors import Misconfigured
+from imbridge.common.errors import Misconfigured
 from imbridge.config.load import load_config
 from tests.owner import Owner
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from imbridge.config.errors import Misconfigured
+from imbridge.common.errors import Misconfigured
 from imbridge.config.load import embedded_config, is_configured, load_config
 
 SLACK = """
@@ -233,7 +233,7 @@ def test_loading_imports_only_what_is_configured(owner):
     script = """
 import sys
 from imbridge.config.load import load_config
-from imbridge.paths import Home
+from imbridge.common.paths import Home
 load_config(Home.locate())
 print(*sys.modules)"""
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()

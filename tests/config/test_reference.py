@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from imbridge.config.model import Approvals, Limits, Project, Rule
+from imbridge.config.model import ApprovalSettings, Limits, Project, Rule
 from imbridge.plugins import agent_names, agent_plugin, chat_names, chat_plugin
 from imbridge.ports.settings import AgentSettings, ChatSettings
 from tests.tools import ROOT
@@ -16,7 +16,7 @@ CORE = {
     "[projects.NAME]": Project,
     "[[projects.NAME.rules]]": Rule,
     "[agents.NAME]": AgentSettings,
-    "[approvals]": Approvals,
+    "[approvals]": ApprovalSettings,
     "[limits]": Limits,
 }
 

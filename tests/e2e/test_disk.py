@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 import tomlkit
 
-from imbridge.paths import Home
+from imbridge.common.paths import Home
 from tests.conversation import Hold, allow, reply_to
 from tests.owner import IMBRIDGE
 from tests.team import eventually, say

@@ -10,7 +10,7 @@ from importlib.metadata import version
 import pytest
 import tomlkit
 
-from imbridge.paths import socket_address
+from imbridge.common.paths import socket_address
 from tests.fakes.chat import DEADLINE
 from tests.team import eventually, run, say, task_of
 

@@ -5,7 +5,7 @@ import stat
 
 import pytest
 
-from imbridge.codes import PAIRING_CODE
+from imbridge.common.codes import PAIRING_CODE
 from tests.fakes.telegram import TOKEN
 from tests.owner import Terminal, unprivileged
 from tests.team import run, say, task_of

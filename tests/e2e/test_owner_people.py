@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 import tomlkit
 
-from imbridge.codes import PAIRING_CODE
+from imbridge.common.codes import PAIRING_CODE
 from imbridge.store import Store
 from tests.team import User, eventually
 

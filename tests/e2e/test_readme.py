@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from imbridge.codes import CARD_CODE, TASK_ID
+from imbridge.common.codes import CARD_CODE, TASK_ID
 from tests.fakes.anthropic_mock import serve
 from tests.team import run, say
 from tests.tools import ROOT

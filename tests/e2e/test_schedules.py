@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from imbridge.codes import TASK_ID
+from imbridge.common.codes import TASK_ID
 from imbridge.store import Store
 from tests.conversation import direct_reply_to, last_prompt, reply_to
 from tests.team import run, say, task_of

@@ -11,13 +11,13 @@ from contextlib import contextmanager
 
 import pytest
 
-from imbridge.gate.audit import AuditError, AuditLog, anchor, records, verify
-from imbridge.gate.audit import log as log_module
-from imbridge.masking import Masker
+from imbridge.audit import AuditError, AuditLog, anchor, records, verify
+from imbridge.audit import log as log_module
+from imbridge.text.masking import Masker
 
 WRITER = """
 import sys, pathlib
-from imbridge.gate.audit import AuditLog
+from imbridge.audit import AuditLog
 log = AuditLog(pathlib.Path(sys.argv[1]), str)
 while True:
     log.append("turn", durable=False, text="x" * 9000)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from imbridge.common.paths import Home
 from imbridge.config.model import Config, Project
 from imbridge.doctor.agents import check_agent
-from imbridge.paths import Home
 from imbridge.plugins import agent_plugin
 from imbridge.ports.agent import Folders, Launch, Subagent
 from imbridge.runner.skills.catalog import Catalog

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from imbridge.paths import socket_address
+from imbridge.common.paths import socket_address
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.teammate import (
     AskPerson,
@@ -16,8 +16,8 @@ from imbridge.ports.teammate import (
     StartSubtask,
     WakeUp,
 )
-from imbridge.runner.toolbox import USAGE, Toolbox
-from imbridge.runner.toolbox.commands import BadRequest, parse
+from imbridge.runner.agent_tools import USAGE, AgentToolServer
+from imbridge.runner.agent_tools.commands import BadRequest, parse
 from tests.tools import need_bubblewrap
 
 
@@ -33,7 +33,7 @@ class Agent:
 
     def __init__(self, folder, workspace):
         self.folder, self.workspace = folder, workspace
-        self.toolbox = Toolbox(folder, self.act)
+        self.toolbox = AgentToolServer(folder, self.act)
         self.acts = []
         self.waiting, self.withdrawn = asyncio.Event(), asyncio.Event()
 

@@ -4,11 +4,11 @@ from contextlib import closing
 
 import pytest
 
+from imbridge.common.values import Grant, Member, Task
 from imbridge.store import Store
 from imbridge.store.database import Database
 from imbridge.store.migrations import MIGRATIONS
 from imbridge.store.tasks import Tasks
-from imbridge.values import Grant, Member, Task
 from tests.owner import Owner
 
 TASK = Task("k3f", "shop", "/shop", "shell", None, "A task", "slack:U1", "slack:C1")

@@ -9,7 +9,7 @@ from adapters.agents import homes
 from adapters.agents.acp import owner
 from adapters.agents.acp.agent import AcpAgent
 from adapters.agents.acp.preset import Json, Preset, Request
-from adapters.agents.asking import gate_not_in_force
+from adapters.agents.gate_client import gate_not_in_force
 from adapters.agents.programs import command_line
 from adapters.agents.proof import provable
 from imbridge.ports.agent import Folders, Launch, SkillFolder, Traits

@@ -11,7 +11,7 @@ from adapters.agents.acp.agent import AcpAgent
 from adapters.agents.acp.opencode_calls import action_of
 from adapters.agents.acp.opencode_home import CONFIG_FILES, Home, database
 from adapters.agents.acp.preset import Preset, Request
-from adapters.agents.asking import gate_not_in_force
+from adapters.agents.gate_client import gate_not_in_force
 from adapters.agents.programs import command_line
 from adapters.agents.proof import provable
 from imbridge.ports.agent import Launch, SkillFolder, Traits

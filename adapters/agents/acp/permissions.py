@@ -7,7 +7,7 @@ from pathlib import Path
 from acp import schema
 
 from adapters.agents.acp.preset import Edit, Json, Preset, Request
-from adapters.agents.asking import Asking, denial_note, skipped_gate
+from adapters.agents.gate_client import GateClient, denial_note, skipped_gate
 from adapters.agents.programs import tail
 from imbridge.ports.agent import CallEnded, Event, Launch
 from imbridge.ports.calls import Other, Run
@@ -24,7 +24,7 @@ class Calls:
 
     preset: Preset
     launch: Launch
-    asking: Asking
+    gate: GateClient
     news: asyncio.Queue[Event | Problem | None]
     denials: list[str] = field(default_factory=list)  # that the model has yet to be told about
     left_running: bool = False
@@ -39,7 +39,7 @@ class Calls:
             return
         del self._known[request.id]
         ok = update.status == "completed"
-        if call_id := self.asking.ended(request.id):
+        if call_id := self.gate.ended(request.id):
             self.news.put_nowait(CallEnded(call_id, ok, tail("\n".join(_notes(update)))))
         elif ok and self.preset.traits.gated and request.id not in self._questions:
             self.news.put_nowait(skipped_gate(self.preset.name, request.title or request.kind))
@@ -71,11 +71,11 @@ class Calls:
         if self.launch.contained and isinstance(call.action, Run) and not self.preset.uses_bash:
             # Nothing says which shell it will take, so the command may miss its own sandbox.
             call = request.call(call.tool, Other(), Path(call.cwd))
-        decision = await self.asking.decide(call)
+        decision = await self.gate.decide(call)
         if decision.allowed:
             self.left_running |= self.preset.outlives_cancel(request, call)
             return _choose(options, "allow_once")
-        if call_id := self.asking.ended(request.id):
+        if call_id := self.gate.ended(request.id):
             self.news.put_nowait(CallEnded(call_id, ok=False))
         if decision.reason and not self.preset.hears_reasons:
             self.denials.append(denial_note(call, decision.reason))

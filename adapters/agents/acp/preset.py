@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import Field
 
-from adapters.agents.asking import UNGATED_WHEN_CONTAINED
+from adapters.agents.gate_client import UNGATED_WHEN_CONTAINED
 from adapters.agents.homes import SHARED_SKILLS
 from imbridge.ports.agent import Launch, Question, Traits
 from imbridge.ports.calls import Action, Change, Other, Read, Replacement, Run, ToolCall, Write

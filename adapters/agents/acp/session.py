@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from adapters.agents.acp.permissions import CANCELLED, Calls
 from adapters.agents.acp.preset import Json, Preset
 from adapters.agents.acp.wire import Wire
-from adapters.agents.asking import Asking, gate_not_in_force
+from adapters.agents.gate_client import GateClient, gate_not_in_force
 from adapters.agents.programs import require_version, tail
 from imbridge.ports.agent import (
     Busy,
@@ -57,7 +57,7 @@ class AcpSession:
         self.version = ""
         self._preset = preset
         self._launch = launch
-        self._asking = Asking(launch.host)
+        self._gate = GateClient(launch.host)
         self._id = ""
         self._abilities = schema.AgentCapabilities()
         self._brief = "" if preset.takes_brief else launch.brief
@@ -91,7 +91,7 @@ class AcpSession:
             )
 
     async def turn(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
-        calls = Calls(self._preset, self._launch, self._asking, asyncio.Queue())
+        calls = Calls(self._preset, self._launch, self._gate, asyncio.Queue())
         turn = self._turn = _Turn(calls)
         prompting = asyncio.create_task(self._converse(turn, prompt))
         prompting.add_done_callback(lambda _: turn.emit(None))

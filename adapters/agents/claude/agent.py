@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from adapters.agents import homes
-from adapters.agents.asking import gate_not_in_force
 from adapters.agents.claude.calls import Calls
 from adapters.agents.claude.history import terminal_sessions
 from adapters.agents.claude.instructions import gathered
@@ -22,6 +21,7 @@ from adapters.agents.claude.program import (
 )
 from adapters.agents.claude.session import OLDEST_VERSION, TESTED_VERSIONS, ClaudeSession
 from adapters.agents.claude.settings import NAME, ClaudeSettings
+from adapters.agents.gate_client import gate_not_in_force
 from adapters.agents.programs import command_line, require_version, version_numbers
 from imbridge.ports.agent import Folders, Launch, PastSession, Traits
 from imbridge.ports.phrase import Problem, phrase

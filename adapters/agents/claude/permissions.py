@@ -4,10 +4,10 @@ The hook answers "ask" at once, which overrides any rule that would allow the ca
 only source of the call's directory. The `can_use_tool` request that follows waits for the host.
 """
 
-from adapters.agents.asking import Asking, skipped_gate
 from adapters.agents.claude.calls import Calls
 from adapters.agents.claude.channel import Json
 from adapters.agents.claude.settings import NAME
+from adapters.agents.gate_client import GateClient, skipped_gate
 from imbridge.ports.agent import Host, Question
 from imbridge.ports.calls import Decision
 
@@ -20,7 +20,7 @@ class Permissions:
         self._host = host
         self._calls = calls
         self._directories: dict[str, str] = {}
-        self._asking = Asking(host)
+        self._gate = GateClient(host)
         self._allowed: set[str] = set()
 
     async def answer(self, request: Json) -> Json:
@@ -45,7 +45,7 @@ class Permissions:
         if ok and call_id not in self._allowed:
             raise skipped_gate(NAME, tool)
         self._allowed.discard(call_id)
-        return self._asking.ended(call_id)
+        return self._gate.ended(call_id)
 
     async def _verdict(self, call_id: str, tool: str, fields: Json) -> Json:
         cwd = self._directories.pop(call_id, None)
@@ -56,7 +56,7 @@ class Permissions:
         if tool == "ExitPlanMode":
             return await self._plan_review(fields.get("plan"))
         call = self._calls.normalise(call_id, tool, fields, cwd)
-        return _verdict(await self._asking.decide(call))
+        return _verdict(await self._gate.decide(call))
 
     async def _answers(self, fields: Json) -> Json:
         answers: dict[str, str] = {}

@@ -3,12 +3,12 @@
 import uuid
 from collections.abc import AsyncGenerator, Sequence
 
-from adapters.agents.asking import gate_not_in_force
 from adapters.agents.claude.channel import Channel, Json
 from adapters.agents.claude.login import LoginKeeper
 from adapters.agents.claude.permissions import HOOKS, Permissions, refusal
 from adapters.agents.claude.settings import NAME
 from adapters.agents.claude.turn import Turn
+from adapters.agents.gate_client import gate_not_in_force
 from adapters.agents.programs import require_version
 from imbridge.ports.agent import Event, Finished, Notice, Prompt, SessionGone, Subagent
 from imbridge.ports.phrase import Problem, phrase

@@ -7,11 +7,11 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from adapters.agents import homes
-from adapters.agents.asking import gate_not_in_force
 from adapters.agents.codex import features, home
 from adapters.agents.codex.calls import USE_BASH
 from adapters.agents.codex.rpc import Json, Refused, Rpc
 from adapters.agents.codex.session import CodexSession
+from adapters.agents.gate_client import gate_not_in_force
 from adapters.agents.instructions import with_nested
 from adapters.agents.programs import command_line, require_version, version_numbers
 from imbridge.ports.agent import Folders, Launch, PastSession, SessionGone, SkillFolder, Traits

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
-from adapters.agents.asking import Asking, denial_note, skipped_gate
 from adapters.agents.codex.calls import USE_BASH, bash_script, command_call, patch_call
 from adapters.agents.codex.mentions import without_skill_mentions
 from adapters.agents.codex.rpc import Json, Refused, Rpc
+from adapters.agents.gate_client import GateClient, denial_note, skipped_gate
 from adapters.agents.programs import tail
 from imbridge.ports.agent import (
     Busy,
@@ -62,7 +62,7 @@ class CodexSession:
         self._host = launch.host
         self._workspace = str(launch.folders.workspace)
         self._only_bash = launch.contained
-        self._asking = Asking(launch.host)
+        self._gate = GateClient(launch.host)
         self._thread = ""
         self._model: Json = {}
         self._planning = False
@@ -226,7 +226,7 @@ class CodexSession:
         elif item["type"] in _CALLS:
             self._patches.pop(item["id"], None)
             ok = item["status"] == "completed"
-            if call := self._asking.ended(item["id"]):
+            if call := self._gate.ended(item["id"]):
                 output = tail(item.get("aggregatedOutput") or "")
                 self._turn.news.put_nowait(CallEnded(call, ok, output))
             elif ok or item.get("exitCode") is not None:
@@ -249,7 +249,7 @@ class CodexSession:
         return None
 
     async def _decide(self, call: ToolCall) -> Json:
-        return await self._reply(call, await self._asking.decide(call))
+        return await self._reply(call, await self._gate.decide(call))
 
     async def _reply(self, call: ToolCall, decision: Decision) -> Json:
         if not decision.allowed and decision.reason:

@@ -8,7 +8,7 @@ from pathlib import Path
 from secrets import token_hex
 from typing import TypeVar, cast
 
-from adapters.agents.asking import SkippedGate
+from adapters.agents.gate_client import SkippedGate
 from adapters.agents.proof.model import Call, Json, Model
 from adapters.agents.proof.scripts import MADE, OLD_TEXT, PRIVATE, SHARED, Script
 from imbridge.ports.agent import Agent, Finished, Launch, Prompt, Proof, Question, Session, Trial

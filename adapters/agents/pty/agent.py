@@ -6,7 +6,7 @@ import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
-from adapters.agents.asking import UNGATED_WHEN_CONTAINED, Asking
+from adapters.agents.gate_client import UNGATED_WHEN_CONTAINED, GateClient
 from adapters.agents.programs import stopped
 from adapters.agents.pty.settings import PtySettings
 from adapters.agents.pty.terminal import Terminal
@@ -67,7 +67,7 @@ class PtySession:
         self._terminal = terminal
         self._workspace = launch.folders.workspace
         self._untold_brief = launch.brief
-        self._asking = Asking(launch.host)
+        self._gate = GateClient(launch.host)
         self._turns = TaskTurns()
 
     @property
@@ -136,7 +136,7 @@ class PtySession:
         """Withdraws the call if the screen changes, so that a yes answers only what was shown."""
         shown = json.dumps({"screen": screen.rstrip().split("\n")}, ensure_ascii=False, indent=1)
         call = ToolCall("confirmation", "Confirmation", Other(), str(self._workspace), shown)
-        decision = asyncio.create_task(self._asking.decide(call))
+        decision = asyncio.create_task(self._gate.decide(call))
         change = asyncio.create_task(self._next_screen())
         try:
             done, _ = await asyncio.wait([decision, change], return_when=asyncio.FIRST_COMPLETED)
@@ -145,7 +145,7 @@ class PtySession:
             change.cancel()
             await asyncio.gather(decision, change, return_exceptions=True)
         allowed = None if change in done else decision.result().allowed
-        if call_id := self._asking.ended(call.id):
+        if call_id := self._gate.ended(call.id):
             emit(CallEnded(call_id, bool(allowed)))
         return allowed
 

@@ -5,7 +5,7 @@ import codecs
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from pathlib import Path
 
-from adapters.agents.asking import Asking
+from adapters.agents.gate_client import GateClient
 from adapters.agents.programs import command_line, tail
 from adapters.agents.screen import Output, fenced, plain_text
 from adapters.agents.turns import TaskTurns
@@ -53,7 +53,7 @@ class ShellSession:
     def __init__(self, bash: tuple[str, ...], launch: Launch) -> None:
         self._bash = bash
         self._launch = launch
-        self._asking = Asking(launch.host)
+        self._gate = GateClient(launch.host)
         self._turns = TaskTurns()
         self.alive = True
 
@@ -74,8 +74,8 @@ class ShellSession:
         if fault := _fault(command):
             return Finished("", problem=fault)
         call = ToolCall("shell", "Bash", Run(command), str(self._launch.folders.workspace))
-        decision = await self._asking.decide(call)
-        call_id = self._asking.ended(call.id) or call.id
+        decision = await self._gate.decide(call)
+        call_id = self._gate.ended(call.id) or call.id
         if not decision.allowed:
             emit(CallEnded(call_id, False, decision.reason))
             return Finished("", problem=_refusal(decision.reason))

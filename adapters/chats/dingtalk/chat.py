@@ -18,7 +18,7 @@ from adapters.chats.dingtalk.render import Outgoing, render
 from adapters.chats.dingtalk.sent import Sent, SentLog
 from adapters.chats.dingtalk.settings import DingTalkSettings
 from adapters.chats.dingtalk.stream import Stream
-from adapters.chats.shared.errands import best_effort
+from adapters.chats.shared.background import best_effort
 from approvals_cards import Card
 from imbridge.ports.chat import (
     Abilities,

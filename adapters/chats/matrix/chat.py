@@ -14,7 +14,7 @@ from adapters.chats.matrix.render import render
 from adapters.chats.matrix.rooms import Rooms
 from adapters.chats.matrix.settings import MatrixSettings
 from adapters.chats.matrix.syncing import Syncer
-from adapters.chats.shared.errands import Errands, best_effort
+from adapters.chats.shared.background import BackgroundCalls, best_effort
 from adapters.chats.shared.web import check_size
 from approvals_cards import Card
 from approvals_cards.matrix import BUTTONS, defused
@@ -45,9 +45,9 @@ class MatrixChat:
         )
         self._settings = settings
         self._api = Api(settings.api_url, settings.access_token.get_secret_value().strip())
-        self._errands = Errands()
+        self._background = BackgroundCalls()
         self._rooms = Rooms(self._api)
-        self._reactions = Reactions(self._api, self._errands)
+        self._reactions = Reactions(self._api, self._background)
 
     async def open(self) -> str:
         await self._api.open()
@@ -57,11 +57,13 @@ class MatrixChat:
         return self._api.user_id
 
     async def close(self) -> None:
-        await self._errands.close()
+        await self._background.close()
         await self._api.close()
 
     async def listen(self, listener: Listener) -> None:
-        await Syncer(self._api, self._rooms, self._errands, listener, self._settings.language).run()
+        await Syncer(
+            self._api, self._rooms, self._background, listener, self._settings.language
+        ).run()
 
     def render(self, body: Document | Draft | Card) -> Sequence[Part]:
         return render(body)

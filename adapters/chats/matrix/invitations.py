@@ -6,7 +6,7 @@ from functools import partial
 
 from adapters.chats.matrix.api import Api, Rejected
 from adapters.chats.matrix.wire import Sync
-from adapters.chats.shared.errands import Errands
+from adapters.chats.shared.background import BackgroundCalls
 from imbridge.ports.chat import ChatError, Listener
 
 _log = logging.getLogger(__name__)
@@ -16,9 +16,9 @@ _MOST_WAITING = 100
 class Invitations:
     """A server names an invitation once, and its sender may be admitted later, so they are kept."""
 
-    def __init__(self, api: Api, errands: Errands, listener: Listener) -> None:
+    def __init__(self, api: Api, background: BackgroundCalls, listener: Listener) -> None:
         self._api = api
-        self._errands = errands
+        self._background = background
         self._listener = listener
         self._name = f"invitations:{api.user_id}"
         self._inviters: dict[str, str] = json.loads(listener.recall(self._name) or "{}")  # by room
@@ -42,7 +42,7 @@ class Invitations:
         self._keep({room: waiting[room] for room in [*others[-_MOST_WAITING:], *admitted]})
         for room in set(admitted) - self._joining:
             self._joining.add(room)
-            self._errands.start(partial(self._join, room))  # on another server, it can take long
+            self._background.start(partial(self._join, room))  # on another server, it can take long
 
     async def _join(self, room: str) -> None:
         try:

@@ -7,7 +7,7 @@ from functools import partial
 from uuid import uuid4
 
 from adapters.chats.matrix.api import Api
-from adapters.chats.shared.errands import Errands
+from adapters.chats.shared.background import BackgroundCalls
 from imbridge.ports.chat import ChatError, MessageRef, Refused, RetryAfter
 
 _log = logging.getLogger(__name__)
@@ -18,9 +18,9 @@ _MOST_TRIES = 100
 class Reactions:
     """A card works without them, so their failures never become the card's."""
 
-    def __init__(self, api: Api, errands: Errands) -> None:
+    def __init__(self, api: Api, background: BackgroundCalls) -> None:
         self._api = api
-        self._errands = errands
+        self._background = background
         self._wanted: dict[MessageRef, Sequence[str]] = {}  # of the cards being worked on
 
     async def show(self, card: MessageRef, keys: Sequence[str]) -> None:
@@ -30,7 +30,7 @@ class Reactions:
         if busy:
             return
         tried = asyncio.Event()
-        self._errands.start(partial(self._keep_trying, card, tried))
+        self._background.start(partial(self._keep_trying, card, tried))
         await tried.wait()
 
     async def _keep_trying(self, card: MessageRef, tried: asyncio.Event) -> None:

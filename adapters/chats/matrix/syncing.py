@@ -9,7 +9,7 @@ from adapters.chats.matrix.inbound import MESSAGE_TYPES, Reader
 from adapters.chats.matrix.invitations import Invitations
 from adapters.chats.matrix.rooms import STATE_TYPES, Room, Rooms
 from adapters.chats.matrix.wire import Event, Sync, Timeline
-from adapters.chats.shared.errands import Errands, best_effort
+from adapters.chats.shared.background import BackgroundCalls, best_effort
 from imbridge.ports.chat import Click, Listener, Message
 from imbridge.ports.settings import Language
 
@@ -37,13 +37,18 @@ _ENCRYPTED: dict[Language, str] = {
 
 class Syncer:
     def __init__(
-        self, api: Api, rooms: Rooms, errands: Errands, listener: Listener, language: Language
+        self,
+        api: Api,
+        rooms: Rooms,
+        background: BackgroundCalls,
+        listener: Listener,
+        language: Language,
     ) -> None:
         self._api = api
         self._rooms = rooms
         self._listener = listener
         self._language = language
-        self._invitations = Invitations(api, errands, listener)
+        self._invitations = Invitations(api, background, listener)
         self._name = f"position:{api.user_id}"
 
     async def run(self) -> NoReturn:

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from adapters.chats.shared.errands import Errands, best_effort
+from adapters.chats.shared.background import BackgroundCalls, best_effort
 from adapters.chats.shared.web import check_size
 from adapters.chats.slack import inbound, socket_mode
 from adapters.chats.slack.api import Api, SlackRefusal
@@ -53,22 +53,22 @@ class SlackChat:
     def __init__(self, settings: SlackSettings) -> None:
         self._team = (*settings.approvers, *settings.senders)
         self._api = Api(settings)
-        self._errands = Errands()
+        self._background = BackgroundCalls()
 
     async def open(self) -> str:
         self._api.open()
         bot = Identity.model_validate((await self._api.call("auth.test")).data)
         await socket_mode.new_address(self._api)  # the only test of the other token
-        self._people = People(bot, self._api, self._errands)
+        self._people = People(bot, self._api, self._background)
         return f"@{bot.user or bot.user_id}"
 
     async def close(self) -> None:
-        await self._errands.close()
+        await self._background.close()
         await self._api.close()
 
     async def listen(self, listener: Listener) -> None:
         self._people.look_up(self._team)
-        events = Events(listener, self._people, self._api, self._errands)
+        events = Events(listener, self._people, self._api, self._background)
         await socket_mode.run(self._api, events.handle, listener.alive)
 
     def render(self, body: Document | Draft | Card) -> Sequence[Part]:

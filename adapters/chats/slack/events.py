@@ -11,7 +11,7 @@ from slack_bolt.request.async_request import AsyncBoltRequest
 from slack_sdk.socket_mode.request import SocketModeRequest
 from slack_sdk.web.async_client import AsyncWebClient
 
-from adapters.chats.shared.errands import Errands, best_effort
+from adapters.chats.shared.background import BackgroundCalls, best_effort
 from adapters.chats.slack import inbound
 from adapters.chats.slack.api import SDK_LOG, Api
 from adapters.chats.slack.people import People
@@ -24,11 +24,13 @@ _ANY = re.compile("")
 
 
 class Events:
-    def __init__(self, listener: Listener, people: People, api: Api, errands: Errands) -> None:
+    def __init__(
+        self, listener: Listener, people: People, api: Api, background: BackgroundCalls
+    ) -> None:
         self._listener = listener
         self._people = people
         self._api = api
-        self._errands = errands
+        self._background = background
         self._app = _new_app()
 
     async def handle(self, envelope: SocketModeRequest) -> None:
@@ -59,7 +61,7 @@ class Events:
     async def _click(self, press: Press, envelope_id: str) -> None:
         click = inbound.click(press, envelope_id, self._people)
         if click and (notice := await self._listener.click(click)):
-            self._errands.start(partial(self._tell, press, notice))
+            self._background.start(partial(self._tell, press, notice))
 
     async def _tell(self, press: Press, notice: str) -> None:
         message = {

@@ -5,7 +5,7 @@ from functools import partial
 
 from pydantic import ValidationError
 
-from adapters.chats.shared.errands import Errands, best_effort
+from adapters.chats.shared.background import BackgroundCalls, best_effort
 from adapters.chats.slack.api import Api
 from adapters.chats.slack.wire import Identity, Profile, User
 from imbridge.ports.chat import Person
@@ -15,12 +15,12 @@ _MOST_NAMES = 5000
 
 
 class People:
-    def __init__(self, bot: Identity, api: Api, errands: Errands) -> None:
+    def __init__(self, bot: Identity, api: Api, background: BackgroundCalls) -> None:
         self.bot = bot
         self._api = api
-        self._errands = errands
+        self._background = background
         self._names = {bot.user_id: bot.user}
-        self._asking: set[str] = set()
+        self._gate: set[str] = set()
 
     def person(self, user_id: str, team: str | None = None, name: str | None = None) -> Person:
         doubt = None
@@ -33,9 +33,9 @@ class People:
 
     def look_up(self, user_ids: Iterable[str]) -> None:
         unknown = [u for u in dict.fromkeys(user_ids) if u not in self._names]
-        if wanted := [user_id for user_id in unknown if user_id not in self._asking]:
-            self._asking.update(wanted)
-            self._errands.start(partial(self._fetch, wanted))
+        if wanted := [user_id for user_id in unknown if user_id not in self._gate]:
+            self._gate.update(wanted)
+            self._background.start(partial(self._fetch, wanted))
 
     async def _fetch(self, user_ids: list[str]) -> None:
         for user_id in user_ids:
@@ -43,7 +43,7 @@ class People:
                 answer = await self._api.call("users.info", user=user_id)
                 if len(self._names) < _MOST_NAMES:
                     self._names[user_id] = _name_in(answer.get("user"))
-            self._asking.discard(user_id)
+            self._gate.discard(user_id)
 
 
 def display_name(profile: Profile | None) -> str | None:

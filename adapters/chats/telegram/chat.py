@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from telegram import InputFile, LinkPreviewOptions, ReplyParameters
 from telegram.error import BadRequest
 
-from adapters.chats.shared.errands import Errands, best_effort
+from adapters.chats.shared.background import BackgroundCalls, best_effort
 from adapters.chats.shared.web import check_size
 from adapters.chats.telegram.api import Api, Transport, chat_errors
 from adapters.chats.telegram.polling import Poller
@@ -55,8 +55,8 @@ class TelegramChat:
         root = settings.api_url or "https://api.telegram.org"
         self._transport = Transport(root, settings.token.get_secret_value().strip())
         self._api = Api(self._transport)
-        self._errands = Errands()
-        self._poller = Poller(self._api, self._errands)
+        self._background = BackgroundCalls()
+        self._poller = Poller(self._api, self._background)
         self._dates: deque[tuple[MessageRef, float]] = deque(maxlen=_REMEMBERED_DATES)
 
     async def open(self) -> str:
@@ -65,7 +65,7 @@ class TelegramChat:
             return (await self._api.get_me()).name
 
     async def close(self) -> None:
-        await self._errands.close()
+        await self._background.close()
         await self._transport.shutdown()
 
     async def listen(self, listener: Listener) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from telegram import CallbackQuery, Update
 
-from adapters.chats.shared.errands import Errands, best_effort
+from adapters.chats.shared.background import BackgroundCalls, best_effort
 from adapters.chats.telegram import inbound
 from adapters.chats.telegram.api import Api, chat_errors
 from imbridge.ports.chat import Click, Listener
@@ -20,9 +20,9 @@ _LONGEST_NOTICE = 200
 
 
 class Poller:
-    def __init__(self, api: Api, errands: Errands) -> None:
+    def __init__(self, api: Api, background: BackgroundCalls) -> None:
         self._api = api
-        self._errands = errands
+        self._background = background
         self._offset: int | None = None
 
     async def run(self, listener: Listener) -> NoReturn:
@@ -69,7 +69,7 @@ class Poller:
                 card = str(query.message.message_id) if query.message else None
                 notice = await listener.click(Click(query.id, sender, query.data, card))
         finally:
-            self._errands.start(partial(self._answer, query.id, notice))
+            self._background.start(partial(self._answer, query.id, notice))
 
     async def _answer(self, query_id: str, notice: str | None) -> None:
         """The button spins until this is sent."""

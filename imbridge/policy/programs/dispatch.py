@@ -133,7 +133,7 @@ def _is_local(call: Invocation, name: str, handler: Handler | None, *, known: bo
     if known or handler in _RUNTIMES:
         # A virtualenv's python is a link to the system's, so only its folder has to be inside.
         call.look(folder)
-        call.survey.subjects.add(call.resolve(call.argv[0]))
+        call.findings.subjects.add(call.resolve(call.argv[0]))
         if call.args[:1] in (("--version",), ("-V",), ("-v",)) and not known:
             call.note(Risk.LOCAL, reasons.runs_project_code(call.argv[0]), runs_code=True)
         return False
@@ -147,8 +147,8 @@ def _check_search_path(call: Invocation, *, is_tool: bool) -> None:
     """With a folder of the project on PATH, `ls` may be the project's own."""
     if not (path := call.own_program(call.program)):
         return
-    call.survey.subjects.add(call.resolve(path))
-    name = call.survey.places.name(path)
+    call.findings.subjects.add(call.resolve(path))
+    name = call.findings.places.name(path)
     # Only an install fills an environment, and its tools are project code already.
     if not (is_tool and is_known_to_run(name)):
         grant = shlex.quote(name)

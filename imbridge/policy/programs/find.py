@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from itertools import takewhile
 
 from imbridge.policy import reasons
-from imbridge.policy.access import everything
+from imbridge.policy.effects import everything
 from imbridge.policy.programs import wrappers
 from imbridge.policy.programs.invocation import Invocation, Unclear
 from imbridge.policy.shell.expansion import Matched
@@ -82,7 +82,7 @@ def _delete(call: Invocation, roots: list[str], terms: list[Term]) -> None:
     for root in roots:
         if _takes_all(terms):
             call.alter(root, reasons.deletes_below, recursive=True, follows=False)
-        name = call.survey.places.name(call.resolve(root))
+        name = call.findings.places.name(call.resolve(root))
         call.note(Risk.UNKNOWN, reasons.deletes_below(name), path=name, below=None)
 
 
@@ -100,7 +100,7 @@ def _run(call: Invocation, term: Term, roots: list[str], terms: list[Term]) -> N
         call.not_understood(reasons.runs_on_unseen(" ".join(inner[:1])))
         call.launch([word.replace("{}", UNRESOLVED) for word in inner])
         for root in roots:
-            if call.is_folder(root) and call.resolve(root) != call.survey.places.workspace:
+            if call.is_folder(root) and call.resolve(root) != call.findings.places.workspace:
                 call.below(call.resolve(root))
 
 
@@ -110,10 +110,10 @@ def _found(call: Invocation, roots: list[str], terms: list[Term], actions: Term)
     for root in roots:
         real = call.resolve(root)
         candidates = [(root, "")]
-        if call.survey.places.name(real).startswith("/"):
+        if call.findings.places.name(real).startswith("/"):
             call.below(real)
         else:
-            for entry in call.survey.disk.walk(real, everything):
+            for entry in call.findings.disk.walk(real, everything):
                 kind = "l" if entry.is_link else "d" if entry.is_folder else "f"
                 candidates.append((posixpath.join(root, entry.name), kind))
         found += [path for path, kind in candidates if _reaches(path, kind, terms, actions)]

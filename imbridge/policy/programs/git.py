@@ -80,13 +80,13 @@ def git(call: Invocation) -> None:
 def _refuse_forbidden(call: Invocation, name: str) -> None:
     if name.startswith("credential"):
         call.note(Risk.FORBIDDEN, reasons.touches_credentials(f"git {name}"))
-    if name == "push" and call.survey.scope.containment:
+    if name == "push" and call.findings.scope.containment:
         call.note(Risk.FORBIDDEN, reasons.CANNOT_PUSH)
 
 
 def _check_repository(call: Invocation) -> None:
     """The one that git will find must be the project's, not one that the project holds."""
-    places = call.survey.places
+    places = call.findings.places
     for folder in map(str, (Path(call.cwd), *Path(call.cwd).parents)):
         has_git = call.exists(f"{folder}/.git")
         bare = not has_git and call.exists(f"{folder}/HEAD")
@@ -145,7 +145,7 @@ def _on_files(call: Invocation, name: str, parsed: Arguments) -> None:
 
 
 def _tracked(call: Invocation, pathspecs: list[str]) -> list[str]:
-    files = call.survey.disk.tracked(call.cwd, pathspecs)
+    files = call.findings.disk.tracked(call.cwd, pathspecs)
     if files is None:
         raise Unclear(" ".join(call.args))
     return files
@@ -227,7 +227,7 @@ def _revision_or_path(call: Invocation, name: str, operand: str) -> None:
         return
     call.read(operand, any_version=name in ("blame", "annotate"))
     if revision := FILE_IN_REVISION.fullmatch(operand):
-        path, top = revision[2], call.survey.places.top
+        path, top = revision[2], call.findings.places.top
         call.read(path if path.startswith(("./", "../")) else f"{top}/{path}", any_version=True)
     if re.search(r"[*?\[]", operand) and is_secret_file(re.sub(r"[*\[\]]", "", operand)):
         raise Unclear(operand)

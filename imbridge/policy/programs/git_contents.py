@@ -77,7 +77,9 @@ class Contents:
             raise Unclear(named.trees[0])
         if parsed.has("--follow --full-diff -L") or (name == "log" and self._setting("log.follow")):
             self._pathspecs = _EVERY_FILE
-        earlier = (e for e in call.survey.effects if e.risk > Risk.EDIT and e.argv[:1] == ("git",))
+        earlier = (
+            e for e in call.findings.effects if e.risk > Risk.EDIT and e.argv[:1] == ("git",)
+        )
         changes = {effect.grant for effect in earlier}
         if changes - {"git add", "git mv"} or parsed.has("--merge-base"):
             self.guard_everything()
@@ -166,8 +168,8 @@ class Contents:
                 yield path, oid, flag in "HM"
 
     def _is_on_disk(self, path: str, oid: str) -> bool:
-        content = self._call.survey.disk.content(f"{self._top}/{path}", _LARGEST_COMPARED)
-        if content is None or f"{self._top}/{path}" in self._call.survey.subjects:
+        content = self._call.findings.disk.content(f"{self._top}/{path}", _LARGEST_COMPARED)
+        if content is None or f"{self._top}/{path}" in self._call.findings.subjects:
             return False
         digest = hashlib.sha1 if len(oid) == 40 else hashlib.sha256
         return digest(b"blob %d\0%b" % (len(content), content)).hexdigest() == oid
@@ -190,7 +192,7 @@ class Contents:
         return isinstance(text, str) and is_harmless(text)
 
     def _setting(self, key: str) -> str:
-        return self._call.survey.git_code(self._top).setting(key)
+        return self._call.findings.git_code(self._top).setting(key)
 
     def _ask(self, *arguments: str, stdin: str = "") -> str:
         answer = self._call.git(*arguments, "--", *self._pathspecs, stdin=stdin)

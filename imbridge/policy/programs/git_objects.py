@@ -93,7 +93,7 @@ def guard_other_tasks(call: Invocation, commits: Sequence[str], *, every_branch:
     for line in (call.git("for-each-ref", "--format=%(objectname) %(refname)") or "").split("\n"):
         oid, _, ref = line.partition(" ")
         # A copy has no ref of another task, though it may have the objects.
-        is_others = ref.startswith(_TASK_REFS) and not call.survey.scope.copy
+        is_others = ref.startswith(_TASK_REFS) and not call.findings.scope.copy
         (others if is_others else own).append(oid)
     wanted = [*commits, *others * every_branch]
     if wanted and _reach_further(call, wanted, own):

@@ -52,14 +52,14 @@ def compares_folders(call: Invocation, operands: list[str]) -> bool:
     may_leave = any(word.startswith("/") or ".." in word.split("/") for word in operands)
     if len(operands) == 2 and may_leave:
         return True
-    return not call.survey.disk.repository_of(call.cwd)
+    return not call.findings.disk.repository_of(call.cwd)
 
 
 def _repository(call: Invocation) -> str | None:
     """None at level `contained` too: there the agent may read it all, and may have rigged it."""
-    survey = call.survey
-    top = None if survey.scope.containment else survey.disk.repository_of(call.cwd)
-    if top is None or survey.places.name(call.cwd).startswith("/"):
+    findings = call.findings
+    top = None if findings.scope.containment else findings.disk.repository_of(call.cwd)
+    if top is None or findings.places.name(call.cwd).startswith("/"):
         return None
     if call.git("rev-parse", "--git-dir") is None:
         raise Unclear(" ".join(call.args))
@@ -68,7 +68,7 @@ def _repository(call: Invocation) -> str | None:
 
 def _leave(call: Invocation, top: str, paths: list[str]) -> bool:
     """Both as they are written and through links, so that git surely takes them as outside."""
-    written = (call.survey.disk.normalised(posixpath.join(call.cwd, path)) for path in paths)
+    written = (call.findings.disk.normalised(posixpath.join(call.cwd, path)) for path in paths)
     return any(not is_within(p, top) and not is_within(call.resolve(p), top) for p in written)
 
 
@@ -88,7 +88,7 @@ def _note_drivers(call: Invocation, top: str, name: str, parsed: Arguments) -> N
     reads_disk = name in _READ_THE_DISK or (name == "describe" and parsed.has("--dirty"))
     reads_disk |= name == "ls-files" and parsed.has("-m --modified")
     runs = {"filter": reads_disk, "diff": name != "grep" and prints_lines(name, parsed)}
-    code = call.survey.git_code(top)
+    code = call.findings.git_code(top)
     for kind, driver, command in code.drivers() if any(runs.values()) else ():
         if runs[kind] and _may_run_project_code(call, command) and code.is_used(kind, driver):
             grant = shlex.join(["git", *name.split()])

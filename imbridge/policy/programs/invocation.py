@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from imbridge.policy import reasons
-from imbridge.policy.access import Access
+from imbridge.policy.effects import EffectRecorder
 from imbridge.policy.hosts import hosts_in
 from imbridge.policy.scope import is_within
 from imbridge.ports.phrase import Phrase
@@ -38,7 +38,7 @@ class Shell(Protocol):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Invocation(Access):
+class Invocation(EffectRecorder):
     shell: Shell
     stdin: Pipe = field(default_factory=Pipe)
     stdout: Pipe = field(default_factory=Pipe)
@@ -57,12 +57,12 @@ class Invocation(Access):
             self.shell.launch(replace(self, argv=tuple(argv), stdout=Pipe()))
 
     def git(self, *arguments: str, stdin: str = "") -> str | None:
-        return self.survey.disk.git(self.cwd, *arguments, stdin=stdin)
+        return self.findings.disk.git(self.cwd, *arguments, stdin=stdin)
 
     def own_program(self, name: str) -> str | None:
         """The project's file that PATH may lead to for this name."""
-        places = self.survey.places
-        found = self.survey.search_path.candidates(name, self.cwd)
+        places = self.findings.places
+        found = self.findings.search_path.candidates(name, self.cwd)
         return next((path for path in found if is_within(path, places.top)), None)
 
     def not_understood(self, reason: Phrase) -> None:
@@ -80,12 +80,12 @@ class Invocation(Access):
     def inline_code(self, code: Sequence[str], *, trusted: bool = False) -> None:
         """`trusted`: at that level it counts as project code."""
         text = " ".join([*code, self.stdin.text or ""])
-        Access(self.survey, self.cwd, (*self.argv, text)).note(
+        EffectRecorder(self.findings, self.cwd, (*self.argv, text)).note(
             Risk.UNKNOWN, reasons.RUNS_INLINE_CODE, runs_code=True, trusted=trusted
         )
         self.screen(self.args)
         for mention in list(_HOME_PATH.finditer(text))[:_MOST_MENTIONS]:
-            home = "" if mention[0] == mention[1] else self.survey.places.home
+            home = "" if mention[0] == mention[1] else self.findings.places.home
             self.hand_over(home + mention[1], guards=False)
         for host in hosts_in(text):
             self.note(Risk.READ, reasons.ONLY_READS, host=host)

@@ -121,7 +121,7 @@ def _is_script(call: Invocation) -> bool:
 
 
 def _has_script(call: Invocation, name: str) -> bool:
-    package = call.survey.disk.content(call.resolve("package.json"), _LARGEST_PACKAGE)
+    package = call.findings.disk.content(call.resolve("package.json"), _LARGEST_PACKAGE)
     try:
         return name in json.loads(package or b"")["scripts"]
     except (ValueError, LookupError, TypeError, RecursionError):
@@ -189,7 +189,7 @@ def _run_known(
         if re.search(r"@|^\w+\.\w+/", prefix[-1]):  # `go run` fetches such a package
             call.note(Risk.RISKY, reasons.INSTALLS, runs_code=True)
     for folder in (".", *filter(call.is_folder, args if by_target else ())):  # make -C FOLDER
-        call.survey.subjects.update(call.resolve(f"{folder}/{name}") for name in _TASK_FILES)
+        call.findings.subjects.update(call.resolve(f"{folder}/{name}") for name in _TASK_FILES)
     run_project_code(call, shlex.join(prefix), args, targets)
 
 
@@ -204,7 +204,7 @@ def run_script(call: Invocation, index: int, *, grantable: bool = True) -> None:
     if isinstance(script, Matched):
         raise Unclear(script)
     call.read(script)
-    call.survey.subjects.add(call.resolve(script))
+    call.findings.subjects.add(call.resolve(script))
     if script.startswith(("/dev/", "/proc/")):
         call.inline_code([])
     name = posixpath.basename(script)
@@ -267,7 +267,7 @@ def _launch(call: Invocation, name: str, prefix: Sequence[str], inner: Sequence[
         raise Unclear(inner[0] if inner else name)
     if name == "npx" and not call.exists(f"node_modules/.bin/{inner[0]}"):
         call.note(Risk.RISKY, reasons.INSTALLS, runs_code=True)
-    effects = call.survey.effects
+    effects = call.findings.effects
     first = len(effects)
     call.launch(("python", *inner) if inner[0].endswith(".py") else inner)
     local = [index for index in range(first, len(effects)) if effects[index].risk is Risk.LOCAL]

@@ -59,8 +59,8 @@ def sed(call: Invocation) -> None:
     if suffixes and not script and parsed.operands and not call.exists(parsed.operands[0]):
         # BSD's `-i ''`. To GNU sed the script is one more file, so it is checked as both.
         script = parsed.operands[0]
-    for access, file in _sed_files(script):
-        (call.read if access in "rR" else call.write)(file)
+    for recorder, file in _sed_files(script):
+        (call.read if recorder in "rR" else call.write)(file)
     for file in parsed.operands:
         if not suffixes:
             call.read(file)

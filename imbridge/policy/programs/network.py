@@ -4,23 +4,23 @@ import posixpath
 import re
 
 from imbridge.policy import reasons
-from imbridge.policy.access import Access
+from imbridge.policy.effects import EffectRecorder
 from imbridge.policy.hosts import host_of
 from imbridge.policy.programs.invocation import Invocation, Unclear
 from imbridge.policy.programs.usage import parse
 from imbridge.ports.risk import UNRESOLVED, Risk
 
 
-def fetch(access: Access, url: str) -> None:
+def fetch(recorder: EffectRecorder, url: str) -> None:
     if local := re.match(r"file:(?://[^/]*)?(/.*)", url, re.IGNORECASE):
         from urllib.parse import unquote
 
-        access.read(unquote(local[1]))
+        recorder.read(unquote(local[1]))
     host = host_of(url)
     if local or UNRESOLVED in host:
-        access.note(Risk.UNKNOWN, reasons.contacts(url), host=UNRESOLVED)
+        recorder.note(Risk.UNKNOWN, reasons.contacts(url), host=UNRESOLVED)
     else:
-        access.note(Risk.RISKY, reasons.contacts(host), host=host)
+        recorder.note(Risk.RISKY, reasons.contacts(host), host=host)
 
 
 def curl(call: Invocation) -> None:

@@ -2,7 +2,7 @@
 
 import posixpath
 
-from imbridge.policy.access import Enters, everything
+from imbridge.policy.effects import Enters, everything
 from imbridge.policy.programs.invocation import Invocation, Unclear
 from imbridge.policy.programs.usage import Arguments, parse
 from imbridge.policy.searching import like_ripgrep, may_match, surely_matches

@@ -66,7 +66,7 @@ def plain(call: Invocation) -> None:
 
 def sudo(call: Invocation) -> None:
     call.note(Risk.RISKY, reasons.RUNS_AS_ANOTHER_USER, runs_code=True)
-    effects = call.survey.effects
+    effects = call.findings.effects
     first = len(effects)
     inner = parse("sudo", call.args).operands
     call.launch(("env", *inner) if inner and "=" in inner[0] else inner)
@@ -105,7 +105,7 @@ def run_on_files(call: Invocation, inner: Sequence[str], files: Sequence[str]) -
 def guess_inner(call: Invocation) -> None:
     """For a wrapper that is not understood: any of its first words may begin the command."""
     starts = [i for i, word in enumerate(call.args) if not word.startswith("-")][:_MOST_GUESSES]
-    effects = call.survey.effects
+    effects = call.findings.effects
     first = len(effects)
     for index in starts:
         if " " in call.args[index]:

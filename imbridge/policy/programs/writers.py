@@ -68,16 +68,16 @@ def link(call: Invocation) -> None:
         start.read(source)
         call.read(source)
         call.write(target)
-        name = call.survey.disk.resolve_folder(posixpath.join(call.cwd, target))
-        call.note(Risk.RISKY, reasons.makes_link(call.survey.places.name(name)))
-        call.survey.disk.will_make(name, link_to=source)
+        name = call.findings.disk.resolve_folder(posixpath.join(call.cwd, target))
+        call.note(Risk.RISKY, reasons.makes_link(call.findings.places.name(name)))
+        call.findings.disk.will_make(name, link_to=source)
 
 
 def copy(call: Invocation) -> None:
     parsed = parse("cp", call.args)
     for source, target in _transfers(call, parsed.operands):
         call.read(source)
-        call.survey.subjects.add(call.resolve(source))
+        call.findings.subjects.add(call.resolve(source))
         if parsed.has("-a -r -R --archive --recursive --preserve"):
             _carry(call, source, target)
         else:
@@ -93,14 +93,14 @@ def move_files(call: Invocation, parsed: Arguments) -> None:
         if call.is_vital(source, follows=False):
             call.note(Risk.FORBIDDEN, reasons.CATASTROPHIC)
         # `sed … > new && mv new old` is how a file is edited.
-        edits = call.survey.disk.will_be_made(call.resolve(source)) and not call.is_folder(source)
+        edits = call.findings.disk.will_be_made(call.resolve(source)) and not call.is_folder(source)
         keeps = parsed.has("-n --no-clobber") and not parsed.has("-f -i --force")
         if call.exists(target) and not keeps and not edits:
             call.alter(target, reasons.overwrites, recursive=False, follows=False)
         for name in _carry(call, source, target):
             call.write(f"{source}/{name}")
         call.write(source)
-        call.survey.moved.update(map(call.resolve, (source, target)))
+        call.findings.moved.update(map(call.resolve, (source, target)))
 
 
 def _transfers(call: Invocation, operands: list[str]) -> list[tuple[str, str]]:
@@ -110,17 +110,17 @@ def _transfers(call: Invocation, operands: list[str]) -> list[tuple[str, str]]:
     *sources, target = operands
     into = call.is_folder(target) or len(sources) > 1
     pairs = [(s, f"{target}/{posixpath.basename(s.rstrip('/'))}") for s in sources if into]
-    unsure = call.survey.disk.changed and len(sources) == 1 and call.is_folder(sources[0])
+    unsure = call.findings.disk.changed and len(sources) == 1 and call.is_folder(sources[0])
     return pairs + [(sources[0], target)] * (not into or unsure)
 
 
 def _carry(call: Invocation, source: str, target: str) -> list[str]:
     """Check everything that arrives at `target`, and return its names."""
-    disk = call.survey.disk
+    disk = call.findings.disk
     is_folder = call.is_folder(source)
     if points_to := disk.link_target(disk.resolve_folder(posixpath.join(call.cwd, source))):
         _relink(call, target, points_to)
-    real, places = call.resolve(source), call.survey.places
+    real, places = call.resolve(source), call.findings.places
     # The sandbox's /tmp cannot be seen from here, so this may be a folder with anything in it.
     unseen = places.is_private_tmp(real) and (is_folder or not disk.will_be_made(real))
     onto_file = call.exists(target) and not call.is_folder(target)
@@ -137,6 +137,6 @@ def _carry(call: Invocation, source: str, target: str) -> list[str]:
 
 def _relink(call: Invocation, path: str, points_to: str | None) -> None:
     """A relative link leads somewhere else from its new place."""
-    name = call.survey.disk.resolve_folder(posixpath.join(call.cwd, path))
-    call.note(Risk.UNKNOWN, reasons.makes_link(call.survey.places.name(name)))
-    call.survey.disk.will_make(name, link_to=points_to)
+    name = call.findings.disk.resolve_folder(posixpath.join(call.cwd, path))
+    call.note(Risk.UNKNOWN, reasons.makes_link(call.findings.places.name(name)))
+    call.findings.disk.will_make(name, link_to=points_to)

@@ -12,13 +12,13 @@ from imbridge.ports.process import Command, Program
 from imbridge.runner import scripts
 from imbridge.runner.contained.commands import CommandSandbox
 from imbridge.runner.contained.layout import agents_view, second_tmp
-from imbridge.runner.enclosure import Enclosure
+from imbridge.runner.launcher import LocalLauncher
 from imbridge.runner.sandbox.view import View
 from imbridge.runner.scripts import command_client
 from imbridge.runner.variables import PROXY_VARIABLES
 
 
-class AgentSandbox(Enclosure):
+class AgentSandbox(LocalLauncher):
     """Implements `Launcher`."""
 
     def __init__(self, commands: CommandSandbox, *parts: Any, **options: Any) -> None:
@@ -40,11 +40,13 @@ class AgentSandbox(Enclosure):
             return False
         return not any(Path(real).is_relative_to(p.resolve()) for p in self._project.sandbox_write)
 
-    async def _enclose(self, program: Program, command: Command) -> tuple[list[str], Command]:
+    async def _sandbox_command(
+        self, program: Program, command: Command
+    ) -> tuple[list[str], Command]:
         self._commands.bar(program.model_urls)
         await self._commands.start()
         await asyncio.to_thread(self._write_files)
-        options, command = await super()._enclose(program, command)
+        options, command = await super()._sandbox_command(program, command)
         bash = shutil.which("bash", path=command.env["PATH"]) or "/bin/bash"
         own = (
             *("--ro-bind", str(self._commands.socket.parent), command_client.SERVER),

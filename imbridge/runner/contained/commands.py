@@ -11,9 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from imbridge.background import Background, in_thread
+from imbridge.common.paths import socket_address
 from imbridge.config.model import Limits
-from imbridge.paths import socket_address
 from imbridge.policy.scope import TMP
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Command, Process, Program
@@ -22,11 +21,12 @@ from imbridge.runner.contained.layout import commands_view
 from imbridge.runner.contained.limits import for_watchdog, why_ended
 from imbridge.runner.contained.mounts import ContainedMounts
 from imbridge.runner.contained.tool_settings import ToolSettings, write_tool_settings
-from imbridge.runner.enclosure import Enclosure
+from imbridge.runner.launcher import LocalLauncher
 from imbridge.runner.process import ProcessTree
 from imbridge.runner.scripts import PYTHON, script
 from imbridge.runner.scripts.command_client import AGENTS_TMP, request
-from imbridge.runner.workspace.survey import owner_git
+from imbridge.runner.workspace.scan import owner_git
+from imbridge.util.background import Background, in_thread
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ _ANSWER_SECONDS = 30
 _OWNERS_FILES = ("GIT_CONFIG_GLOBAL", "SSH_AUTH_SOCK")
 
 
-class CommandSandbox(Enclosure):
+class CommandSandbox(LocalLauncher):
     """Implements `Launcher`. It starts on first use, and lasts until `close`."""
 
     _mounts: ContainedMounts

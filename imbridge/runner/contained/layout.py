@@ -15,7 +15,7 @@ from imbridge.runner.repository import Repository, is_bare
 from imbridge.runner.sandbox.guards import Guards
 from imbridge.runner.sandbox.layout import Layout, guard_copy, named_paths, own_programs
 from imbridge.runner.sandbox.mounts import Arrangement, StandIn
-from imbridge.runner.sandbox.view import Access, View
+from imbridge.runner.sandbox.view import View, Visibility
 from imbridge.runner.scripts.command_client import AGENTS_TMP
 from imbridge.runner.workspace.files import clear_way
 
@@ -38,10 +38,13 @@ def commands_view(
         folder.chmod(0o700)  # whatever an earlier command has made of it
     view = _base(layout, guards, mounts, caches)
     view.scratch(AGENTS_TMP, second_tmp(mounts))
-    view.grant((proxy, *own), Access.READ, inside_bridge=True)
+    view.grant((proxy, *own), Visibility.READ, inside_bridge=True)
     view.need(narrow(tools.named, layout.account))
     for path, source in tools.files.items():
-        if view.access(path) in (Access.UNLISTED, Access.SECRET):  # else it is handed in whole
+        if view.access(path) in (
+            Visibility.UNLISTED,
+            Visibility.SECRET,
+        ):  # else it is handed in whole
             view.substitute(path, source)
     view.keep_original(own_programs(Program((scripts.PYTHON,)), layout.environ, mounts))
     for cache in caches:
@@ -60,9 +63,9 @@ def agents_view(
 ) -> View:
     """It runs nothing that a command could have written. `client` takes the place of bash."""
     view, folders = _base(layout, guards, mounts, ()), layout.folders
-    view.cover([Path(AGENTS_TMP)], Access.PRIVATE)
-    view.grant((folders.state, *program.writable), Access.WRITE, inside_bridge=True)
-    view.grant((folders.settings, *program.readable), Access.READ, inside_bridge=True)
+    view.cover([Path(AGENTS_TMP)], Visibility.PRIVATE)
+    view.grant((folders.state, *program.writable), Visibility.WRITE, inside_bridge=True)
+    view.grant((folders.settings, *program.readable), Visibility.READ, inside_bridge=True)
     view.guard(program.read_only)
 
     words = (word for word in (*program.argv, *env.values()) if word.startswith("/"))
@@ -94,16 +97,18 @@ def _installed(word: str, account: Path) -> Iterator[Path]:
 
 def _base(layout: Layout, guards: Guards, mounts: Arrangement, caches: Sequence[StandIn]) -> View:
     assert mounts.copy and mounts.tmp  # noqa: PT018
-    view, top = View(mounts.copy, Access.UNLISTED), Path(mounts.copy.copy)
+    view, top = View(mounts.copy, Visibility.UNLISTED), Path(mounts.copy.copy)
     repository = Repository.at(Path(mounts.copy.original))
     view.need(SYSTEM)
-    view.cover([layout.account, *([repository.common_dir] if repository else [])], Access.UNLISTED)
+    view.cover(
+        [layout.account, *([repository.common_dir] if repository else [])], Visibility.UNLISTED
+    )
     layout.hide(view)
     for store in (path for path in map(Path, SYSTEM_STORES) if os.access(path, os.R_OK)):
         if store.is_file():
             view.substitute(store, os.devnull)
         else:
-            view.cover([store], Access.SECRET)
+            view.cover([store], Visibility.SECRET)
     view.scratch(TMP, mounts.tmp)
     layout.grant_writing(view, top)
     for stand_in in (*caches, *mounts.stand_ins):
@@ -113,7 +118,7 @@ def _base(layout: Layout, guards: Guards, mounts: Arrangement, caches: Sequence[
     shown = [path for path in mounts.visible if path not in stand_ins]
     view.keep_original(p for p in shown if any(p.is_relative_to(cache.path) for cache in caches))
     view.need((*shown, scripts.FOLDER))
-    view.grant(layout.handed_in(layout.environ), Access.READ)
+    view.grant(layout.handed_in(layout.environ), Visibility.READ)
     remotes = [*filter(is_bare, repository.local_remotes() if repository else ())]
     view.need(remotes)
     view.guard(remotes)

@@ -12,7 +12,7 @@ from imbridge.runner.contained.agents import AgentSandbox
 from imbridge.runner.contained.calls import AgentCalls
 from imbridge.runner.contained.commands import CommandSandbox
 from imbridge.runner.contained.mounts import ContainedMounts
-from imbridge.runner.enclosure import Enclosure
+from imbridge.runner.launcher import LocalLauncher
 from imbridge.runner.sandbox.hosts import Admit
 from imbridge.runner.task_sandbox import TaskSandbox
 from imbridge.runner.workspace.consent import NO_CONSENT, Consent
@@ -62,7 +62,7 @@ class ContainedSandbox(TaskSandbox):
         assert isinstance(commands, CommandSandbox)
         return commands
 
-    def _enclosure_for(self, agent: str) -> tuple[Callable[..., Enclosure], Admit | None]:
+    def _launcher_for(self, agent: str) -> tuple[Callable[..., LocalLauncher], Admit | None]:
         if agent == "shell":
             return partial(CommandSandbox, self._config.limits, self.on_limit), self.admit_host
         return partial(AgentSandbox, self._commands), self._calls.admit_host

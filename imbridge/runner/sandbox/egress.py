@@ -16,7 +16,7 @@ from pathlib import Path
 
 import h11
 
-from imbridge.paths import socket_address
+from imbridge.common.paths import socket_address
 from imbridge.ports.process import Command
 from imbridge.runner.sandbox.hosts import Destination, Hosts
 from imbridge.runner.sandbox.proxying import Rejected, Route, serve_proxy, splice

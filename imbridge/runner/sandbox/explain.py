@@ -19,11 +19,11 @@ from imbridge.runner.sandbox.hosts import Destination, is_local
 from imbridge.runner.sandbox.layout import Layout, named_paths
 from imbridge.runner.sandbox.logins import LOGINS
 from imbridge.runner.sandbox.mounts import Arrangement
-from imbridge.runner.sandbox.view import Access, View
+from imbridge.runner.sandbox.view import View, Visibility
 
 _MOST_CHARACTERS = 16_000
 _MOST_PATHS = 200
-_READ_ONLY = (Access.READ, Access.UNLISTED, Access.SECRET)
+_READ_ONLY = (Visibility.READ, Visibility.UNLISTED, Visibility.SECRET)
 
 
 def _any_of(*wordings: str) -> re.Pattern[str]:
@@ -91,13 +91,13 @@ class Explainer:
                     "but not removed or renamed.",
                     path=path.name,
                 )
-            elif access is Access.GUARDED:
+            elif access is Visibility.GUARDED:
                 yield phrase(
                     "The sandbox keeps `{path}` read-only, because your own tools would later "
                     "run what is in it. No setting changes that.",
                     path=path,
                 )
-            elif access is Access.BRIDGE:
+            elif access is Visibility.BRIDGE:
                 yield _bridges_own(path)
             elif access in _READ_ONLY and "busy" not in lines.lower():
                 there = next(p for p in (path, *path.parents) if os.path.exists(p))  # noqa: PTH110
@@ -167,7 +167,7 @@ def _is_program(path: Path, lines: str) -> bool:
 
 def _hidden(view: View, path: Path) -> Iterator[Phrase]:
     if view.hides(path):
-        if view.access(path) is Access.BRIDGE:
+        if view.access(path) is Visibility.BRIDGE:
             yield _bridges_own(path)
         else:
             yield phrase(

@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from imbridge.common.paths import CREDENTIAL_STORES, Home, moved_credential_stores
 from imbridge.config.model import Project
-from imbridge.paths import CREDENTIAL_STORES, Home, moved_credential_stores
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.process import Program
@@ -23,7 +23,7 @@ from imbridge.runner.sandbox.guards import (
     git_directories,
 )
 from imbridge.runner.sandbox.mounts import Arrangement
-from imbridge.runner.sandbox.view import Access, View
+from imbridge.runner.sandbox.view import View, Visibility
 
 # A read-only socket still takes connections, so the folders that hold sockets are replaced.
 _PRIVATE = tuple(map(Path, ("/tmp", "/var/tmp", "/run", "/var/run")))
@@ -38,7 +38,7 @@ _ACCOUNT_SOCKETS = (
     *(".docker/run", ".docker/desktop", ".local/share/containers/podman/machine"),
 )
 _SOCKET_VARIABLES = ("SSH_AUTH_SOCK", "XDG_RUNTIME_DIR", "XAUTHORITY", "DOCKER_HOST")
-_MAY_BE_MADE = (Access.READ, Access.PRIVATE, Access.UNLISTED)
+_MAY_BE_MADE = (Visibility.READ, Visibility.PRIVATE, Visibility.UNLISTED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,21 +60,21 @@ class Layout:
     ) -> View:
         """Built anew for each program, because files come and go. Its `argv[0]` is absolute."""
         view, folders, project = View(mounts.copy), self.folders, self.project
-        view.cover(_PRIVATE, Access.PRIVATE)
+        view.cover(_PRIVATE, Visibility.PRIVATE)
         self.hide(view)
 
         top = Path(mounts.copy.copy) if mounts.copy else folders.workspace
         self.grant_writing(view, top)
-        view.grant((folders.state, *program.writable), Access.WRITE, inside_bridge=True)
+        view.grant((folders.state, *program.writable), Visibility.WRITE, inside_bridge=True)
         repository = Repository.around(project.path)
         remotes = repository.local_remotes() if repository else []
-        pushable = [r for r in remotes if is_bare(r) and view.access(r) is not Access.SECRET]
-        view.grant(pushable, Access.WRITE)
+        pushable = [r for r in remotes if is_bare(r) and view.access(r) is not Visibility.SECRET]
+        view.grant(pushable, Visibility.WRITE)
         self._stand_in(view, mounts)
 
         own = (folders.settings, *filter(None, [self.extra_path]))
-        view.grant((*own, *program.readable), Access.READ, inside_bridge=True)
-        view.grant(self.handed_in(env), Access.READ)
+        view.grant((*own, *program.readable), Visibility.READ, inside_bridge=True)
+        view.grant(self.handed_in(env), Visibility.READ)
         view.need((self.account, project.path, *remotes, *_SYSTEM_NEEDS))
         if repository:
             view.need((repository.root, repository.common_dir, *repository.borrowed_objects()))
@@ -91,12 +91,12 @@ class Layout:
         return view
 
     def hide(self, view: View) -> None:
-        view.cover(self._secrets(), Access.SECRET)
-        view.cover((*self.home.own_files, *self.hidden), Access.BRIDGE)
+        view.cover(self._secrets(), Visibility.SECRET)
+        view.cover((*self.home.own_files, *self.hidden), Visibility.BRIDGE)
 
     def grant_writing(self, view: View, top: Path) -> None:
-        view.grant([top], Access.WRITE, inside_bridge=True)
-        if view.access(self.folders.workspace) is not Access.WRITE:
+        view.grant([top], Visibility.WRITE, inside_bridge=True)
+        if view.access(self.folders.workspace) is not Visibility.WRITE:
             raise Problem(
                 phrase(
                     "The folder `{path}` is missing, or is where imbridge keeps its own files.",
@@ -107,7 +107,7 @@ class Layout:
             if not cache.suffix and view.access(cache) in _MAY_BE_MADE:
                 with suppress(OSError):  # a tool cannot make its cache in a read-only folder
                     cache.mkdir(parents=True)
-        view.grant(self.project.sandbox_write, Access.WRITE)
+        view.grant(self.project.sandbox_write, Visibility.WRITE)
 
     def _stand_in(self, view: View, mounts: Arrangement) -> None:
         for stand_in in mounts.stand_ins:
@@ -137,13 +137,13 @@ class Layout:
             tops.add(repository.common_dir)
             programs = GitPrograms.of(repository, self.account, self.environ)
             for folder in programs.hook_folders:
-                if view.access(folder.parent) is Access.WRITE:
+                if view.access(folder.parent) is Visibility.WRITE:
                     guards.reserve(folder)
             view.guard((*programs.hook_folders, *programs.files))
             if repository.git_dir != (pointer := repository.root / ".git") and pointer.is_file():
                 view.guard([pointer])
         for top in tops:
-            if view.access(top) is Access.WRITE:
+            if view.access(top) is Visibility.WRITE:
                 git_dirs = list(git_directories(top))
                 for git_dir in git_dirs:
                     if (git_dir / "objects").is_dir():
@@ -161,12 +161,12 @@ class Layout:
         settings = [root / name for root in roots for name in SETTINGS_FOLDERS]
         folders = [path for path in program.read_only if not path.suffix]
         for folder in (*settings, *folders):
-            if view.access(folder.parent) is Access.WRITE and not folder.parent.is_symlink():
+            if view.access(folder.parent) is Visibility.WRITE and not folder.parent.is_symlink():
                 guards.reserve(folder)
         in_project = [self.project.path / name for name in (*SETTINGS_FOLDERS, *OTHER_SETTINGS)]
-        if view.access(self.project.path) is Access.WRITE and not copied:
+        if view.access(self.project.path) is Visibility.WRITE and not copied:
             guards.watch(self.project.path.resolve() / path.name for path in in_project)
-        in_account = [p for p in settings if view.access(p.parent) is Access.WRITE]
+        in_account = [p for p in settings if view.access(p.parent) is Visibility.WRITE]
         view.guard((*in_project, *in_account, *folders))
 
 
@@ -206,7 +206,7 @@ def _tools(program: Program, env: Mapping[str, str], view: View) -> Iterator[Pat
     yield scripts.FOLDER
     yield from _installation(Path(program.argv[0]))
     for folder in named_paths(env, ("PATH",)):
-        if view.access(folder) is Access.PRIVATE and os.path.isdir(folder):  # noqa: PTH112
+        if view.access(folder) is Visibility.PRIVATE and os.path.isdir(folder):  # noqa: PTH112
             yield folder
             for entry in folder.iterdir():
                 yield from _installation(entry) if entry.is_symlink() else ()

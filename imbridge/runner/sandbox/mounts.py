@@ -9,9 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from imbridge.background import in_thread
+from imbridge.common.paths import Home
 from imbridge.config.model import Project
-from imbridge.paths import Home
 from imbridge.policy.scope import CopyMount, is_within
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.environments import environment_stamp, outside_environments, to_activate
@@ -20,6 +19,7 @@ from imbridge.runner.sandbox.caches import Cache, caches
 from imbridge.runner.sandbox.overlays import Overlay, Overlays
 from imbridge.runner.sandbox.registries import public_npmrc
 from imbridge.runner.workspace.files import delete, is_direct, make_folder
+from imbridge.util.background import in_thread
 
 _FEW_ENTRIES = 200  # a workspace package's `node_modules` is a few links, and each mount costs time
 _PNPM_STORE = re.compile(r"""^\s*"?storeDir"?: ["']?(/.*?)/v\d+["',]*$""", re.MULTILINE)
@@ -52,7 +52,7 @@ class Arrangement:
 
 
 class Mounts:
-    """Shared by all of a task's enclosures. Change it only while none of their programs runs."""
+    """Shared by all of a task's launchers. Change it only while none of their programs runs."""
 
     def __init__(
         self,

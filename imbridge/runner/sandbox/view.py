@@ -14,7 +14,7 @@ _MOST_NEIGHBOURS = 200  # each takes a mount, and bubblewrap slows with the squa
 _EMPTY_NOT_UNREADABLE = (".npmrc",)
 
 
-class Access(Enum):
+class Visibility(Enum):
     READ = auto()
     WRITE = auto()
     GUARDED = auto()  # read-only inside something writable
@@ -25,32 +25,34 @@ class Access(Enum):
     BRIDGE = auto()  # hidden, whatever the settings say
 
 
-_HIDDEN = (Access.UNLISTED, Access.SECRET, Access.BRIDGE)
-_COVERED = (Access.PRIVATE, *_HIDDEN)
+_HIDDEN = (Visibility.UNLISTED, Visibility.SECRET, Visibility.BRIDGE)
+_COVERED = (Visibility.PRIVATE, *_HIDDEN)
 
 
 class View:
     """Rules about real paths, of which the deepest over a path decides."""
 
-    def __init__(self, copy: CopyMount | None = None, otherwise: Access = Access.READ) -> None:
+    def __init__(
+        self, copy: CopyMount | None = None, otherwise: Visibility = Visibility.READ
+    ) -> None:
         self._copy = copy
         self._sources: dict[str, str] = {}  # what is shown in place of a path
-        self._rules: dict[str, Access] = {"/": otherwise}
+        self._rules: dict[str, Visibility] = {"/": otherwise}
         self._links: dict[str, str] = {}
         self._scratch: dict[str, Path] = {}
 
-    def access(self, path: Path | str) -> Access:
+    def access(self, path: Path | str) -> Visibility:
         return self._rules[self._ruling(os.path.realpath(path))]
 
     def hides(self, path: Path) -> bool:
         """Whether it exists, and nothing of it is shown."""
         real = os.path.realpath(path)
-        if self._rules.get(real) is Access.PRIVATE or self.access(real) not in _COVERED:
+        if self._rules.get(real) is Visibility.PRIVATE or self.access(real) not in _COVERED:
             return False
         shown = (rule for rule, access in self._rules.items() if access not in _COVERED)
         return os.path.exists(real) and not any(real in _ancestors(rule) for rule in shown)  # noqa: PTH110
 
-    def cover(self, paths: Iterable[Path], access: Access) -> None:
+    def cover(self, paths: Iterable[Path], access: Visibility) -> None:
         for path in paths:
             real = os.path.realpath(path)
             # Path.exists raises if it may not look.
@@ -58,8 +60,13 @@ class View:
                 self._rules[real] = access
 
     def stand_in(self, path: Path, source: Path) -> None:
-        if self.access(path) in (Access.READ, Access.PRIVATE, Access.UNLISTED, Access.STAND_IN):
-            self._rules[str(path)], self._sources[str(path)] = Access.STAND_IN, str(source)
+        if self.access(path) in (
+            Visibility.READ,
+            Visibility.PRIVATE,
+            Visibility.UNLISTED,
+            Visibility.STAND_IN,
+        ):
+            self._rules[str(path)], self._sources[str(path)] = Visibility.STAND_IN, str(source)
 
     def scratch(self, path: str, source: Path) -> None:
         """A writable folder in place of an unlisted one, such as /tmp."""
@@ -69,35 +76,37 @@ class View:
         """Show another file there, read-only."""
         real, links = _follow(str(path))
         self._links |= links
-        self._rules[real], self._sources[real] = Access.READ, str(source)
+        self._rules[real], self._sources[real] = Visibility.READ, str(source)
 
     def shown_below(self, folder: Path) -> list[str]:
         return [path for path in self._mounts() if str(folder) in _ancestors(path)]
 
     def disguise(self, file: Path, source: Path) -> None:
         """Show another file in the place of one that is hidden."""
-        if self.access(file) is Access.SECRET:
+        if self.access(file) is Visibility.SECRET:
             self._sources[os.path.realpath(file)] = str(source)
 
     def keep_original(self, paths: Iterable[Path]) -> None:
         """Show the owner's own, read-only, where the task could otherwise write its version."""
         for real, _ in self._trusted(paths):
-            if self.access(real) is Access.STAND_IN or (
+            if self.access(real) is Visibility.STAND_IN or (
                 self._is_replaced(real) and self._copy and real != self._copy.original
             ):
-                self._rules[real] = Access.READ
+                self._rules[real] = Visibility.READ
 
-    def grant(self, paths: Iterable[Path], access: Access, *, inside_bridge: bool = False) -> None:
+    def grant(
+        self, paths: Iterable[Path], access: Visibility, *, inside_bridge: bool = False
+    ) -> None:
         """Hand in paths, hidden ones too. Reading never takes away the right to write."""
         for real, links in self._trusted(paths):
             ruling = self._ruling(real)
             now = self._rules[ruling]
-            if now is Access.BRIDGE and (ruling == real or not inside_bridge):
+            if now is Visibility.BRIDGE and (ruling == real or not inside_bridge):
                 continue
             self._links |= links
             if self._is_replaced(real):
                 continue
-            if now not in (access, Access.WRITE) or (self._copy and real in self._copy.kept):
+            if now not in (access, Visibility.WRITE) or (self._copy and real in self._copy.kept):
                 self._rules[real] = access
 
     def need(self, paths: Iterable[Path]) -> None:
@@ -105,16 +114,16 @@ class View:
         for real, links in self._trusted(paths):
             self._links |= links
             now = self._rules[self._ruling(real)]
-            unseen = real not in self._rules and now in (Access.PRIVATE, Access.UNLISTED)
+            unseen = real not in self._rules and now in (Visibility.PRIVATE, Visibility.UNLISTED)
             if unseen and not self._is_replaced(real):
-                self._rules[real] = Access.READ
+                self._rules[real] = Visibility.READ
 
     def guard(self, paths: Iterable[Path]) -> None:
         for path in paths:
             real = os.path.realpath(path)
-            writable = os.path.exists(path) and self.access(real) is Access.WRITE  # noqa: PTH110
+            writable = os.path.exists(path) and self.access(real) is Visibility.WRITE  # noqa: PTH110
             if writable and not self._is_replaced(real):
-                self._rules[real] = Access.GUARDED
+                self._rules[real] = Visibility.GUARDED
 
     def options(self) -> list[str]:
         mounts = self._mounts()
@@ -133,10 +142,10 @@ class View:
         options, sealed = self._foundation([*places, *links])
         for place, path in sorted(places.items()):
             access, source = mounts[path], self._sources.get(path, path)
-            if access in (Access.WRITE, Access.STAND_IN):
+            if access in (Visibility.WRITE, Visibility.STAND_IN):
                 options += ("--dev-bind" if path.startswith("/dev/") else "--bind", source, place)
             elif access not in _COVERED or source != path:
-                kind = "--ro-bind-try" if access is Access.READ else "--ro-bind"
+                kind = "--ro-bind-try" if access is Visibility.READ else "--ro-bind"
                 options += (kind, source, place)
             elif os.path.isdir(path):  # noqa: PTH112
                 options += ("--tmpfs", path)
@@ -150,7 +159,7 @@ class View:
 
     def _foundation(self, shown: list[str]) -> tuple[list[str], list[str]]:
         """The options that come first, and those that come last."""
-        if self._rules["/"] is Access.READ:
+        if self._rules["/"] is Visibility.READ:
             return [*WHOLE_ROOT, *ISOLATION], []
         options, sealed = [*ISOLATION], ["--remount-ro", "/"]
         for folder, source in self._scratch.items():
@@ -165,37 +174,37 @@ class View:
                     sealed += ("--remount-ro", top)
         return options, sealed
 
-    def _rebuild_folders(self, mounts: dict[str, Access], links: dict[str, str]) -> None:
+    def _rebuild_folders(self, mounts: dict[str, Visibility], links: dict[str, str]) -> None:
         """Rebuild a hidden file's folder, because a mount on a file falls off when it is saved."""
         folders = {
             Path(path).parent
             for path, access in self._rules.items()
-            if access in _HIDDEN and self._above(path) is Access.READ and os.path.isfile(path)  # noqa: PTH113
+            if access in _HIDDEN and self._above(path) is Visibility.READ and os.path.isfile(path)  # noqa: PTH113
         }
         for folder in folders:
             if not (folder.name and os.access(folder, os.R_OK)):
                 continue
             if len(entries := list(folder.iterdir())) <= _MOST_NEIGHBOURS:
-                mounts[str(folder)] = Access.SECRET
+                mounts[str(folder)] = Visibility.SECRET
                 for entry in entries:
                     if os.path.islink(entry):  # noqa: PTH114
                         links[str(entry)] = str(entry.readlink())
                     elif os.path.exists(entry):  # noqa: PTH110
-                        mounts.setdefault(str(entry), Access.READ)
+                        mounts.setdefault(str(entry), Visibility.READ)
 
-    def _mounts(self) -> dict[str, Access]:
-        mounts: dict[str, Access] = {}
+    def _mounts(self) -> dict[str, Visibility]:
+        mounts: dict[str, Visibility] = {}
         for path, access in self._rules.items():
             above = self._above(path)
             if path == "/" or (access in _HIDDEN and above in _COVERED):
                 continue
             mounts[path] = access
-            if above is Access.WRITE:
+            if above is Visibility.WRITE:
                 # A mount point cannot be renamed, so nothing can be swapped in on the way here.
                 for folder in _ancestors(path):
                     if folder in self._rules or self._is_replaced(folder):
                         break
-                    mounts[folder] = Access.WRITE
+                    mounts[folder] = Visibility.WRITE
         return mounts
 
     def _trusted(self, paths: Iterable[Path]) -> Iterator[tuple[str, dict[str, str]]]:
@@ -203,7 +212,9 @@ class View:
         for path in paths:
             if os.path.exists(path):  # noqa: PTH110
                 real, links = _follow(str(path))
-                if not any(self._above(link) in (Access.WRITE, Access.GUARDED) for link in links):
+                if not any(
+                    self._above(link) in (Visibility.WRITE, Visibility.GUARDED) for link in links
+                ):
                     yield real, links
 
     def _is_replaced(self, real: str) -> bool:
@@ -214,7 +225,7 @@ class View:
     def _ruling(self, real: str) -> str:
         return next(path for path in (real, *_ancestors(real)) if path in self._rules)
 
-    def _above(self, real: str) -> Access:
+    def _above(self, real: str) -> Visibility:
         return self._rules[self._ruling(real.rpartition("/")[0] or "/")]
 
 

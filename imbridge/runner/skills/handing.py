@@ -4,13 +4,13 @@ import re
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from imbridge.background import in_thread
 from imbridge.config.model import Config, Project
 from imbridge.ports.agent import Folders, Launch, Subagent
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.scoping import attachments_of
 from imbridge.runner.skills.catalog import Catalog, Item
 from imbridge.runner.workspace.files import delete
+from imbridge.util.background import in_thread
 
 _ARGUMENTS = re.compile(r"\$ARGUMENTS\b(?!\[)|\{\{args\}\}")
 _OFFER = """\

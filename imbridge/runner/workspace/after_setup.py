@@ -14,7 +14,7 @@ async def set_aside(copy: Copy) -> None:
     made: list[str] = []
     restored: list[str] = []
     for prefix in reversed(copy.present()):
-        part, told = copy.record.parts[prefix], len(copy.notes)
+        part, told = copy.manifest.parts[prefix], len(copy.notes)
         git, _ = await copy.permitted(prefix)
         del copy.notes[told:]
         await clear_locks(git.root, locks_in(git.root), abandoned=True)

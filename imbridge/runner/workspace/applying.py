@@ -22,8 +22,8 @@ from imbridge.runner.workspace.changes import (
 )
 from imbridge.runner.workspace.files import is_direct, stamps
 from imbridge.runner.workspace.git import OwnerGit, listed, shown
-from imbridge.runner.workspace.record import Notes, Record
-from imbridge.runner.workspace.survey import owner_git, refuse_unfinished
+from imbridge.runner.workspace.manifest import Manifest, TableFile
+from imbridge.runner.workspace.scan import owner_git, refuse_unfinished
 
 Applied = dict[str, Literal["added", "changed", "deleted"]]
 
@@ -37,13 +37,13 @@ class _Plan:
 
 async def apply_task(task_folder: Path) -> Applied:
     """What it did to each file: nothing if the owner has the changes already."""
-    record = Record.load(task_folder)
-    if not record or not record.delivered:
+    manifest = Manifest.load(task_folder)
+    if not manifest or not manifest.delivered:
         raise Problem(phrase("This task has not delivered any changes."))
-    project, notes = Path(record.project), Notes(task_folder / "applied.json")
+    project, notes = Path(manifest.project), TableFile(task_folder / "applied.json")
     applied, plans = notes.load(), dict[str, _Plan]()
     with TemporaryDirectory(dir=task_folder) as scratch:
-        for prefix, part in record.parts.items():
+        for prefix, part in manifest.parts.items():
             if part.base and part.tip:
                 key = f"{part.base} {prefix}"  # after a sync, the changes have another base
                 git = owner_git(project / prefix).with_env(GIT_INDEX_FILE=f"{scratch}/index")

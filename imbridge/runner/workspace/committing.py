@@ -13,8 +13,8 @@ from imbridge.runner.workspace.generated import find_generated
 from imbridge.runner.workspace.git import CopyGit, commit_id, listed, terminated
 from imbridge.runner.workspace.hooks import commit_staged
 from imbridge.runner.workspace.locks import clear_locks, locks_in
+from imbridge.runner.workspace.manifest import RepositoryState
 from imbridge.runner.workspace.own_work import not_the_tasks
-from imbridge.runner.workspace.record import Part
 from imbridge.runner.workspace.settings import Settings
 
 _NEW = ("--ignore-missing", "HEAD", "--stdin", "--not", "--remotes", "--")
@@ -22,7 +22,7 @@ _NEW = ("--ignore-missing", "HEAD", "--stdin", "--not", "--remotes", "--")
 
 async def commit_work(copy: Copy, prefix: str, summary: str, changes: Changes | None) -> Changes:
     """`changes` is from a glance, or None to read them anew. Returns the state afterwards."""
-    git, part = copy.git(prefix), copy.record.parts[prefix]
+    git, part = copy.git(prefix), copy.manifest.parts[prefix]
     if changes is not None:
         await withhold_generated(git, part, changes)
     if changes is None or changes or git.has_file("MERGE_HEAD"):
@@ -41,7 +41,7 @@ async def commit_work(copy: Copy, prefix: str, summary: str, changes: Changes | 
     return changes
 
 
-async def withhold_generated(git: CopyGit, part: Part, changes: Changes) -> None:
+async def withhold_generated(git: CopyGit, part: RepositoryState, changes: Changes) -> None:
     await changes.withhold_generated(git, git.root, part.source, "MERGE_HEAD")
 
 
@@ -56,7 +56,7 @@ async def unresolved(git: CopyGit, changes: Changes) -> list[str]:
 
 
 async def _commit(copy: Copy, prefix: str, summary: str, glanced: Changes | None) -> Changes:
-    part = copy.record.parts[prefix]
+    part = copy.manifest.parts[prefix]
     if any(map(copy.git(prefix).has_file, ("rebase-merge", "rebase-apply"))):
         raise Problem(phrase("A rebase is unfinished."))
     git, settings = await copy.permitted(prefix)
@@ -107,7 +107,7 @@ async def _to_be_encrypted(git: CopyGit, paths: list[str]) -> list[str]:
 
 
 async def _wrongly_committed(copy: Copy, prefix: str) -> list[str]:
-    git, part = copy.git(prefix), copy.record.parts[prefix]
+    git, part = copy.git(prefix), copy.manifest.parts[prefix]
     log = ("log", "-z", "--format=", "--name-only", "--no-renames", "--no-show-signature", "-c")
     added = await git.fields(*log, "--diff-filter=A", *_NEW, stdin=_known(part))
     unwanted = {*(await find_generated(git, git.root, added, [part.source])).values()}
@@ -124,5 +124,5 @@ async def _wrongly_committed(copy: Copy, prefix: str) -> list[str]:
     return sorted(unwanted)
 
 
-def _known(part: Part) -> bytes:
+def _known(part: RepositoryState) -> bytes:
     return not_the_tasks(part) + f"^{part.head}\n".encode()

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 
-from imbridge.background import in_thread
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher
 from imbridge.runner.workspace.changes import STATUS, Changes
@@ -23,10 +22,11 @@ from imbridge.runner.workspace.files import (
     write_inside,
 )
 from imbridge.runner.workspace.git import CopyGit, OwnerGit, listed
+from imbridge.runner.workspace.manifest import Manifest, TableFile
 from imbridge.runner.workspace.objects import ObjectStore
-from imbridge.runner.workspace.record import Notes, Record
+from imbridge.runner.workspace.scan import Scan, Scanner, owner_git
 from imbridge.runner.workspace.settings import Setting, Settings, config_file, split_settings
-from imbridge.runner.workspace.survey import Survey, Surveyor, owner_git
+from imbridge.util.background import in_thread
 
 _LARGEST_CONFIG = 2**22
 
@@ -37,26 +37,26 @@ class Copy:
     root: Path
     start: str  # the project's folder in it, where programs start
     mounted: bool
-    record: Record
+    manifest: Manifest
     launcher: Launcher
     consent: Consent
     notes: list[Phrase] = field(default_factory=list)  # for the chat
 
     @property
     def project(self) -> Path:
-        return Path(self.record.project)
+        return Path(self.manifest.project)
 
     @property
     def branch(self) -> str:
         return f"imbridge/{self.task_folder.name}"
 
     @property
-    def carried(self) -> Notes:
-        return Notes(self.task_folder / "carried.json")
+    def carried(self) -> TableFile:
+        return TableFile(self.task_folder / "carried.json")
 
     def present(self) -> list[str]:
         """The prefixes of its repositories, without those that the agent has deleted."""
-        return [p for p in self.record.parts if not p or (self.root / p / ".git").exists()]
+        return [p for p in self.manifest.parts if not p or (self.root / p / ".git").exists()]
 
     def git(self, prefix: str) -> CopyGit:
         """With filters on, so only for commands that read no file, or after `permitted`."""
@@ -64,7 +64,7 @@ class Copy:
         return CopyGit(self.launcher, self.root / prefix, path=self._owners_path())
 
     def unfiltered(self, prefix: str) -> CopyGit:
-        return self._without_filters(prefix, self.record.parts[prefix].filters)
+        return self._without_filters(prefix, self.manifest.parts[prefix].filters)
 
     async def permitted(self, prefix: str, *, merging: bool = False) -> tuple[CopyGit, Settings]:
         """Git that may write commits and files, under the owner's settings as they are now."""
@@ -78,17 +78,17 @@ class Copy:
     def store(self, prefix: str) -> ObjectStore:
         return ObjectStore.of(self.task_folder, prefix)
 
-    async def survey(self) -> list[Survey]:
-        contained = self.record.contained
-        return await Surveyor(self.project, self.task_folder, self.mounted, contained).survey()
+    async def scan(self) -> list[Scan]:
+        contained = self.manifest.contained
+        return await Scanner(self.project, self.task_folder, self.mounted, contained).scan()
 
     def save(self) -> None:
-        self.record.save(self.task_folder)
+        self.manifest.save(self.task_folder)
 
     async def glance(self) -> dict[str, Changes]:
         """How each repository differs from its last commit, in one launch that runs no filter."""
         await self.check_configs()
-        prefixes, parts = self.present(), self.record.parts
+        prefixes, parts = self.present(), self.manifest.parts
         filters = {name for prefix in prefixes for name in parts[prefix].filters}
         others = [self.root / prefix for prefix in prefixes[1:]]
         fields = iter(
@@ -104,21 +104,21 @@ class Copy:
         return found
 
     def settle(self, prefix: str) -> None:
-        self.record.parts[prefix].settled_at = time.time_ns()
+        self.manifest.parts[prefix].settled_at = time.time_ns()
 
     async def check_configs(self) -> None:
         for prefix in self.present():
-            if self._digest(prefix) != self.record.parts[prefix].config:
+            if self._digest(prefix) != self.manifest.parts[prefix].config:
                 await self.renew_config(prefix)
 
     async def renew_config(self, prefix: str) -> Settings:
         """The agent can write it, so all but its remotes and upstreams is the owner's again."""
-        owner, part = self.owner(prefix), self.record.parts[prefix]
+        owner, part = self.owner(prefix), self.manifest.parts[prefix]
         settings, text = await Settings.read(owner), self._config(prefix)
         listing = await owner.attempt("config", "--file=-", "--list", "-z", stdin=text)
         present = split_settings(os.fsdecode(listing.output).split("\0")[:-1])
         usable = present if present and not listing.status else None
-        wanted = settings.for_copy(usable, contained=self.record.contained)
+        wanted = settings.for_copy(usable, contained=self.manifest.contained)
         changed = part.config not in ("", hashlib.sha256(text).hexdigest())
         if changed and (dropped := {key for key, _ in {*present} - {*wanted}}):
             self.notes.append(
@@ -134,7 +134,7 @@ class Copy:
         return settings
 
     def write_config(self, prefix: str, settings: Settings, wanted: Iterable[Setting]) -> None:
-        part, text = self.record.parts[prefix], config_file(wanted)
+        part, text = self.manifest.parts[prefix], config_file(wanted)
         write_inside(self.root, f"{prefix}.git/config", text)
         part.config = hashlib.sha256(text).hexdigest()
         part.filters = [name for name in settings.drivers if name.startswith("filter=")]
@@ -154,13 +154,13 @@ class Copy:
             ) from problem
 
     @asynccontextmanager
-    async def carrying(self, surveys: Iterable[Survey]) -> AsyncIterator[list[str]]:
+    async def carrying(self, scans: Iterable[Scan]) -> AsyncIterator[list[str]]:
         """Update the files that are in no commit, around a change to those that are.
 
         A file may pass from one kind to the other. Afterwards the list names all that changed.
         """
         carried = await asyncio.to_thread(self.carried.load)
-        wanted = {path: stamp for source in surveys for path, stamp in source.carried.items()}
+        wanted = {path: stamp for source in scans for path, stamp in source.carried.items()}
         changed = await in_thread(drop_outdated, self.root, carried, wanted)
         yield changed
         if wanted != carried:

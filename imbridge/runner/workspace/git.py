@@ -35,7 +35,7 @@ class TooMuchOutput(Problem):
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class GitResult:
     status: int
     output: bytes
     errors: str
@@ -52,7 +52,7 @@ class Git(ABC):
     config: Mapping[str, str] = field(default_factory=dict)
 
     @abstractmethod
-    async def _execute(self, arguments: tuple[str, ...], stdin: bytes) -> Outcome: ...
+    async def _execute(self, arguments: tuple[str, ...], stdin: bytes) -> GitResult: ...
 
     def with_env(self, **variables: str) -> Self:
         return replace(self, env={**self.env, **variables})
@@ -68,7 +68,7 @@ class Git(ABC):
             variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
         return variables | dict(self.env)
 
-    async def attempt(self, *arguments: str, stdin: bytes = b"") -> Outcome:
+    async def attempt(self, *arguments: str, stdin: bytes = b"") -> GitResult:
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 return await self._execute(arguments, stdin)
@@ -118,7 +118,7 @@ class OwnerGit(Git):
     repository: Repository
     source: BinaryIO | None = None  # a file in place of `stdin`
 
-    async def _execute(self, arguments: tuple[str, ...], stdin: bytes) -> Outcome:
+    async def _execute(self, arguments: tuple[str, ...], stdin: bytes) -> GitResult:
         root, pipe = self.repository.root, asyncio.subprocess.PIPE
         try:
             process = await asyncio.create_subprocess_exec(
@@ -142,7 +142,7 @@ class OwnerGit(Git):
                 os.killpg(process.pid, signal.SIGTERM)  # on which git removes its lock files
             await process.communicate()
             raise
-        return Outcome(await process.wait(), output, errors.decode(errors="replace"))
+        return GitResult(await process.wait(), output, errors.decode(errors="replace"))
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,7 @@ class CopyGit(Git):
         argv = ("git", "-C", str(self.root), *options)
         return ("/bin/sh", "-c", _INTO_FILE, str(self.output), *argv) if self.output else argv
 
-    async def _execute(self, arguments: tuple[str, ...], stdin: bytes) -> Outcome:
+    async def _execute(self, arguments: tuple[str, ...], stdin: bytes) -> GitResult:
         self.check()
         env = self._variables | ({"PATH": self.path} if self.path and not self.hooks else {})
         process = await self.launcher.spawn(Program(self._command(arguments), env))
@@ -196,7 +196,7 @@ class CopyGit(Git):
                 output += chunk
                 if len(output) > self.limit:
                     raise TooMuchOutput(self.limit)
-            return Outcome(await process.wait(), bytes(output), process.stderr_tail)
+            return GitResult(await process.wait(), bytes(output), process.stderr_tail)
         finally:
             await process.stop()
 
@@ -208,7 +208,7 @@ def commit_id(answer: str | None) -> str:
     return answer
 
 
-def failure(command: str, outcome: Outcome) -> Phrase:
+def failure(command: str, outcome: GitResult) -> Phrase:
     return phrase("`git {command}` failed: {detail}", command=command, detail=outcome.complaint)
 
 

@@ -13,13 +13,13 @@ from pathlib import Path
 from imbridge.runner.repository import Repository
 from imbridge.runner.workspace.files import empty, open_inside, write_inside
 from imbridge.runner.workspace.objects import ObjectStore
-from imbridge.runner.workspace.survey import Survey
+from imbridge.runner.workspace.scan import Scan
 
 _COPIED = ("shallow", "info/attributes", "info/exclude")
 _LARGEST_LISTING = 2**24
 
 
-def write_git_dir(root: Path, source: Survey, branch: str, start: str) -> None:
+def write_git_dir(root: Path, source: Scan, branch: str, start: str) -> None:
     """All but its configuration and objects, and only if no agent has worked in the copy."""
     owners = source.git.repository
     for name in ("objects/info", "refs/heads", "info", "hooks"):

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.runner.workspace.changes import Changes
 from imbridge.runner.workspace.files import discard, write_inside
-from imbridge.runner.workspace.git import CopyGit, Outcome, failure
+from imbridge.runner.workspace.git import CopyGit, GitResult, failure
 from imbridge.runner.workspace.settings import Settings
 
 _SUBJECT_LENGTH = 72
@@ -62,7 +62,7 @@ def _conventional(summary: str) -> Iterator[str]:
     return (f"{kind}: {rest}" for kind in dict.fromkeys(("fix" if mends else "chore", "fix")))
 
 
-def _failure(outcome: Outcome, settings: Settings) -> Phrase:
+def _failure(outcome: GitResult, settings: Settings) -> Phrase:
     if not (settings.signs and "failed to write commit object" in outcome.errors):
         return failure("commit", outcome)
     key = settings.get("user.signingkey")

@@ -5,7 +5,7 @@ from pathlib import Path
 from imbridge.runner.repository import Repository
 from imbridge.runner.workspace.changes import differences
 from imbridge.runner.workspace.git import OwnerGit, terminated
-from imbridge.runner.workspace.record import Part, Record
+from imbridge.runner.workspace.manifest import Manifest, RepositoryState
 from imbridge.runner.workspace.refs import base_ref, branches, delete_ref
 
 _TASK_BRANCHES = "imbridge/"
@@ -15,13 +15,13 @@ _MOST_COMMITS = 200
 
 async def delete_merged_branch(task_folder: Path) -> str | None:
     """Only once the task has no copy. A follow-up then starts from the owner's folder."""
-    record = Record.load(task_folder)
-    if not record or record.ready or not record.delivered:
+    manifest = Manifest.load(task_folder)
+    if not manifest or manifest.ready or not manifest.delivered:
         return None
     found = []
-    for prefix, part in record.parts.items():
+    for prefix, part in manifest.parts.items():
         if part.branch:
-            if not (repository := Repository.at(Path(record.project, prefix))):
+            if not (repository := Repository.at(Path(manifest.project, prefix))):
                 return None
             owner = OwnerGit(repository)
             standing = (await branches(owner, part.branch)).get(part.branch)
@@ -30,8 +30,8 @@ async def delete_merged_branch(task_folder: Path) -> str | None:
             found.append((owner, part))
     for owner, part in found:
         await _delete(owner, {str(part.branch): str(part.tip)})
-    await delete_ref(record, record.parts, base_ref(task_folder.name))
-    Record(record.project).save(task_folder)
+    await delete_ref(manifest, manifest.parts, base_ref(task_folder.name))
+    Manifest(manifest.project).save(task_folder)
     return found[0][1].branch
 
 
@@ -57,7 +57,7 @@ async def _merged(owner: OwnerGit, name: str = _TASK_BRANCHES) -> set[str]:
     return set((await owner.text(*listing)).split())
 
 
-async def _is_taken(owner: OwnerGit, part: Part) -> bool:
+async def _is_taken(owner: OwnerGit, part: RepositoryState) -> bool:
     """Merged, or else applied or squashed: some commit has each file as the task left it."""
     if not (part.branch and part.base and part.tip) or not await owner.has(part.base):
         return False

@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from imbridge.background import in_thread
 from imbridge.runner.repository import Repository
 from imbridge.runner.workspace.files import open_inside
 from imbridge.runner.workspace.git import OwnerGit, terminated
+from imbridge.util.background import in_thread
 
 _NO_LINKS = (errno.EXDEV, errno.EPERM, errno.EMLINK, errno.EOPNOTSUPP, errno.EROFS)
 _OBJECT_FILE = re.compile(r"[0-9a-f]{38,64}|(?!tmp|\.).*\.(pack|promisor|idx)")

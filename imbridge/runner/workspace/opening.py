@@ -4,9 +4,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from imbridge.background import in_thread
+from imbridge.common.paths import Home
 from imbridge.config.model import Project
-from imbridge.paths import Home
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.repository import Repository
@@ -14,9 +13,10 @@ from imbridge.runner.workspace import check_project_folder, resolved_mode
 from imbridge.runner.workspace.base import Workspace
 from imbridge.runner.workspace.files import delete, make_folder
 from imbridge.runner.workspace.in_place import InPlace
-from imbridge.runner.workspace.record import Record
+from imbridge.runner.workspace.manifest import Manifest
 from imbridge.runner.workspace.refs import base_ref, borrowed_ref, delete_ref
 from imbridge.runner.workspace.worktree import Worktree
+from imbridge.util.background import in_thread
 
 
 def open_workspace(project: Project, home: Home, task_id: str, *, mounted: bool) -> Workspace:
@@ -26,11 +26,11 @@ def open_workspace(project: Project, home: Home, task_id: str, *, mounted: bool)
     copy, state, settings = folder / "workspace", folder / "state", folder / "settings"
     for own in (state, settings):
         own.mkdir(parents=True, exist_ok=True)
-    record = Record.load(folder)
-    if resolved_mode(project) == "in-place" and not record:
+    manifest = Manifest.load(folder)
+    if resolved_mode(project) == "in-place" and not manifest:
         return InPlace(Folders(path, state, settings))
     around = Repository.around(path)
-    top = Path(record.project) if record else around.root if around else path
+    top = Path(manifest.project) if manifest else around.root if around else path
     top = top if path.is_relative_to(top) else path
     check_project_folder(top, Path.home())
     copy.mkdir(exist_ok=True)
@@ -43,18 +43,18 @@ def open_workspace(project: Project, home: Home, task_id: str, *, mounted: bool)
 async def delete_task_folder(task_folder: Path) -> None:
     """With the task's refs in the owner's repository, apart from its branch."""
     with suppress(Problem):  # a ref that stays behind does no harm
-        if record := Record.load(task_folder):
-            if record.delivered:
-                await delete_ref(record, record.parts, base_ref(task_folder.name))
-            elif record.version == 1:
-                await delete_ref(record, record.parts, borrowed_ref(task_folder.name))
+        if manifest := Manifest.load(task_folder):
+            if manifest.delivered:
+                await delete_ref(manifest, manifest.parts, base_ref(task_folder.name))
+            elif manifest.version == 1:
+                await delete_ref(manifest, manifest.parts, borrowed_ref(task_folder.name))
     await in_thread(delete, task_folder)
 
 
 def find_task(home: Home, typed: str) -> Path:
     """The folder of a task with a copy, by its id or its branch."""
     name = typed.strip().removeprefix("imbridge/").removeprefix("#").casefold()
-    folders = {f.name.casefold(): f for f in home.tasks.glob("*") if Record.file(f).exists()}
+    folders = {f.name.casefold(): f for f in home.tasks.glob("*") if Manifest.file(f).exists()}
     if folder := folders.get(name) or folders.get(re.sub(r"-\d+$", "", name)):
         return folder
     raise Problem(

@@ -19,7 +19,7 @@ from imbridge.runner.workspace.changes import (
 )
 from imbridge.runner.workspace.files import discard
 from imbridge.runner.workspace.git import CopyGit, commit_id, terminated
-from imbridge.runner.workspace.record import Part
+from imbridge.runner.workspace.manifest import RepositoryState
 from imbridge.runner.workspace.snapshot import commit_as_bridge
 
 _MADE_HERE = re.compile(
@@ -42,13 +42,15 @@ class OwnWork:
         return self.base not in self.built_on
 
 
-def not_the_tasks(part: Part) -> bytes:
+def not_the_tasks(part: RepositoryState) -> bytes:
     """For `--stdin`, since a repository can have more branches than a command has arguments."""
     known = (part.source, part.base, *part.inherited, "FETCH_HEAD")
     return terminated((f"^{commit}" for commit in known if commit), "\n")
 
 
-async def find_own_work(git: CopyGit, part: Part, heads: Sequence[str], tree: str) -> OwnWork:
+async def find_own_work(
+    git: CopyGit, part: RepositoryState, heads: Sequence[str], tree: str
+) -> OwnWork:
     """`tree` is the task's result, and `heads` the commits that it stands on."""
     if [*heads] == [part.source]:
         return OwnWork(part.source, (), (part.source,))
@@ -75,7 +77,7 @@ class _History:
 
     @classmethod
     async def read(
-        cls, git: CopyGit, part: Part, heads: Sequence[str], unpublished: set[str]
+        cls, git: CopyGit, part: RepositoryState, heads: Sequence[str], unpublished: set[str]
     ) -> "_History":
         """A commit that the task has pushed, or that the owner has merged, is still the task's."""
         reflog = await git.find("reflog", "show", "--format=%H %gs", "HEAD", "--") or ""

@@ -18,15 +18,15 @@ LARGEST_PATCH = 5 * 10**6
 async def patch_of(copy: Copy) -> bytes:
     patch = b""
     for prefix, changes in (await copy.glance()).items():
-        if copy.record.setup_due:  # so far only `setup` can have changed a file
+        if copy.manifest.setup_due:  # so far only `setup` can have changed a file
             changes = Changes(changes.head)
-        if changes or changes.head != copy.record.parts[prefix].source:
+        if changes or changes.head != copy.manifest.parts[prefix].source:
             patch += await _patch(copy, prefix, changes, LARGEST_PATCH - len(patch))
     return patch
 
 
 async def _patch(copy: Copy, prefix: str, changes: Changes, room: int) -> bytes:
-    git, part = copy.unfiltered(prefix), copy.record.parts[prefix]
+    git, part = copy.unfiltered(prefix), copy.manifest.parts[prefix]
     await withhold_generated(git, part, changes)
     check_amount(git.root, changes.untracked)
     # Nobody can be asked about a filter here, and without it a file might show what it removes.

@@ -6,7 +6,6 @@ Only a pack crosses over, and git checks each object in it. A fetch would start 
 import re
 from dataclasses import dataclass, replace
 
-from imbridge.background import in_thread
 from imbridge.ports.phrase import phrase
 from imbridge.runner.workspace.changes import Changes, differences
 from imbridge.runner.workspace.copy import Copy
@@ -16,6 +15,7 @@ from imbridge.runner.workspace.objects import deliver_large_files
 from imbridge.runner.workspace.own_work import OwnWork, find_own_work
 from imbridge.runner.workspace.refs import base_ref, free_branch, set_ref
 from imbridge.runner.workspace.settings import Settings
+from imbridge.util.background import in_thread
 
 _SIGNATURE = re.compile(rb"\ngpgsig(-sha256)? ")
 
@@ -28,8 +28,8 @@ class FileStat:
 
 
 async def publish(copy: Copy, prefix: str, state: Changes) -> list[FileStat]:
-    """Update the record, and return what the task has changed since its last delivery."""
-    git, owner, part = copy.git(prefix), copy.owner(prefix), copy.record.parts[prefix]
+    """Update the manifest, and return what the task has changed since its last delivery."""
+    git, owner, part = copy.git(prefix), copy.owner(prefix), copy.manifest.parts[prefix]
     head = commit_id(state.head)
     work = await find_own_work(git, part, [head], head)
     part.checked_out = state.branch
@@ -62,7 +62,7 @@ async def publish(copy: Copy, prefix: str, state: Changes) -> list[FileStat]:
 
 
 async def transfer(copy: Copy, prefix: str, head: str, work: OwnWork) -> None:
-    git, owner, part = copy.git(prefix), copy.owner(prefix), copy.record.parts[prefix]
+    git, owner, part = copy.git(prefix), copy.owner(prefix), copy.manifest.parts[prefix]
     known = (part.tip, part.source, part.owners_head, *work.built_on)
     there = await owner.existing(filter(None, known))
     revisions = terminated([head, work.base, *(f"^{commit}" for commit in there)], "\n")
@@ -78,7 +78,7 @@ async def transfer(copy: Copy, prefix: str, head: str, work: OwnWork) -> None:
 
 
 async def _note_unsigned(copy: Copy, prefix: str, work: OwnWork, previous: str | None) -> None:
-    owner, part = copy.owner(prefix), copy.record.parts[prefix]
+    owner, part = copy.owner(prefix), copy.manifest.parts[prefix]
     if not (await Settings.read(owner)).signs:
         return
     snapshots = [part.source] if part.source in work.built_on else []

@@ -7,7 +7,7 @@ from pathlib import Path
 from imbridge.runner.repository import Repository
 from imbridge.runner.workspace.git import OwnerGit
 from imbridge.runner.workspace.locks import clear_locks
-from imbridge.runner.workspace.record import Part, Record
+from imbridge.runner.workspace.manifest import Manifest, RepositoryState
 
 
 def borrowed_ref(task: str) -> str:
@@ -30,9 +30,9 @@ async def set_ref(owner: OwnerGit, ref: str, *values: str) -> None:
     await owner.run("update-ref", "--create-reflog", "-m", "imbridge: deliver", ref, *values)
 
 
-async def delete_ref(record: Record, prefixes: Iterable[str], ref: str) -> None:
+async def delete_ref(manifest: Manifest, prefixes: Iterable[str], ref: str) -> None:
     for prefix in prefixes:
-        if repository := Repository.at(Path(record.project, prefix)):
+        if repository := Repository.at(Path(manifest.project, prefix)):
             owner = OwnerGit(repository)
             if await owner.existing([ref]):
                 await owner.run("update-ref", "-d", ref)
@@ -48,7 +48,9 @@ async def branches(owner: OwnerGit, pattern: str) -> dict[str, tuple[str, bool]]
     return {branch: (commit, bool(folder.strip())) for branch, commit, folder in rows}
 
 
-async def free_branch(owner: OwnerGit, part: Part, head: str, name: str) -> tuple[str, str]:
+async def free_branch(
+    owner: OwnerGit, part: RepositoryState, head: str, name: str
+) -> tuple[str, str]:
     """A name and where it stands. One that the owner has checked out or moved is theirs now."""
     present = await branches(owner, f"{name}*")
     free = (None, *((commit, False) for commit in (part.tip, *part.moving_to, head)))

@@ -14,14 +14,14 @@ from imbridge.ports.phrase import Problem
 from imbridge.runner.workspace.changes import LINK, SUBMODULE, Entry
 from imbridge.runner.workspace.files import stamps
 from imbridge.runner.workspace.git import Git
+from imbridge.runner.workspace.scan import Scan
 from imbridge.runner.workspace.settings import BRIDGE_EMAIL, BRIDGE_NAME
-from imbridge.runner.workspace.survey import Survey
 
 _MESSAGE = "Uncommitted work in the project's folder\n\nThe task did not make these changes."
 _ATTEMPTS = 5
 
 
-async def snapshot(source: Survey, nested: Mapping[str, str], earlier: str | None = None) -> str:
+async def snapshot(source: Scan, nested: Mapping[str, str], earlier: str | None = None) -> str:
     """`nested` has the commits of the repositories inside, by prefix.
 
     With `earlier` as a parent, a merge of it brings only what the owner has changed since.
@@ -55,7 +55,7 @@ async def commit_as_bridge(git: Git, tree: str, parents: list[str], message: str
     return await git.text("commit-tree", "--no-gpg-sign", *options, "-m", message, tree)
 
 
-async def _tree(source: Survey, instead: dict[str, Entry]) -> str:
+async def _tree(source: Scan, instead: dict[str, Entry]) -> str:
     """Git fails, or even crashes, on a file that is rewritten while it reads. It gets a copy."""
     root, changes, attempts = source.git.repository.root, source.changes, _ATTEMPTS
     while True:
@@ -74,7 +74,7 @@ async def _tree(source: Survey, instead: dict[str, Entry]) -> str:
         changes = replace(changes, on_disk=[p for p in changes.on_disk if p not in instead])
 
 
-async def _still_copy(source: Survey, path: str, file: Path) -> Entry:
+async def _still_copy(source: Scan, path: str, file: Path) -> Entry:
     await asyncio.to_thread(shutil.copy, source.git.repository.root / path, file)
     mode = "100755" if file.stat().st_mode & stat.S_IXUSR else "100644"
     return Entry(mode, await source.git.text("hash-object", "-w", f"--path={path}", str(file)))

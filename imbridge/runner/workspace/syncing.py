@@ -2,33 +2,33 @@
 
 import os
 
-from imbridge.background import in_thread
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.work import Synced
 from imbridge.runner.workspace.changes import ABSENT, Changes, differences
 from imbridge.runner.workspace.committing import commit_work, unresolved, withhold_generated
 from imbridge.runner.workspace.copy import Copy
 from imbridge.runner.workspace.files import carry, discard
-from imbridge.runner.workspace.filling import take_environments
 from imbridge.runner.workspace.generated import steps_to
 from imbridge.runner.workspace.git import CopyGit, commit_id, failure, listed, shown
 from imbridge.runner.workspace.locks import clear_locks, locks_in
+from imbridge.runner.workspace.populate import take_environments
 from imbridge.runner.workspace.publishing import publish
+from imbridge.runner.workspace.scan import Scan, refuse_unfinished
 from imbridge.runner.workspace.snapshot import snapshot
-from imbridge.runner.workspace.survey import Survey, refuse_unfinished
+from imbridge.util.background import in_thread
 
 
 async def sync(copy: Copy) -> Synced:
     """The next delivery concludes a merge that is left with conflicts."""
-    glanced, parts = await copy.glance(), copy.record.parts
+    glanced, parts = await copy.glance(), copy.manifest.parts
     conflicts: list[str] = []
     for prefix, changes in glanced.items():
         conflicts += (prefix + path for path in await unresolved(copy.git(prefix), changes))
     if conflicts:
         return Synced((), shown(conflicts))
 
-    surveys = [source for source in await copy.survey() if source.prefix in glanced]
-    for source in surveys:
+    scans = [source for source in await copy.scan() if source.prefix in glanced]
+    for source in scans:
         refuse_unfinished(source.git.repository.root, source.unfinished)
     delivered = True
     for prefix in reversed(glanced):
@@ -36,9 +36,9 @@ async def sync(copy: Copy) -> Synced:
             known = glanced[prefix] if delivered else None  # an inner commit changes the outer
             state = await commit_work(copy, prefix, "Work before a sync", known)
         delivered &= state.head == parts[prefix].head
-    take_environments(copy, surveys)
-    async with copy.carrying(surveys) as files:
-        for source in reversed(surveys):
+    take_environments(copy, scans)
+    async with copy.carrying(scans) as files:
+        for source in reversed(scans):
             brought, unmerged = await _merge(copy, source)
             files += (source.prefix + path for path in brought)
             conflicts += (source.prefix + path for path in unmerged)
@@ -49,7 +49,7 @@ async def sync(copy: Copy) -> Synced:
 async def undo_broken_merges(copy: Copy) -> None:
     """Go back to before a merge that was cut short. All the task's work was committed by then."""
     for prefix in copy.present():
-        part = copy.record.parts[prefix]
+        part = copy.manifest.parts[prefix]
         if not part.merging:
             continue
         git = copy.unfiltered(prefix)
@@ -68,11 +68,11 @@ async def undo_broken_merges(copy: Copy) -> None:
         copy.save()
 
 
-async def _merge(copy: Copy, source: Survey) -> tuple[list[str], list[str]]:
-    prefix, parts = source.prefix, copy.record.parts
+async def _merge(copy: Copy, source: Scan) -> tuple[list[str], list[str]]:
+    prefix, parts = source.prefix, copy.manifest.parts
     part, nested = parts[prefix], {name: inner.source for name, inner in parts.items()}
     commit = await snapshot(source, nested, earlier=part.source)
-    await copy.store(prefix).fill(source.git, [commit], link=not copy.record.contained)
+    await copy.store(prefix).fill(source.git, [commit], link=not copy.manifest.contained)
     part.source, part.owners_head = commit, source.changes.head or ""
     git = copy.git(prefix)
     head = commit_id(await git.text("rev-parse", "HEAD"))
@@ -125,7 +125,7 @@ def _is_loose(path: str, loose: set[str]) -> bool:
 
 async def _conclude(copy: Copy, prefix: str, *, commit: bool, quietly: bool) -> None:
     """If the task has nothing new of its own, its branch follows now, with nothing to report."""
-    part, state = copy.record.parts[prefix], None
+    part, state = copy.manifest.parts[prefix], None
     with copy.saying_where():
         if commit:
             state = await commit_work(

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from imbridge.background import in_thread
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.work import Undone
 from imbridge.runner.workspace.changes import Changes, check_amount, differences
@@ -12,11 +11,12 @@ from imbridge.runner.workspace.files import carry, discard
 from imbridge.runner.workspace.git import CopyGit, commit_id, shown
 from imbridge.runner.workspace.git_dir import exclude
 from imbridge.runner.workspace.locks import clear_locks, locks_in
+from imbridge.runner.workspace.manifest import Checkpoint, RepositoryState
 from imbridge.runner.workspace.own_work import OwnWork
 from imbridge.runner.workspace.publishing import transfer
-from imbridge.runner.workspace.record import Checkpoint, Part
 from imbridge.runner.workspace.refs import base_ref, free_branch, set_ref, undone_ref
 from imbridge.runner.workspace.snapshot import commit_as_bridge
+from imbridge.util.background import in_thread
 
 _MOST_CHECKPOINTS = 100
 _MESSAGE = "Work that was undone"
@@ -25,21 +25,21 @@ _UNFINISHED = {"rebase-merge": "rebase", "rebase-apply": "rebase", "sequencer": 
 
 def set_checkpoint(copy: Copy) -> None:
     """Before anything is committed. The newest one is then where the last delivery ended."""
-    record = copy.record
-    now = {prefix: Checkpoint.of(part) for prefix, part in record.parts.items()}
-    if not record.checkpoints or _heads(record.checkpoints[-1]) != _heads(now):
-        record.checkpoints = [*record.checkpoints, now][-_MOST_CHECKPOINTS:]
+    manifest = copy.manifest
+    now = {prefix: Checkpoint.of(part) for prefix, part in manifest.parts.items()}
+    if not manifest.checkpoints or _heads(manifest.checkpoints[-1]) != _heads(now):
+        manifest.checkpoints = [*manifest.checkpoints, now][-_MOST_CHECKPOINTS:]
         copy.save()
 
 
 async def undo(copy: Copy) -> Undone:
     set_checkpoint(copy)
-    record, glanced = copy.record, await copy.glance()
+    manifest, glanced = copy.manifest, await copy.glance()
     undelivered = False
     for prefix, changes in glanced.items():
-        await withhold_generated(copy.git(prefix), record.parts[prefix], changes)
-        undelivered |= bool(changes) or changes.head != record.parts[prefix].head
-    remaining = record.checkpoints if undelivered else record.checkpoints[:-1]
+        await withhold_generated(copy.git(prefix), manifest.parts[prefix], changes)
+        undelivered |= bool(changes) or changes.head != manifest.parts[prefix].head
+    remaining = manifest.checkpoints if undelivered else manifest.checkpoints[:-1]
     if not remaining:
         raise Problem(phrase("There is nothing to undo: no turn has changed this task's files."))
     wanted = {prefix: remaining[-1][prefix] for prefix in glanced if prefix in remaining[-1]}
@@ -48,7 +48,7 @@ async def undo(copy: Copy) -> Undone:
     for prefix, checkpoint in reversed(wanted.items()):
         files += (prefix + path for path in await _go_back(copy, prefix, kept[prefix], checkpoint))
     await in_thread(carry, copy.project, copy.root, copy.carried.load())
-    record.checkpoints = remaining
+    manifest.checkpoints = remaining
     copy.save()
     return Undone(shown(files), kept[""][:12])
 
@@ -59,7 +59,7 @@ def _heads(checkpoints: dict[str, Checkpoint]) -> dict[str, str]:
 
 async def _keep(copy: Copy, prefix: str) -> str:
     """Commit the files as they are, with no hook that could refuse, and tell both repositories."""
-    part = copy.record.parts[prefix]
+    part = copy.manifest.parts[prefix]
     git, _ = await copy.permitted(prefix)
     await clear_locks(git.root, locks_in(git.root))
     await withhold_generated(git, part, changes := await Changes.read(git))
@@ -78,7 +78,7 @@ async def _keep(copy: Copy, prefix: str) -> str:
 
 async def _go_back(copy: Copy, prefix: str, kept: str, checkpoint: Checkpoint) -> list[str]:
     """Returns the files that change."""
-    part = copy.record.parts[prefix]
+    part = copy.manifest.parts[prefix]
     git, _ = await copy.permitted(prefix)
     files = list(await differences(git, checkpoint.head, kept))
     for mark, operation in _UNFINISHED.items():
@@ -91,7 +91,7 @@ async def _go_back(copy: Copy, prefix: str, kept: str, checkpoint: Checkpoint) -
     # What the undone turn had git ignore would else be taken for new work.
     exclude(git.root, (await Changes.read(git)).untracked)
     await _move_branch(copy, prefix, checkpoint)
-    copy.record.parts[prefix] = _restored(part, checkpoint)
+    copy.manifest.parts[prefix] = _restored(part, checkpoint)
     copy.settle(prefix)
     copy.save()
     return files
@@ -104,7 +104,7 @@ async def _check_out(git: CopyGit, checkpoint: Checkpoint, usual: str) -> None:
 
 
 async def _move_branch(copy: Copy, prefix: str, checkpoint: Checkpoint) -> None:
-    owner, part = copy.owner(prefix), copy.record.parts[prefix]
+    owner, part = copy.owner(prefix), copy.manifest.parts[prefix]
     if not part.tip or part.tip == checkpoint.tip:
         return
     part.branch, expected = await free_branch(owner, part, checkpoint.tip or part.tip, copy.branch)
@@ -120,7 +120,7 @@ async def _move_branch(copy: Copy, prefix: str, checkpoint: Checkpoint) -> None:
         await owner.run("update-ref", "-d", ref, expected)
 
 
-def _restored(part: Part, checkpoint: Checkpoint) -> Part:
+def _restored(part: RepositoryState, checkpoint: Checkpoint) -> RepositoryState:
     return replace(
         part,
         head=checkpoint.head,

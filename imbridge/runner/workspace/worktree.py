@@ -6,29 +6,29 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from imbridge.background import in_thread
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher
 from imbridge.ports.work import Delivery, Synced, Undone
-from imbridge.runner.workspace import leftovers
 from imbridge.runner.workspace.after_setup import set_aside
 from imbridge.runner.workspace.base import Prepared
 from imbridge.runner.workspace.committing import commit_work
 from imbridge.runner.workspace.consent import NO_CONSENT, Consent
 from imbridge.runner.workspace.copy import Copy
 from imbridge.runner.workspace.files import delete, empty
-from imbridge.runner.workspace.filling import fill, update, upgrade
 from imbridge.runner.workspace.generated import is_cache
 from imbridge.runner.workspace.git import listed, shown
 from imbridge.runner.workspace.locks import clear_locks, locks_in
+from imbridge.runner.workspace.manifest import VERSION, Manifest
 from imbridge.runner.workspace.objects import all_stores
 from imbridge.runner.workspace.patch import patch_of
+from imbridge.runner.workspace.populate import fill, update, upgrade
 from imbridge.runner.workspace.publishing import FileStat, publish
-from imbridge.runner.workspace.record import VERSION, Record
 from imbridge.runner.workspace.refs import borrowed_ref, delete_ref
 from imbridge.runner.workspace.syncing import sync, undo_broken_merges
+from imbridge.runner.workspace.undelivered import edited_submodules, undelivered
 from imbridge.runner.workspace.undoing import set_checkpoint, undo
+from imbridge.util.background import in_thread
 
 
 class Worktree:
@@ -45,22 +45,22 @@ class Worktree:
 
     async def prepare(self, launcher: Launcher, consent: Consent) -> Prepared:
         async with self._open(launcher, consent) as copy:
-            if not copy.record.ready:
+            if not copy.manifest.ready:
                 await self._fill(copy)
             await _repair(copy)
             await copy.check_configs()  # `imbridge attach` starts git here with no sandbox
             return self._prepared(copy)
 
     async def clear_locks(self) -> None:
-        record = Record.load(self._task_folder)
-        for prefix in record.parts if record else ():
+        manifest = Manifest.load(self._task_folder)
+        for prefix in manifest.parts if manifest else ():
             names = await asyncio.to_thread(list, locks_in(self.copy / prefix))
             await clear_locks(self.copy, (prefix + name for name in names), abandoned=True)
 
     async def refresh(self, launcher: Launcher) -> Prepared:
         async with self._open(launcher) as copy:
-            record = copy.record
-            if not record.ready or (not record.delivered and not await update(copy)):
+            manifest = copy.manifest
+            if not manifest.ready or (not manifest.delivered and not await update(copy)):
                 await self._fill(copy)
             return self._prepared(copy)
 
@@ -68,13 +68,13 @@ class Worktree:
         async with self._open(launcher, consent) as copy:
             if ran:
                 await set_aside(copy)
-            copy.record.setup_due = False
+            copy.manifest.setup_due = False
             copy.save()
             return self._prepared(copy)
 
     async def deliver(self, launcher: Launcher, summary: str, consent: Consent) -> Delivery | None:
         async with self._open(launcher, consent) as copy:
-            if not copy.record.ready or copy.record.setup_due:
+            if not copy.manifest.ready or copy.manifest.setup_due:
                 return None
             with copy.saying_where():
                 await _repair(copy)
@@ -83,14 +83,14 @@ class Worktree:
 
     async def diff(self, launcher: Launcher) -> bytes:
         async with self._open(launcher) as copy:
-            if not copy.record.ready:
+            if not copy.manifest.ready:
                 await self._fill(copy)
             await _repair(copy)
             return await patch_of(copy)
 
     async def sync(self, launcher: Launcher, consent: Consent) -> Synced:
         async with self._open(launcher, consent) as copy:
-            if not copy.record.ready:
+            if not copy.manifest.ready:
                 await self._fill(copy)
             await _repair(copy)
             set_checkpoint(copy)
@@ -104,39 +104,39 @@ class Worktree:
     async def undelivered(self, launcher: Launcher, *, output_too: bool) -> Phrase | None:
         try:
             async with self._open(launcher) as copy:
-                if not copy.record.ready or copy.record.setup_due:
+                if not copy.manifest.ready or copy.manifest.setup_due:
                     return None
                 await _repair(copy)
-                return await leftovers.undelivered(copy, output_too=output_too)
+                return await undelivered(copy, output_too=output_too)
         except Problem as problem:
             return problem.reason  # what cannot be checked is kept
 
     async def discard(self) -> None:
         async with self._lock:
-            record = Record.load(self._task_folder) or Record(str(self.original))
-            if record.ready:
-                record.ready = False
-                record.save(self._task_folder)
+            manifest = Manifest.load(self._task_folder) or Manifest(str(self.original))
+            if manifest.ready:
+                manifest.ready = False
+                manifest.save(self._task_folder)
             await in_thread(empty, self.copy)
             await in_thread(delete, all_stores(self._task_folder))
             # A delivered branch may name a submodule's commit that nothing else holds.
-            prefixes: Collection[str] = [""] if record.delivered else record.parts
-            await delete_ref(record, prefixes, borrowed_ref(self._task_folder.name))
+            prefixes: Collection[str] = [""] if manifest.delivered else manifest.parts
+            await delete_ref(manifest, prefixes, borrowed_ref(self._task_folder.name))
 
     async def _fill(self, copy: Copy) -> None:
         self._fillings += 1
-        copy.record.contained = self._contained
+        copy.manifest.contained = self._contained
         await fill(copy)
 
     def _prepared(self, copy: Copy) -> Prepared:
-        record, notes = copy.record, tuple(dict.fromkeys(copy.notes))
+        manifest, notes = copy.manifest, tuple(dict.fromkeys(copy.notes))
         return Prepared(
             self._fillings,
-            record.environments,
-            tuple(record.left_out),
-            setup_due=record.setup_due,
-            owners_own=not record.delivered,
-            contained=record.contained,
+            manifest.environments,
+            tuple(manifest.left_out),
+            setup_due=manifest.setup_due,
+            owners_own=not manifest.delivered,
+            contained=manifest.contained,
             notes=notes,
         )
 
@@ -146,9 +146,11 @@ class Worktree:
         mounted = self.folders.mounted_at is not None
         async with self._lock:
             try:
-                record = Record.load(self._task_folder) or Record(str(self.original))
-                record.contained &= self._contained
-                yield Copy(self._task_folder, self.copy, start, mounted, record, launcher, consent)
+                manifest = Manifest.load(self._task_folder) or Manifest(str(self.original))
+                manifest.contained &= self._contained
+                yield Copy(
+                    self._task_folder, self.copy, start, mounted, manifest, launcher, consent
+                )
             except OSError as error:
                 raise Problem(
                     phrase("The task's copy cannot be used: {error}", error=error)
@@ -156,7 +158,7 @@ class Worktree:
 
 
 async def _repair(copy: Copy) -> None:
-    if copy.record.version < VERSION:
+    if copy.manifest.version < VERSION:
         await upgrade(copy)
     await undo_broken_merges(copy)
 
@@ -169,13 +171,13 @@ async def _deliver(copy: Copy, summary: str) -> Delivery | None:
     branch, moved = None, list[str]()
     # A submodule comes first, for its parent to record.
     for prefix, glanced in reversed((await copy.glance()).items()):
-        part = copy.record.parts[prefix]
+        part = copy.manifest.parts[prefix]
         outdated = any(inner.startswith(prefix) for inner in moved)
         state = await commit_work(copy, prefix, summary, None if outdated else glanced)
         secrets += _under(prefix, state.secrets)
         repositories += _under(prefix, state.repositories)
         generated += _under(prefix, (path for path in state.generated if not is_cache(path)))
-        if edited := await leftovers.edited_submodules(copy, prefix):
+        if edited := await edited_submodules(copy, prefix):
             copy.notes.append(
                 phrase(
                     "Work in these submodules stays in the copy, because the owner has not checked "

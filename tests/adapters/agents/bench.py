@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 
 import psutil
 
+from imbridge.common.paths import Home
 from imbridge.config.model import Project
-from imbridge.paths import Home
 from imbridge.plugins import agent_plugin
 from imbridge.policy.scope import CopyMount
 from imbridge.ports.agent import Folders, Launch, Prompt, Resumable, Said
 from imbridge.ports.calls import Decision
-from imbridge.runner.enclosure import Enclosure
+from imbridge.runner.launcher import LocalLauncher
 from imbridge.runner.sandbox.mounts import Mounts
 from imbridge.runner.sandbox.probe import bubblewrap_for
 from tests.adapters.agents.dead_end import dead_end
@@ -125,7 +125,7 @@ class Bench:
         self.project = {"sandbox": "required"}
         self.rig = None
         self.outbound = []  # what was asked of the owner's proxy
-        self._turns, self._sessions, self._enclosures = [], [], []
+        self._turns, self._sessions, self._launchers = [], [], []
 
     def new_task(self, name):
         task = self.bridge.tasks / name
@@ -162,7 +162,7 @@ class Bench:
             copy = CopyMount(str(folders.workspace), str(folders.mounted_at))
             task = folders.state.parent
             mounts = Mounts(bubblewrap_for(project), project, self.bridge, task, copy, self.environ)
-        enclosure = Enclosure(
+        launcher = LocalLauncher(
             project,
             folders,
             self.bridge,
@@ -171,9 +171,9 @@ class Bench:
             mounts=mounts,
             environ=self.environ,
         )
-        self._enclosures.append(enclosure)
+        self._launchers.append(launcher)
         async with asyncio.timeout(DEADLINE):
-            self.session = await self.agent.start(Launch(folders, enclosure, self.host, **launch))
+            self.session = await self.agent.start(Launch(folders, launcher, self.host, **launch))
         self._sessions.append(self.session)
         return self.session
 
@@ -207,7 +207,7 @@ class Bench:
         for turn in self._turns:
             turn.task.cancel()
         await asyncio.gather(*(turn.task for turn in self._turns), return_exceptions=True)
-        for closable in (*self._sessions, *self._enclosures):
+        for closable in (*self._sessions, *self._launchers):
             await closable.close()
 
 

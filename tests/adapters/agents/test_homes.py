@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from adapters.agents.instructions import standing
-from imbridge.paths import socket_address
+from imbridge.common.paths import socket_address
 from imbridge.ports.agent import Image
 from imbridge.ports.calls import Run
 from tests.adapters.agents.bench import rigged_bench

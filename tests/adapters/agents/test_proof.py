@@ -8,8 +8,8 @@ import pytest
 from adapters.agents.acp import qwen
 from adapters.agents.codex import features
 from adapters.agents.proof.scripts import SCRIPTS
+from imbridge.common.paths import Home
 from imbridge.config.model import Config, Project
-from imbridge.paths import Home
 from imbridge.plugins import agent_plugin
 from imbridge.runner.proofs import Proofs
 from tests.adapters.agents.bench import rigged_bench

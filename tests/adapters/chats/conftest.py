@@ -6,9 +6,9 @@ from contextlib import AsyncExitStack, suppress
 
 import pytest
 
-from imbridge.markdown import parse
 from imbridge.plugins import chat_plugin
 from imbridge.ports.chat import ChatError, RetryAfter
+from imbridge.text.markdown import parse
 
 _keys = itertools.count()
 

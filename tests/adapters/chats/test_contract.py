@@ -12,7 +12,6 @@ import pytest
 from pydantic import SecretStr
 
 from approvals_cards import Button, Card, CardTooLarge, Fact
-from imbridge.markdown import parse
 from imbridge.plugins import chat_plugin
 from imbridge.ports.chat import (
     BadCredentials,
@@ -23,6 +22,7 @@ from imbridge.ports.chat import (
     Refused,
     RetryAfter,
 )
+from imbridge.text.markdown import parse
 from tests.fakes.platforms import PLATFORMS, fake_chat
 
 PINGS = "@all @everyone @alice_smith @room <!channel> <!here> <@U01ABC> @ops:example.org"

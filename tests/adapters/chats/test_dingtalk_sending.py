@@ -13,8 +13,8 @@ from aiohttp import web
 
 from adapters.chats.dingtalk.settings import SHARED_TEMPLATE
 from approvals_cards import Button, Card, CardTooLarge
-from imbridge.markdown import parse
 from imbridge.ports.chat import ChatError, Draft, File, OutcomeUnknown, Place, Refused, RetryAfter
+from imbridge.text.markdown import parse
 from tests.fakes.dingtalk import FakeDingTalk
 from tests.fakes.dingtalk_gateway import CLICKS, CORP
 from tests.tools import ROOT

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from approvals_cards import Button, Card, Fact
-from imbridge.markdown import parse
 from imbridge.ports.chat import Attachment, Draft, File, OutcomeUnknown, Refused, RetryAfter
+from imbridge.text.markdown import parse
 from tests.fakes.matrix import BOT_NAME, SynapseChat
 from tests.fakes.matrix_server import DOMAIN, UPLOAD_LIMIT
 

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from imbridge.markdown import parse
 from imbridge.ports.chat import Draft
+from imbridge.text.markdown import parse
 from tests.fakes.platforms import PLATFORMS, fake_chat
 
 MARKUP = "* ** *** _ __ ~~ ` `` ``` \\ | # > [ ] ( ) ! < & &amp; &#64; <b> </b> <br>"

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from adapters.chats.telegram import TelegramSettings, api, polling
 from approvals_cards import Button, Card, CardTooLarge
-from imbridge.markdown import parse
 from imbridge.ports.chat import File, OutcomeUnknown, Place, Refused, RetryAfter
+from imbridge.text.markdown import parse
 from tests.fakes.chat import Sent
 from tests.fakes.telegram import FakeTelegram
 

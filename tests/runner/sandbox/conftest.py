@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from imbridge.paths import socket_address
+from imbridge.common.paths import socket_address
 from tests.runner.sandbox.machine import Machine
 from tests.tools import need_bubblewrap, need_programs
 

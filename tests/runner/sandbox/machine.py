@@ -4,11 +4,11 @@ import asyncio
 import subprocess
 from dataclasses import dataclass
 
+from imbridge.common.paths import Home
 from imbridge.config.model import Project
-from imbridge.paths import Home
 from imbridge.ports.agent import Folders
 from imbridge.ports.process import Program
-from imbridge.runner.enclosure import Enclosure
+from imbridge.runner.launcher import LocalLauncher
 from tests.tools import clean_environment
 
 CHAT_TOKEN = "xoxb-made-up-chat-token"
@@ -49,7 +49,7 @@ class Machine:
         self.project = self.account / "shop"
         self.git("init", "-q", self.project)
         self.folders = self.task("one")
-        self.enclosures = []
+        self.launchers = []
 
     def git(self, *arguments):
         who = ("-c", "user.name=Owner", "-c", "user.email=owner@example.org")
@@ -70,7 +70,7 @@ class Machine:
         self.folders = Folders(self.project, self.folders.state, self.folders.settings)
 
     def enclose(self, *, hidden=(), admit_host=None, agent_env=None, **settings):
-        self.enclosure = Enclosure(
+        self.launcher = LocalLauncher(
             Project(path=self.project, **{"sandbox": "required", **settings}),
             self.folders,
             self.home,
@@ -80,13 +80,13 @@ class Machine:
             admit_host=admit_host,
             environ=self.environ,
         )
-        self.enclosures.append(self.enclosure)
-        return self.enclosure
+        self.launchers.append(self.launcher)
+        return self.launcher
 
     async def start(self, script, **needs):
-        """In the latest enclosure, or else in one with no settings."""
-        enclosure = self.enclosure if self.enclosures else self.enclose()
-        return await enclosure.spawn(Program(("bash", "-c", f"exec 2>&1; {script}"), **needs))
+        """In the latest launcher, or else in one with no settings."""
+        launcher = self.launcher if self.launchers else self.enclose()
+        return await launcher.spawn(Program(("bash", "-c", f"exec 2>&1; {script}"), **needs))
 
     async def finish(self, process, script=""):
         process.stdin.close()
@@ -95,7 +95,7 @@ class Machine:
             status = await process.wait()
         await process.stop()
         assert not process.stderr_tail, process.stderr_tail  # the sandbox itself failed
-        explanation = self.enclosure.explain(output, script)
+        explanation = self.launcher.explain(output, script)
         return Ran(status, output, explanation and str(explanation))
 
     async def run(self, script, **needs):
@@ -108,5 +108,5 @@ class Machine:
         return process
 
     async def close(self):
-        for enclosure in self.enclosures:
-            await enclosure.close()
+        for launcher in self.launchers:
+            await launcher.close()

@@ -10,7 +10,7 @@ import uuid
 
 import pytest
 
-from imbridge.paths import CREDENTIAL_STORES
+from imbridge.common.paths import CREDENTIAL_STORES
 from tests.owner import UNUSED_UID, unprivileged
 from tests.runner.sandbox.machine import CHAT_TOKEN, SECRET, until, write
 from tests.tools import ROOT, need_programs

@@ -11,7 +11,7 @@ import pytest
 from imbridge.config.model import Project
 from imbridge.ports.phrase import Problem
 from imbridge.ports.process import Program
-from imbridge.runner.enclosure import sandbox_problem
+from imbridge.runner.launcher import sandbox_problem
 from tests.runner.sandbox.machine import until, write
 from tests.tools import ROOT
 
@@ -36,12 +36,12 @@ from imbridge.ports.process import Program
 from tests.runner.sandbox.machine import Machine
 
 async def main(root, settings, how, script):
-    enclosure = Machine(pathlib.Path(root)).enclose(**json.loads(settings))
+    launcher = Machine(pathlib.Path(root)).enclose(**json.loads(settings))
     program = Program(("bash", "-c", script))
     if how == "spawn":
-        await enclosure.spawn(program)
+        await launcher.spawn(program)
     else:
-        command = await enclosure.wrap(program)
+        command = await launcher.wrap(program)
         subprocess.Popen(command.argv, env=command.env, cwd=command.cwd)
     await asyncio.Event().wait()
 
@@ -62,12 +62,12 @@ async def scattered(machine):
 @every_kind
 @pytest.mark.parametrize("end", ["stop", "close", "exit"])
 async def test_nothing_is_left_when_a_program_ends(machine, settings, end):
-    enclosure = machine.enclose(**settings)
+    launcher = machine.enclose(**settings)
     process = await machine.start(SCATTER)
     await scattered(machine)
     if end == "exit":
         process.stdin.close()
-    await {"stop": process.stop, "close": enclosure.close, "exit": process.wait}[end]()
+    await {"stop": process.stop, "close": launcher.close, "exit": process.wait}[end]()
     assert running(machine) == []
 
 
@@ -133,14 +133,14 @@ async def test_a_program_has_its_pipes_its_status_and_ordinary_signals(machine, 
 
 @every_kind
 async def test_a_program_that_cannot_run_is_named(machine, settings):
-    enclosure = machine.enclose(**settings)
+    launcher = machine.enclose(**settings)
     with pytest.raises(Problem, match="`no-such-tool` is not installed"):
-        await enclosure.spawn(Program(("no-such-tool",)))
+        await launcher.spawn(Program(("no-such-tool",)))
     with pytest.raises(Problem, match="`echo` could not start"):
-        await enclosure.spawn(Program(("echo", "null\0byte")))
+        await launcher.spawn(Program(("echo", "null\0byte")))
 
     write(machine.workspace / "tool", "#!/no/such/shell\n").chmod(0o755)
-    process = await enclosure.spawn(Program(("./tool",)))
+    process = await launcher.spawn(Program(("./tool",)))
     assert await process.wait() in (126, 127)
     assert "No such file" in process.stderr_tail
     assert "Traceback" not in process.stderr_tail

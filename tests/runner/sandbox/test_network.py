@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from imbridge.paths import socket_address
+from imbridge.common.paths import socket_address
 from imbridge.ports.phrase import Problem
 from imbridge.runner.sandbox import hosts
 from imbridge.runner.sandbox.hosts import Destination, Hosts
@@ -204,13 +204,13 @@ async def test_a_refused_host_is_asked_about_again_later(monkeypatch):
 
 async def test_a_flood_of_hosts_raises_few_cards_and_closing_withdraws_them(machine, upstream):
     approver = Approver()
-    enclosure = machine.enclose(allow_hosts=[], admit_host=approver)
+    launcher = machine.enclose(allow_hosts=[], admit_host=approver)
     process = await machine.start(f"for n in $(seq 12); do {CURL} h$n.test & done; wait")
     for _ in range(4):
         assert b"not in allow_hosts" in await process.stdout.readline()
     assert len(approver.asked) == 8
 
-    await enclosure.close()
+    await launcher.close()
     assert approver.answer.cancelled()
     assert list(machine.folders.settings.iterdir()) == []
 

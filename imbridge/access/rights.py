@@ -1,0 +1,75 @@
+"""Who may ask, who may approve, and for which projects. Nothing here is cached."""
+
+from imbridge.common.values import Address, Member, Task
+from imbridge.config.live import LiveConfig
+from imbridge.config.model import Project
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.store.people import People, Role
+
+
+class Access:
+    def __init__(self, config: LiveConfig, people: People) -> None:
+        self._config = config
+        self._people = people
+
+    def role(self, member: Member) -> Role | None:
+        settings = self._config.now.chats.get(member.chat)
+        if settings is None:
+            return None
+        if member.user_id in settings.approvers:
+            return "approver"
+        paired = self._people.role(member.chat, member.user_id)
+        return paired or ("sender" if member.user_id in settings.senders else None)
+
+    def is_approver(self, member: Member) -> bool:
+        return self.role(member) == "approver"
+
+    def may_decide(self, member: Member, project: str) -> bool:
+        """An approver who may use the project, or to whom the owner sends all cards."""
+        config = self._config.now
+        if not self.is_approver(member) or project not in config.projects:
+            return False
+        users = config.projects[project].users
+        gets_all_cards = member.user_id == config.chats[member.chat].approvals_user
+        return users is None or member.id in users or gets_all_cards
+
+    def projects(self, member: Member, address: Address) -> dict[str, Project]:
+        """Those that this person may use in this room; first the ones that name the room."""
+        if self.role(member) is None:
+            return {}
+        allowed = [
+            (name, project)
+            for name, project in self._config.now.projects.items()
+            if (not project.rooms or address.room in project.rooms)
+            and (project.users is None or member.id in project.users)
+        ]
+        return dict(sorted(allowed, key=lambda entry: not entry[1].rooms))
+
+    def is_current(self, task: Task) -> bool:
+        """Whether the configuration still has the task's project and agent."""
+        project = self._config.now.projects.get(task.project)
+        if project is None or str(project.path) != task.folder:
+            return False
+        return task.agent in (project.agent, *project.agents)
+
+    def require(self, member: Member, address: Address, task: Task) -> Project:
+        """The task's project, if this person may work on it here and now. Else `Problem`."""
+        if self.role(member) is None:
+            raise Problem(phrase("{person} may no longer use this bot.", person=member))
+        if not self.is_current(task):
+            raise Problem(
+                phrase(
+                    "The project or agent of task `{task}` is no longer configured. "
+                    "Say `new` to start another task.",
+                    task=task.id,
+                )
+            )
+        if project := self.projects(member, address).get(task.project):
+            return project
+        raise Problem(
+            phrase(
+                "{person} may not use project `{project}` here.",
+                person=member,
+                project=task.project,
+            )
+        )

@@ -1,0 +1,1 @@
+"""Cards: posting them, counting votes, and ending each one once."""

@@ -1,0 +1,1 @@
+"""Input from chats: messages, clicks and commands."""

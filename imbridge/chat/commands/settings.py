@@ -1,0 +1,132 @@
+"""Choose among the projects, agents, models and past sessions that the owner allows."""
+
+import hashlib
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+
+from imbridge.chat.commands.command import ONE_WORD, ChatCommand, Reply, fold
+from imbridge.chat.context import MessageContext
+from imbridge.delivery.compose import Bullet
+from imbridge.ports.agent import PastSession
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.tasks.admission import NEW, store_new
+
+_DEFAULT_MODEL = "default"
+_MOST_SESSIONS = 10
+
+
+def _pick(typed: str, names: Iterable[str]) -> str:
+    by_folded = {fold(name): name for name in names}
+    if fold(typed) in by_folded:
+        return by_folded[fold(typed)]
+    raise Problem(
+        phrase(
+            "`{name}` is not one of the choices here: {names}.",
+            name=typed,
+            names=", ".join(by_folded.values()),
+        )
+    )
+
+
+def _choices(word: str, current: str, names: Iterable[str]) -> Reply:
+    if others := ", ".join(name for name in names if name != current):
+        return [
+            phrase(
+                "Now `{name}`. `{word} NAME` switches to: {names}.",
+                name=current,
+                word=word,
+                names=others,
+            )
+        ]
+    return [phrase("Now `{name}`, the only choice here.", name=current)]
+
+
+def _looks_like_a_name(context: MessageContext, word: str) -> bool:
+    """Not so "project status?", nor a Chinese sentence, which is one word to a pattern."""
+    config = context.services.config.now
+    if not word or fold(word) in map(fold, (*config.projects, *config.agents)):
+        return True
+    return fold(word).isascii() and not fold(context.message.text).endswith("?")
+
+
+def _project(context: MessageContext, name: str) -> Reply:
+    if not name:
+        task = context.task or context.new_task()
+        return _choices("project", task.project, context.projects())
+    name = _pick(name, context.projects())
+    context.choose("project", name)
+    context.switch_to(None)
+    return [phrase("Your next message starts a new task in `{project}`.", project=name)]
+
+
+def _agent(context: MessageContext, name: str) -> Reply:
+    task = context.require_task() if context.task else context.new_task()
+    project = context.projects()[task.project]
+    names = dict.fromkeys((project.agent, *project.agents))
+    if not name:
+        return _choices("agent", task.agent, names)
+    name = _pick(name, names)
+    context.choose("project", task.project)
+    context.choose("agent", name)
+    context.switch_to(None)
+    return [phrase("Your next message starts a new task with {agent}.", agent=name)]
+
+
+def _model(context: MessageContext, name: str) -> Reply:
+    task = context.require_task() if context.task else context.new_task()
+    names = (_DEFAULT_MODEL, *context.services.config.now.agents[task.agent].models)
+    if not name:
+        return _choices("model", task.model or _DEFAULT_MODEL, names)
+    name = _pick(name, names)
+    model = None if name == _DEFAULT_MODEL else name
+    context.choose("model", model)
+    if task.id != NEW:
+        context.services.store.tasks.save(replace(task, model=model))
+    return [phrase("From your next message on, the model is `{model}`.", model=name)]
+
+
+def _sessions(context: MessageContext, name: str) -> Reply:
+    services, task = context.services, context.new_task()
+    past = {_name(s): s for s in services.runner.past_sessions(task.project, task.agent)}
+    if not past:
+        return [phrase("The owner has no terminal sessions in `{project}`.", project=task.project)]
+    if not name:
+        lines = (
+            phrase(
+                "`session {name}` {time}: {title}",
+                name=name,
+                time=time.strftime("%m-%d %H:%M", time.localtime(session.changed_at)),
+                title=session.title,
+            )
+            for name, session in list(past.items())[:_MOST_SESSIONS]
+        )
+        return [*map(Bullet, lines), phrase("Send one of these to continue that session here.")]
+    session = past[_pick(name, past)]
+    task = store_new(services, replace(task, title=session.title, resume=session.token))
+    context.switch_to(task.id)
+    services.note("admin", action="session", task=task.id, person=context.member.id)
+    return [phrase("Your next message here continues task `{task}`.", task=task.id)]
+
+
+def _name(session: PastSession) -> str:
+    """Not its place in the list, which changes as the owner works."""
+    return hashlib.sha256(session.token.encode(errors="replace")).hexdigest()[:6]
+
+
+_choice = partial(ChatCommand, takes=ONE_WORD, only_if=_looks_like_a_name)
+
+COMMANDS = (
+    _choice(("project", "项目"), "project [NAME]", phrase("the project"), _project),
+    _choice(("agent", "智能体"), "agent [NAME]", phrase("the agent"), _agent),
+    _choice(("model", "模型"), "model [NAME]", phrase("the model"), _model),
+    ChatCommand(
+        ("sessions", "session", "会话"),
+        "sessions",
+        phrase("one of the owner's terminal sessions, to continue"),
+        _sessions,
+        takes="([0-9a-f]{6})?",
+        approvers_only=True,
+    ),
+)

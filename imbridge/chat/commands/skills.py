@@ -1,0 +1,72 @@
+"""List and run the project's skills. They are work for the agent, behind the same gate."""
+
+from contextlib import suppress
+
+from imbridge.chat.commands.command import ChatCommand, Reply
+from imbridge.chat.context import MessageContext
+from imbridge.common.values import Task, shortened
+from imbridge.delivery.compose import Bullet, Piece
+from imbridge.ports.phrase import Problem, phrase
+
+_MOST_IN_HELP = 20
+_DESCRIPTION_LENGTH = 80
+
+
+def task_with_skills(context: MessageContext) -> Task | None:
+    """The task that this person's next message goes to, if its project has skills turned on."""
+    with suppress(Problem):
+        task = context.require_task() if context.task else context.new_task()
+        if context.services.config.now.projects[task.project].skills:
+            return task
+    return None
+
+
+async def listing(context: MessageContext, task: Task, most: int | None = _MOST_IN_HELP) -> Reply:
+    try:
+        skills = await context.services.runner.skills(task.project, task.agent)
+    except Problem as problem:
+        return [problem.reason]
+    if not skills:
+        return [phrase("There are no skills for {agent} here.", agent=task.agent)]
+    reply: list[Piece] = [
+        phrase(
+            "Skills. Where `/NAME TEXT` is taken by the chat or by me, write `skill: NAME TEXT`."
+        )
+    ]
+    for skill in skills[:most]:
+        about = shortened(skill.description, _DESCRIPTION_LENGTH)
+        reply.append(Bullet(phrase("`{usage}` – {help}", usage=f"/{skill.name}", help=about)))
+    if most and len(skills) > most:
+        reply.append(phrase("`skills` lists all {count}.", count=len(skills)))
+    return reply
+
+
+def _required(context: MessageContext) -> Task:
+    if task := task_with_skills(context):
+        return task
+    raise Problem(phrase("Skills are off here. The owner can set `skills = true`."))
+
+
+def _skills(context: MessageContext, _: str) -> Reply:
+    task = _required(context)
+    return context.reply_later(lambda: listing(context, task, None))
+
+
+def _skill(context: MessageContext, text: str) -> Reply:
+    if not text:
+        return _skills(context, text)
+    _required(context)
+    context.submit(f"/skill {text.removeprefix('/')}")
+    return []
+
+
+def _are_on(context: MessageContext, _: str) -> bool:
+    return task_with_skills(context) is not None
+
+
+COMMANDS = (
+    ChatCommand(("skills",), "skills", None, _skills, only_if=_are_on),
+    ChatCommand(
+        ("skill", "技能"), "skill: NAME TEXT", None, _skill, text_after_colon=True, only_if=_are_on
+    ),
+)

@@ -1,0 +1,132 @@
+"""One message from an allowed person: which task it belongs to, and how to make work of it."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from functools import cached_property
+from typing import Literal
+
+from imbridge.common.codes import unique_id
+from imbridge.common.values import Address, Member, Request, RequestKind, Task
+from imbridge.config.model import Project
+from imbridge.delivery.compose import Piece
+from imbridge.ports.chat import Message
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.store.tasks import conversation_scope, message_scope, person_scope
+from imbridge.tasks import admission
+from imbridge.tasks.services import Services
+
+Choice = Literal["project", "agent", "model", "plan"]
+
+
+class MessageContext:
+    def __init__(self, services: Services, chat: str, message: Message) -> None:
+        self.services = services
+        self.message = message
+        self.member = Member.of(chat, message.sender)
+        self.address = Address(chat, message.ref.place, message.ref.id)
+        self.outbox = services.outboxes[chat]
+
+    @cached_property
+    def task(self) -> Task | None:
+        """That of its thread; else of the message it replies to; else its sender's in the room."""
+        own = conversation_scope(self.address, self.member)
+        if thread := self.address.place.thread:
+            scopes = [own, message_scope(self.address, thread)]
+        elif replies_to := self.message.replies_to:
+            scopes = [message_scope(self.address, replies_to), own]
+        else:
+            scopes = [own]
+        task = self.services.store.tasks.bound(*scopes)
+        return task if task and self.services.access.is_current(task) else None
+
+    @property
+    def is_approver(self) -> bool:
+        return self.services.access.is_approver(self.member)
+
+    def require_task(self, task_id: str = "") -> Task:
+        """The conversation's task, or the one named, if this person may use it here."""
+        task = self.services.store.tasks.get(task_id.lower()) if task_id else self.task
+        if task_id and not (task and self.can_see(task)):
+            raise Problem(phrase("There is no task `{task}`.", task=task_id))
+        if task is None:
+            raise Problem(phrase("There is no task here yet. `tasks` lists the recent ones."))
+        self.services.access.require(self.member, self.address, task)
+        return task
+
+    def can_see(self, task: Task) -> bool:
+        """A task from another room, a direct message say, is its creator's own business."""
+        return task.room == self.address.room or task.creator == self.member.id
+
+    def switch_to(self, task_id: str | None) -> None:
+        self.services.store.tasks.bind(conversation_scope(self.address, self.member), task_id)
+        self.task = self.services.store.tasks.get(task_id) if task_id else None
+
+    def chosen(self, choice: Choice) -> str | None:
+        """What this person last chose in this room."""
+        return self.services.store.notes.get(f"{choice} {person_scope(self.address, self.member)}")
+
+    def choose(self, choice: Choice, value: str | None) -> None:
+        self.services.store.notes.set(f"{choice} {person_scope(self.address, self.member)}", value)
+
+    def projects(self) -> dict[str, Project]:
+        if projects := self.services.access.projects(self.member, self.address):
+            return projects
+        raise Problem(
+            phrase(
+                "You have no project in this room. The owner can add `{room}` to a project's "
+                "`rooms`, or `{person}` to its `users`.",
+                room=self.address.room,
+                person=self.member.id,
+            )
+        )
+
+    def new_task(self, title: str = "") -> Task:
+        """Not stored yet. Choices that the owner no longer allows give way to the defaults."""
+        projects = self.projects()
+        name = self.chosen("project")
+        name = name if name in projects else next(iter(projects))
+        project = projects[name]
+        agent = self.chosen("agent")
+        agent = agent if agent in project.agents else project.agent
+        model = self.chosen("model")
+        model = model if model in self.services.config.now.agents[agent].models else None
+        creator, room = self.member.id, self.address.room
+        return Task(admission.NEW, name, str(project.path), agent, model, title, creator, room)
+
+    def reply_later(self, reply: Callable[[], Awaitable[Sequence[Piece]]]) -> Sequence[Piece]:
+        """For a command that has to look at processes, which must not hold up the event loop."""
+
+        async def job() -> None:
+            if pieces := await reply():
+                self.outbox.send(self.address, *pieces)
+
+        self.services.jobs.start(job())
+        return []
+
+    def request(self, task: Task, text: str, kind: RequestKind) -> Request:
+        message = self.message
+        return Request(
+            unique_id(),
+            task.id,
+            self.member,
+            self.address,
+            text,
+            kind,
+            quotes=message.quotes,
+            attachments=message.attachments,
+        )
+
+    def submit(self, text: str, kind: RequestKind = "work") -> None:
+        services = self.services
+        files = ", ".join(attachment.name for attachment in self.message.attachments)
+        task = self.task or self.new_task(text or files)
+        if kind in ("work", "plan") and services.runner.traits(task.agent).commands_only:
+            raise Problem(
+                phrase(
+                    "There is no agent here, only a shell. Start a command with `!`, as in `!ls`. "
+                    "`help` lists the rest."
+                )
+            )
+        request = admission.submit(services, task, self.request(task, text, kind))
+        services.store.tasks.bind(message_scope(self.address, self.message.ref.id), request.task)
+        services.store.tasks.bind(conversation_scope(self.address, self.member), request.task)
+        services.store.after_commit(lambda: self.outbox.mark_seen(self.message.ref))

@@ -1,0 +1,133 @@
+"""The core's side of one chat's connection."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from imbridge.chat.intake import card_to_wait_for, take_in
+from imbridge.chat.pairing import Doorman, not_allowed
+from imbridge.common.values import Address, Member
+from imbridge.delivery.live_card import LiveCard
+from imbridge.ports.chat import Click, Message
+from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.store import StoreError
+from imbridge.tasks.services import Services
+
+log = logging.getLogger(__name__)
+
+_REMEMBERED_EVENTS = 1000
+_NOTICES_PER_MINUTE = 5
+_SETTLE_SECONDS = 0.02
+_MOST_HELD = 100  # messages that wait for a receipt
+
+
+class ChatListener:
+    """Implements `Listener`."""
+
+    def __init__(self, services: Services, chat: str, alive: Callable[[], None]) -> None:
+        self._services = services
+        self._chat = chat
+        self._alive = alive
+        self._doorman = Doorman(services)
+        # Clicks and strangers' messages are not stored, yet may be delivered twice.
+        self._recent: deque[str] = deque(maxlen=_REMEMBERED_EVENTS)
+        self._held = 0
+
+    async def accept(self, message: Message) -> None:
+        if message.addressed and self._is_repeat(f"message {message.key}"):
+            return
+        with self._reporting_faults(message):
+            card = card_to_wait_for(self._services, self._chat, message)
+            if card and self._held < _MOST_HELD:
+                # Waiting here would hold up the clicks and the `stop` that come after it.
+                self._held += 1
+                self._services.jobs.start(self._take_in_after(card, message))
+            else:
+                take_in(self._services, self._doorman, self._chat, message)
+
+    async def _take_in_after(self, card: LiveCard, message: Message) -> None:
+        await card.receipt()
+        self._held -= 1
+        with self._reporting_faults(message):
+            take_in(self._services, self._doorman, self._chat, message)
+
+    @contextmanager
+    def _reporting_faults(self, message: Message) -> Iterator[None]:
+        try:
+            yield
+        except Exception:
+            # Left unacknowledged, it would fail again and hold up every message after it.
+            log.exception("A message on %s could not be handled", self._chat)
+            if message.addressed and self._doorman.may_tell(f"fault {message.sender.id}"):
+                address = Address(self._chat, message.ref.place, message.ref.id)
+                fault = phrase("Something went wrong in the bridge. Its log says what.")
+                self._services.outboxes[self._chat].send(address, fault)
+
+    async def click(self, click: Click) -> str | None:
+        if self._is_repeat(f"click {click.key}"):
+            return None
+        member, outbox = Member.of(self._chat, click.sender), self._services.outboxes[self._chat]
+        try:
+            if click.sender.doubt or not self._services.access.role(member):
+                raise Problem(click.sender.doubt or _not_an_approver(member))
+            self._services.reserve.make_room()
+            result = self._services.approvals.click(member, click.token, click.message_id)
+        except Problem as refusal:
+            result = refusal.reason
+            self._doorman.record(member, "click", result)
+            if not outbox.chat.abilities.private_notices:
+                self._refuse_aloud(member, click.token, result)
+        return outbox.composer.text(result) if outbox.chat.abilities.private_notices else None
+
+    def _is_repeat(self, key: str) -> bool:
+        if key in self._recent:
+            return True
+        self._recent.append(key)
+        return False
+
+    def _refuse_aloud(self, member: Member, token: str, reason: Phrase) -> None:
+        services = self._services
+        address = services.approvals.address_of(token)
+        if services.access.role(member):
+            may_tell = services.per_minute.allows(f"notice {member.id}", _NOTICES_PER_MINUTE)
+        else:
+            may_tell = self._doorman.may_tell(f"click {member.id}")
+        if address and address.chat == self._chat and may_tell:
+            notice = phrase("{person}: {reason}", person=member, reason=reason)
+            services.outboxes[self._chat].send(address, notice)
+
+    def alive(self) -> None:
+        self._alive()
+
+    def admits(self, user_id: str) -> bool:
+        """While a code is open, a newcomer needs a room in which to send it."""
+        known = self._services.access.role(Member(self._chat, user_id)) is not None
+        return known or self._services.store.people.code_is_open(self._chat)
+
+    def recall(self, name: str) -> str | None:
+        return self._services.store.notes.get(f"chat {self._chat} {name}")
+
+    def remember(self, name: str, value: str) -> None:
+        with suppress(StoreError):  # what is fetched a second time is known as seen
+            self._services.store.notes.set(f"chat {self._chat} {name}", value)
+
+    async def settle(self) -> bool:
+        await asyncio.sleep(_SETTLE_SECONDS)
+        while not self._is_settled():
+            await asyncio.sleep(_SETTLE_SECONDS)
+        return bool(self._services.approvals.waiting)
+
+    def _is_settled(self) -> bool:
+        services = self._services
+        if services.queue.at_work or services.jobs:
+            return False
+        return services.approvals.is_settled(self._chat) and services.outboxes[self._chat].idle
+
+    def nobody_left(self) -> None:
+        self._services.approvals.expire_all_in(self._chat)
+
+
+def _not_an_approver(member: Member) -> Phrase:
+    return phrase("You are not an approver. {advice}", advice=not_allowed(member))

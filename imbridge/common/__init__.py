@@ -1,0 +1,1 @@
+"""What every layer shares: values, paths, ids and errors."""

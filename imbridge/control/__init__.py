@@ -1,0 +1,1 @@
+"""The unix socket by which the owner's commands reach a running bridge."""

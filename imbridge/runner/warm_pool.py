@@ -1,0 +1,107 @@
+"""Agents that are started before they are asked for, so that a new task need not wait for one."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from imbridge.common import codes
+from imbridge.common.paths import Home
+from imbridge.config.live import LiveConfig
+from imbridge.ports.phrase import Problem
+from imbridge.runner.runtime import LocalRuntime
+from imbridge.runner.workspace.opening import delete_task_folder
+
+log = logging.getLogger(__name__)
+
+MARK = "spare"  # a file in the task's folder, for as long as nobody has used it
+_REST_SECONDS = 1  # starting an agent is heavy, so it waits until the last request is under way
+_CHECK_SECONDS = 60
+_COPY_SECONDS = 86400  # an older copy is made afresh, since `setup` may depend on the day
+
+
+@dataclass(slots=True)
+class Spare:
+    task: str
+    project: str
+    runtime: LocalRuntime
+    made_at: float = field(default_factory=time.time)
+    started_at: float = field(default_factory=time.time)  # of its agent
+
+
+class WarmPool:
+    def __init__(self, config: LiveConfig, home: Home) -> None:
+        self._config = config
+        self._home = home
+        self._spares: list[Spare] = []
+        self._wanted = asyncio.Event()
+
+    def claim(self, project: str) -> Spare | None:
+        self._wanted.set()
+        for spare in self._spares:
+            if spare.project == project and self._is_fresh(spare):
+                (self._home.tasks / spare.task / MARK).unlink(missing_ok=True)
+                self._spares.remove(spare)
+                spare.runtime.behind = True
+                return spare
+        return None
+
+    def reconfigured(self) -> None:
+        self._wanted.set()
+
+    async def run(self) -> None:
+        for mark in list(self._home.tasks.glob(f"*/{MARK}")):  # left by a crash
+            await delete_task_folder(mark.parent)
+        while True:
+            await asyncio.sleep(_REST_SECONDS)
+            self._wanted.clear()
+            while stale := next((s for s in self._spares if not self._is_fresh(s)), None):
+                await self._renew(stale)
+            self._replenish()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._wanted.wait(), _CHECK_SECONDS)
+
+    async def close(self) -> None:
+        while self._spares:
+            await self._drop(self._spares[0])
+
+    def _is_fresh(self, spare: Spare) -> bool:
+        """An agent reads the project's instructions and the owner's settings when it starts."""
+        config = self._config.now
+        young = time.time() - spare.started_at < config.limits.idle_seconds
+        return young and spare.runtime.config is config
+
+    def _replenish(self) -> None:
+        config = self._config.now
+        for name, project in config.projects.items():
+            ready = sum(spare.project == name for spare in self._spares)
+            for _ in range(config.limits.spare_agents - ready):
+                task = next(t for t in iter(codes.task_id, None) if self._is_unused(t))
+                try:
+                    runtime = LocalRuntime(task, project, config, self._home)
+                    (self._home.tasks / task / MARK).touch()
+                except (Problem, OSError) as error:
+                    log.warning("No agent could be started ahead for %s: %s", name, error)
+                    break
+                runtime.warm(project.agent)
+                self._spares.append(Spare(task, name, runtime))
+
+    def _is_unused(self, task: str) -> bool:
+        return not (self._home.tasks / task).exists()
+
+    async def _renew(self, spare: Spare) -> None:
+        """The copy stays, so that an idle bridge does not check out and set up again and again."""
+        config = self._config.now
+        if spare.runtime.config is not config or time.time() - spare.made_at > _COPY_SECONDS:
+            await self._drop(spare)
+            return
+        if not spare.runtime.is_warming:
+            await spare.runtime.end_sessions()
+            spare.runtime.warm(config.projects[spare.project].agent)
+        spare.started_at = time.time()
+
+    async def _drop(self, spare: Spare) -> None:
+        self._spares.remove(spare)
+        await spare.runtime.aclose()
+        await delete_task_folder(self._home.tasks / spare.task)

@@ -1,0 +1,65 @@
+"""What is still to be sent to a chat."""
+
+import time
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from imbridge.common.codes import unique_id
+from imbridge.common.values import Address
+from imbridge.store.database import Database
+from imbridge.store.serialization import dump, load
+
+
+class Priority(IntEnum):
+    CARD = 0
+    ANSWER = 1
+    STATUS = 2
+
+
+@dataclass(frozen=True, slots=True)
+class OutboxEntry:
+    """Messages that are rendered and masked, to be sent in order and followed by a file."""
+
+    address: Address
+    parts: tuple[str, ...]
+    rank: Priority = Priority.ANSWER
+    task: str | None = None  # replies to these messages continue it
+    revises: str | None = None  # the id of the message that the one part replaces
+    file_name: str | None = None
+    without_file: tuple[str, ...] = ()  # sent instead, if the platform refuses the file
+    fallback_user: str | None = None  # gets it directly, if the room refuses it
+    if_refused: tuple[str, ...] = ()  # tells the room so, in case only the content was the cause
+    id: str = field(default_factory=unique_id)
+
+
+class StoredOutbox:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, entry: OutboxEntry, file: bytes | None = None) -> None:
+        self._db.run(
+            "INSERT INTO outbox (id, chat, body, file, at) VALUES (?, ?, ?, ?, ?)",
+            *(entry.id, entry.address.chat, dump(entry), file, time.time()),
+        )
+
+    def advance(self, entry: OutboxEntry, sent: int) -> None:
+        self._db.run("UPDATE outbox SET sent = ? WHERE id = ?", sent, entry.id)
+
+    def remove(self, entry: OutboxEntry) -> None:
+        self._db.run("DELETE FROM outbox WHERE id = ?", entry.id)
+
+    def swap(self, entry: OutboxEntry, instead: OutboxEntry, file: bytes | None = None) -> None:
+        """Does nothing for an entry that was never stored."""
+        self._db.run(
+            "UPDATE outbox SET id = ?, body = ?, file = ?, sent = 0 WHERE id = ?",
+            *(instead.id, dump(instead), file, entry.id),
+        )
+
+    def unsent(self, chat: str) -> list[tuple[OutboxEntry, bytes | None, int]]:
+        """Each entry with its file and the number of its parts that have been sent."""
+        statement = "SELECT body, file, sent FROM outbox WHERE chat = ? ORDER BY number"
+        rows = self._db.run(statement, chat)
+        return [(load(OutboxEntry, body), file, sent) for body, file, sent in rows]
+
+    def prune(self, before: float) -> None:
+        self._db.run("DELETE FROM outbox WHERE at < ?", before)

@@ -1,0 +1,1 @@
+"""One turn of a task, from its prompt to its result."""

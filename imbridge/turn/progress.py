@@ -1,0 +1,46 @@
+"""What a turn has done so far, for its progress message."""
+
+from collections.abc import Sequence
+
+from imbridge.common.values import shortened
+from imbridge.delivery.compose import Piece, Streamed
+from imbridge.ports.agent import PlanStep
+from imbridge.ports.phrase import phrase
+from imbridge.tasks.active import ActiveTurn
+
+_KEPT_TEXT = 32_000  # characters; far more than is shown, so that masking sees a whole key
+_MOST_STEPS = 12
+_MARKS = {"pending": "☐", "active": "▸", "done": "✓"}
+
+
+class Progress:
+    def __init__(self, running: ActiveTurn) -> None:
+        # By call. Masked already, since a secret that is cut short is no longer recognised.
+        self.steps: dict[str, str] = {}
+        self.plan: Sequence[PlanStep] = ()
+        self._running = running
+        self._text = ""
+
+    def add_text(self, text: str) -> None:
+        self._text = (self._text + text)[-_KEPT_TEXT:]
+
+    def view(self, posted: bool) -> Sequence[Piece]:
+        task = self._running.request.task
+        if self._running.waiting:
+            # The card or the notice that it waits behind says enough.
+            return [phrase("Task `{task}` is waiting.", task=task)] if posted else []
+        pieces: list[Piece] = [phrase("Working on task `{task}`…", task=task)]
+        if step := next(reversed(self.steps.values()), None):
+            pieces.append(phrase("Now: `{step}`", step=shortened(step, 150)))
+        if self.plan:
+            pieces.append(phrase("{text}", text=_checklist(self.plan)))
+        return [*pieces, Streamed(self._text)]
+
+
+def _checklist(plan: Sequence[PlanStep]) -> str:
+    """Of a long plan, the part around the step that is under way."""
+    current = next((at for at, step in enumerate(plan) if step.state != "done"), len(plan))
+    start = max(0, min(current - _MOST_STEPS // 2, len(plan) - _MOST_STEPS))
+    end = start + _MOST_STEPS
+    lines = [f"{_MARKS[step.state]} {step.text}" for step in plan[start:end]]
+    return "\n".join(["…"] * (start > 0) + lines + ["…"] * (end < len(plan)))

@@ -1,0 +1,134 @@
+"""The message with which a turn ends."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from imbridge.common.values import Request
+from imbridge.delivery.compose import Footer, Markdown, Piece
+from imbridge.ports.agent import Usage
+from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.ports.work import Delivery, Undone
+from imbridge.tasks.active import Stop
+from imbridge.tasks.budgets import dollars, tokens
+
+log = logging.getLogger(__name__)
+
+_MOST_NAMES = 8
+
+
+@dataclass(slots=True)
+class TurnReport:
+    request: Request
+    answer: str = ""
+    notes: list[Phrase] = field(default_factory=list)
+    failed: bool = False
+    stop: Stop | None = None
+    usage: Usage = field(default_factory=Usage)
+    seconds: float = 0
+    delivery: Delivery | None = None
+    undone: Undone | None = None
+    changed_files: set[str] = field(default_factory=set)  # those that the gate saw edited
+
+    def fail(self, problem: Phrase) -> None:
+        self.failed = True
+        self.notes.append(problem)
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        """Whatever goes wrong inside is told in the chat."""
+        try:
+            yield
+        except Problem as problem:
+            self.fail(problem.reason)
+        except Exception as error:
+            log.exception("Task %s failed", self.request.task)
+            if isinstance(error, OSError) and error.strerror:
+                self.fail(phrase("The bridge's machine failed: {error}", error=error.strerror))
+            else:
+                self.fail(phrase("Something went wrong in the bridge. Its log says what."))
+
+    @property
+    def ending(self) -> str:
+        return "stopped" if self.stop else "failed" if self.failed else "answered"
+
+    @property
+    def remembered(self) -> str:
+        """What a later turn's agent may be told of this one."""
+        if self.undone:
+            files = ", ".join(self.undone.files)
+            return f"Commit {self.undone.commit} holds what was taken back, in: {files}"
+        return self.answer
+
+    def last_progress(self) -> Phrase:
+        if self.ending == "answered":
+            return phrase("Done in {time}.", time=_duration(self.seconds))
+        return phrase("Ended after {time}.", time=_duration(self.seconds))
+
+    def pieces(self) -> Iterator[Piece]:
+        if self.answer.strip():
+            yield Markdown(self.answer)
+        elif not self.notes and not self.stop:
+            compacted = self.request.kind == "compact"
+            yield phrase("The agent's context is shorter now.") if compacted else phrase("Done.")
+        yield from self.notes
+        if self.stop:
+            yield self.stop.reason
+            if self.stop.resumable:
+                yield phrase("Say `resume` to continue.")
+        if self.delivery:
+            yield from _delivered(self.delivery)
+        if self.request.kind != "shell" or self.delivery:
+            yield Footer(tuple(self._figures()))
+
+    def _figures(self) -> Iterator[Phrase]:
+        task = self.request.task
+        yield {
+            "person": phrase("task {task}", task=task),
+            "schedule": phrase("scheduled task {task}", task=task),
+            "agent": phrase("subtask {task}", task=task),
+        }[self.request.origin]
+        yield _duration(self.seconds)
+        if self.usage.cost_usd:
+            yield phrase("{text}", text=dollars(self.usage.cost_usd))
+        elif self.usage.tokens:
+            yield tokens(self.usage.tokens)
+        if self.changed_files and not self.delivery:
+            yield phrase("edited {files}", files=listed(sorted(self.changed_files)))
+
+
+def _delivered(delivery: Delivery) -> Iterator[Phrase]:
+    if delivery.files:
+        yield phrase(
+            "On branch `{branch}`: {files} (+{added} −{removed})",
+            branch=delivery.branch,
+            files=listed(list(delivery.files)),
+            added=delivery.insertions,
+            removed=delivery.deletions,
+        )
+    if delivery.withheld:
+        yield phrase(
+            "Not committed, because they may hold secrets: {files}",
+            files=listed(list(delivery.withheld)),
+        )
+    if delivery.repositories:
+        yield phrase(
+            "Not committed, because they are repositories of their own: {files}",
+            files=listed(list(delivery.repositories)),
+        )
+    yield from delivery.notes
+
+
+def listed(names: list[str]) -> Phrase | str:
+    shown = ", ".join(names[:_MOST_NAMES])
+    if more := len(names[_MOST_NAMES:]):
+        return phrase("{names} and {count} more", names=shown, count=more)
+    return shown
+
+
+def _duration(seconds: float) -> Phrase:
+    minutes, rest = divmod(max(1, round(seconds)), 60)
+    if minutes:
+        return phrase("{minutes} min {seconds} s", minutes=minutes, seconds=rest)
+    return phrase("{seconds} s", seconds=rest)
