@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from imbridge.common.errors import Misconfigured, misconfigured
+from imbridge.common.project_folder import check_project_folder
 from imbridge.config.error_list import ErrorList
 from imbridge.config.ids import Kind, qualified
 from imbridge.config.model import Project, Rule
 from imbridge.config.rule_checks import MATCHERS, check_rule
 from imbridge.ports.phrase import Problem
 from imbridge.ports.settings import ChatSettings
-from imbridge.runner.workspace import check_project_folder
 
 
 def check_folder(folder: Path) -> None:

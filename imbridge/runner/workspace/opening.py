@@ -5,11 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from imbridge.common.paths import Home
+from imbridge.common.project_folder import check_project_folder
 from imbridge.config.model import Project
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.repository import Repository
-from imbridge.runner.workspace import check_project_folder, resolved_mode
+from imbridge.runner.workspace import resolved_mode
 from imbridge.runner.workspace.base import Workspace
 from imbridge.runner.workspace.files import delete, make_folder
 from imbridge.runner.workspace.in_place import InPlace
