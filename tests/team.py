@@ -70,7 +70,7 @@ class User:
         return await self.chat.until(told)
 
 
-class Team:
+class BaseTeam:
     """Change `config` before `start`, or before `reload`. `chat` is the first of the chats."""
 
     def __init__(self, folder, *chats):
@@ -80,7 +80,6 @@ class Team:
         self.owner.env["TMPDIR"] = str(folder)
         self.project = self.owner.project
         (self.project / "README.md").write_text("A shop.\n")
-        self.rig = ClaudeRig(self.owner.account, self.project)
         self.sender = User(chat, chat.sender)
         self.approver = User(chat, chat.approver)
         self.second_approver = User(chat, chat.second_approver)
@@ -93,30 +92,7 @@ class Team:
             "approvals": {},
             "limits": {"spare_agents": 0},
         }
-        self.process = None
-        self.prefix = []  # words before the bridge's command
-        self._log = folder / "bridge.log"
         self._taken = []
-
-    async def __aenter__(self):
-        self._model = self.rig.model()
-        await self._model.__aenter__()
-        return self
-
-    async def __aexit__(self, kind, error, traceback):
-        try:
-            if self.process and self.process.returncode is None:
-                await self.stop()
-        finally:
-            if self.process and self.process.returncode is None:
-                await self.kill()
-            await self._model.__aexit__(None, None, None)
-            print(self.log)  # pytest shows it if the test failed
-
-    def with_claude(self):
-        self.settings["agent"] = "claude"
-        self.config["agents"]["claude"] = self.rig.table()
-        return self
 
     def with_git(self):
         """Make the project a repository with one commit, and give tasks their own copies."""
@@ -137,69 +113,12 @@ class Team:
         (self.project / name).write_text(text)
         return self.project / name
 
-    async def launch(self):
+    def write_config(self):
         self.owner.write(tomlkit.dumps(self.config))
-        with self._log.open("ab") as log:
-            self.process = await asyncio.create_subprocess_exec(
-                *self.prefix,
-                IMBRIDGE,
-                "connect",
-                env=self.owner.env,
-                cwd=self.owner.account,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
-
-    async def start(self):
-        """Launch the bridge, and wait until every chat is connected."""
-        wanted = self.log.count("Connected to") + len(self.config["chats"])
-        await self.launch()
-        await eventually(
-            lambda: self.log.count("Connected to") >= wanted or self.process.returncode is not None
-        )
-        assert self.process.returncode is None, self.log
-        return self
-
-    async def stop(self):
-        started = psutil.Process(self.process.pid)
-        # Bubblewrap, as a prefix, passes on no signal.
-        (started.children()[0] if started.name() == "bwrap" else started).terminate()
-        return await asyncio.wait_for(self.process.wait(), DEADLINE)
-
-    async def kill(self):
-        os.kill(self.process.pid, signal.SIGKILL)
-        await self.process.wait()
-
-    async def reload(self):
-        self.owner.write(tomlkit.dumps(self.config))
-        return await self.cli("reload")
-
-    async def cli(self, *arguments):
-        """Run one of the owner's commands, while the stand-ins go on serving."""
-        return await asyncio.to_thread(self.owner.run, *arguments)
-
-    @property
-    def log(self):
-        return self._log.read_text() if self._log.exists() else ""
 
     def audit(self, kind):
         records = map(json.loads, self.owner.home.audit_log.read_text().splitlines())
         return [record for record in records if record["kind"] == kind]
-
-    def prompts(self):
-        """All that the model has been sent, as one text."""
-        return self.rig.sent_to_model()
-
-    def processes(self):
-        """Every live process but the bridge that has the throwaway account as its HOME."""
-        found = []
-        for process in psutil.process_iter():
-            with suppress(psutil.Error):
-                ours = process.environ().get("HOME") == str(self.owner.account)
-                if ours and process.pid != self.process.pid and process.status() != "zombie":
-                    found.append(process)
-        return found
 
     async def hears(self, text, chat=None):
         """The next message that holds `text` and is neither a card nor progress."""
@@ -236,6 +155,97 @@ class Team:
         message = await chat.until(found)
         self._taken.append(message)
         return message
+
+
+class Team(BaseTeam):
+    """The bridge is a process of its own, and the agent may be the real Claude Code."""
+
+    def __init__(self, folder, *chats):
+        super().__init__(folder, *chats)
+        self.rig = ClaudeRig(self.owner.account, self.project)
+        self.process = None
+        self.prefix = []  # words before the bridge's command
+        self._log = folder / "bridge.log"
+
+    async def __aenter__(self):
+        self._model = self.rig.model()
+        await self._model.__aenter__()
+        return self
+
+    async def __aexit__(self, kind, error, traceback):
+        try:
+            if self.process and self.process.returncode is None:
+                await self.stop()
+        finally:
+            if self.process and self.process.returncode is None:
+                await self.kill()
+            await self._model.__aexit__(None, None, None)
+            print(self.log)  # pytest shows it if the test failed
+
+    def with_claude(self):
+        self.settings["agent"] = "claude"
+        self.config["agents"]["claude"] = self.rig.table()
+        return self
+
+    async def launch(self):
+        self.write_config()
+        with self._log.open("ab") as log:
+            self.process = await asyncio.create_subprocess_exec(
+                *self.prefix,
+                IMBRIDGE,
+                "connect",
+                env=self.owner.env,
+                cwd=self.owner.account,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    async def start(self):
+        """Launch the bridge, and wait until every chat is connected."""
+        wanted = self.log.count("Connected to") + len(self.config["chats"])
+        await self.launch()
+        await eventually(
+            lambda: self.log.count("Connected to") >= wanted or self.process.returncode is not None
+        )
+        assert self.process.returncode is None, self.log
+        return self
+
+    async def stop(self):
+        started = psutil.Process(self.process.pid)
+        # Bubblewrap, as a prefix, passes on no signal.
+        (started.children()[0] if started.name() == "bwrap" else started).terminate()
+        return await asyncio.wait_for(self.process.wait(), DEADLINE)
+
+    async def kill(self):
+        os.kill(self.process.pid, signal.SIGKILL)
+        await self.process.wait()
+
+    async def reload(self):
+        self.write_config()
+        return await self.cli("reload")
+
+    async def cli(self, *arguments):
+        """Run one of the owner's commands, while the stand-ins go on serving."""
+        return await asyncio.to_thread(self.owner.run, *arguments)
+
+    @property
+    def log(self):
+        return self._log.read_text() if self._log.exists() else ""
+
+    def prompts(self):
+        """All that the model has been sent, as one text."""
+        return self.rig.sent_to_model()
+
+    def processes(self):
+        """Every live process but the bridge that has the throwaway account as its HOME."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                ours = process.environ().get("HOME") == str(self.owner.account)
+                if ours and process.pid != self.process.pid and process.status() != "zombie":
+                    found.append(process)
+        return found
 
 
 def _is_card(message):
