@@ -10,10 +10,10 @@ from typing import get_args
 
 import pytest
 
-from imbridge.chat.commands import COMMANDS
 from imbridge.i18n import as_spans, as_text, catalog
 from imbridge.ports.phrase import phrase
 from imbridge.ports.settings import Language
+from tests.inprocess.team import InProcessTeam
 from tests.tools import ROOT
 
 PACKAGES = ("imbridge", "adapters", "approvals_cards")
@@ -109,12 +109,16 @@ def test_a_translation_keeps_the_placeholders_and_the_code(language):
     )
 
 
-def test_chinese_help_gives_each_commands_chinese_word():
+async def test_chinese_help_gives_each_commands_chinese_word(tmp_path, monkeypatch):
+    team = await InProcessTeam(tmp_path, monkeypatch).start()
+    commands = team._bridge.commands.all
+    await team.stop()
+
     def is_right(command):
         shown = re.findall("【(.*?)】", as_text(command.help, "zh"))
         return shown == [name for name in command.names if not name.isascii()][:1]
 
-    assert_none(each.usage for each in COMMANDS if each.help and not is_right(each))
+    assert_none(each.usage for each in commands if each.help and not is_right(each))
 
 
 def test_a_phrase_inside_a_phrase_is_translated_and_a_value_stays_text():

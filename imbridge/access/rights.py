@@ -8,6 +8,8 @@ from imbridge.store.people import People, Role
 
 
 class Access:
+    """Answers what a person may do, from the configuration and the paired people."""
+
     def __init__(self, config: LiveConfig, people: People) -> None:
         self._config = config
         self._people = people

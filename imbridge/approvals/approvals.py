@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import secrets
-import time
 from collections import Counter, deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,6 +20,7 @@ from imbridge.delivery.live_card import LiveCard
 from imbridge.delivery.outbox import Outbox
 from imbridge.ports.chat import ChatError, Place
 from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.util.clock import Clock
 
 log = logging.getLogger(__name__)
 
@@ -31,10 +31,12 @@ _REMEMBERED = 1000
 
 @dataclass(slots=True)
 class PendingApproval:
+    """A card that is waiting for its result."""
+
     builder: CardBuilder
     votes: Votes
     card: LiveCard
-    outcome: asyncio.Future[ApprovalResult] = field(default_factory=asyncio.Future)
+    future: asyncio.Future[ApprovalResult] = field(default_factory=asyncio.Future)
 
     @property
     def approval(self) -> ApprovalRequest:
@@ -47,6 +49,8 @@ class PendingApproval:
 
 @dataclass(frozen=True, slots=True)
 class EndedApproval:
+    """A card that ended lately, remembered to explain a late click."""
+
     code: str
     address: Address
     message_id: str | None
@@ -55,9 +59,17 @@ class EndedApproval:
 
 
 class Approvals:
+    """Posts cards, takes votes, and ends each card exactly once."""
+
     def __init__(
-        self, config: LiveConfig, access: Access, audit: AuditLog, outboxes: Mapping[str, Outbox]
+        self,
+        config: LiveConfig,
+        access: Access,
+        audit: AuditLog,
+        outboxes: Mapping[str, Outbox],
+        clock: Clock,
     ) -> None:
+        self._clock = clock
         self._config = config
         self._access = access
         self._audit = audit
@@ -74,7 +86,7 @@ class Approvals:
         return list(self._pending.values())
 
     def is_settled(self, chat: str) -> bool:
-        """False while a card is on its way to that chat, or an outcome back to its turn."""
+        """False while a card is on its way to that chat, or an result back to its turn."""
         cards = (pending.card for pending in self._pending.values())
         return self._open_requests[chat] == sum(c.arrived and c.address.chat == chat for c in cards)
 
@@ -100,7 +112,7 @@ class Approvals:
             await self._wait(pending)
         finally:
             self._settle(pending, ApprovalResult("withdrawn"))
-        return pending.outcome.result()
+        return pending.future.result()
 
     def click(self, member: Member, token: str, message_id: str | None) -> Phrase:
         """Returns what to tell the clicker, or raises it as `Problem` if they are refused."""
@@ -127,20 +139,20 @@ class Approvals:
     def vote(
         self, pending: PendingApproval, member: Member, action: Vote, text: str = ""
     ) -> Phrase:
-        if time.time() >= pending.builder.expires_at:
+        if self._clock.now() >= pending.builder.expires_at:
             self._settle(pending, ApprovalResult("expired"))
-        if pending.outcome.done():
+        if pending.future.done():
             raise _not_waiting()
-        outcome = pending.votes.vote(member, action, text)
-        if outcome is None:
+        result = pending.votes.vote(member, action, text)
+        if result is None:
             pending.card.update(pending.builder.waiting(pending.votes))
             return phrase("Counted. It needs {count} more.", count=pending.votes.missing)
-        self._settle(pending, outcome)
-        if pending.outcome.result() is not outcome:
+        self._settle(pending, result)
+        if pending.future.result() is not result:
             raise Problem(phrase("The audit log cannot be written, so this was denied."))
-        if outcome.ending == "answered":
+        if result.status == "answered":
             return phrase("Answered.")
-        return phrase("Approved.") if outcome.approved else phrase("Denied.")
+        return phrase("Approved.") if result.approved else phrase("Denied.")
 
     def address_of(self, token: str) -> Address | None:
         """Where the card is to which a button belongs, if it is waiting or has lately ended."""
@@ -178,8 +190,10 @@ class Approvals:
         taken = {*self._pending, *(ended.code for ended in self.ended)}
         code = next(code for code in iter(codes.card_code, None) if code not in taken)
         request, outbox = approval.request, self._outboxes[address.chat]
-        expires_at = time.time() + self._config.now.approvals.timeout_seconds
-        builder = CardBuilder(approval, code, codes.unique_id(), expires_at, outbox.composer.text)
+        expires_at = self._clock.now() + self._config.now.approvals.timeout_seconds
+        builder = CardBuilder(
+            approval, code, codes.unique_id(), expires_at, self._clock, outbox.composer.text
+        )
         card = LiveCard(outbox, address, request.task, code)
         pending = self._pending[code] = PendingApproval(
             builder, Votes(approval, self._access), card
@@ -196,54 +210,53 @@ class Approvals:
 
     async def _wait(self, pending: PendingApproval) -> None:
         expires_at = pending.builder.expires_at
-        await _until(pending, expires_at - (expires_at - time.time()) * (1 - _REMIND_AT))
+        await self._until(pending, expires_at - (expires_at - self._clock.now()) * (1 - _REMIND_AT))
         card = pending.card
-        if not pending.outcome.done() and card.message_id and time.time() < expires_at:
+        if not pending.future.done() and card.message_id and self._clock.now() < expires_at:
             reminder = phrase(
                 "Card `{code}` is still waiting, and expires in {minutes} min.",
                 code=pending.code,
-                minutes=max(1, round((expires_at - time.time()) / 60)),
+                minutes=max(1, round((expires_at - self._clock.now()) / 60)),
             )
             address = Address(card.address.chat, card.address.place, card.message_id)
             self._outboxes[address.chat].send(address, reminder, task=pending.approval.request.task)
-        await _until(pending, expires_at)
+        await self._until(pending, expires_at)
         self._settle(pending, ApprovalResult("expired"))
 
-    def _settle(self, pending: PendingApproval, outcome: ApprovalResult) -> None:
+    async def _until(self, pending: PendingApproval, moment: float) -> None:
+        while not pending.future.done() and (left := moment - self._clock.now()) > 0:
+            await asyncio.wait([pending.future], timeout=min(left, _CLOCK_CHECK_SECONDS))
+
+    def _settle(self, pending: PendingApproval, result: ApprovalResult) -> None:
         """The compare-and-set: it never yields to the event loop, and the first caller wins."""
-        if pending.outcome.done():
+        if pending.future.done():
             return
         del self._pending[pending.code]
-        outcome, record = self._record(pending.approval, outcome)
-        pending.outcome.set_result(outcome)
+        result, record = self._record(pending.approval, result)
+        pending.future.set_result(result)
         card = pending.card
-        card.close(pending.builder.ended(outcome, record))
+        card.close(pending.builder.ended(result, record))
         self.ended.append(
-            EndedApproval(pending.code, card.address, card.message_id, outcome.by, time.time())
+            EndedApproval(pending.code, card.address, card.message_id, result.by, self._clock.now())
         )
 
     def _record(
-        self, approval: ApprovalRequest, outcome: ApprovalResult
+        self, approval: ApprovalRequest, result: ApprovalResult
     ) -> tuple[ApprovalResult, str | None]:
         """An approval that is not on disk becomes a failure."""
         try:
-            return outcome, self._audit.append(
+            return result, self._audit.append(
                 "decision",
                 task=approval.request.task,
                 call=approval.id,
                 about=approval.kind,
-                outcome=outcome.ending,
-                by=[member.id for member in outcome.by],
-                text=outcome.text,
+                outcome=result.status,
+                by=[member.id for member in result.by],
+                text=result.text,
             )
         except AuditError as error:
             log.error("A decision could not be recorded: %s", error)
-            return (ApprovalResult("failed") if outcome.approved else outcome), None
-
-
-async def _until(pending: PendingApproval, moment: float) -> None:
-    while not pending.outcome.done() and (left := moment - time.time()) > 0:
-        await asyncio.wait([pending.outcome], timeout=min(left, _CLOCK_CHECK_SECONDS))
+            return (ApprovalResult("failed") if result.approved else result), None
 
 
 def _not_waiting() -> Problem:

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from approvals_cards import Button, Card, Fact, make_visible
 from imbridge.approvals.request import ApprovalRequest, ApprovalResult
 from imbridge.approvals.votes import Votes
-from imbridge.common.values import Member, shortened
-from imbridge.gate.grants import HOST_GRANT
+from imbridge.common.values import HOST_GRANT, Member, shortened
 from imbridge.ports.phrase import Phrase, phrase
+from imbridge.util.clock import Clock
 
 _MOST_REASONS = 5
 _LONGEST_LINE = 240
@@ -20,10 +20,13 @@ _SHORT_HASH = 8
 
 @dataclass(frozen=True, slots=True)
 class CardBuilder:
+    """Builds the card of one approval, in each of its states."""
+
     approval: ApprovalRequest
     code: str
     nonce: str  # in the buttons alone, so that a code seen in the chat makes no click
     expires_at: float
+    clock: Clock
     text: Callable[[Phrase | str], str]  # translates and masks
 
     def waiting(self, votes: Votes) -> Card:
@@ -38,8 +41,8 @@ class CardBuilder:
             typed=self.text(self._typed()),
         )
 
-    def ended(self, outcome: ApprovalResult, record: str | None) -> Card:
-        status = [self._ending(outcome)]
+    def ended(self, result: ApprovalResult, record: str | None) -> Card:
+        status = [self._ending(result)]
         if record:
             status.append(phrase("audit {hash}", hash=record[:_SHORT_HASH]))
         return replace(self._base(), status=" · ".join(map(self.text, status)))
@@ -90,9 +93,9 @@ class CardBuilder:
         return [f"{number}. {option}" for number, option in enumerate(self.approval.options, 1)]
 
     def _expiry(self) -> Phrase:
-        clock = time.strftime("%H:%M %Z", time.localtime(self.expires_at))
-        minutes = max(1, round((self.expires_at - time.time()) / 60))
-        return phrase("in {minutes} min, at {time}", minutes=minutes, time=clock)
+        moment = time.strftime("%H:%M %Z", time.localtime(self.expires_at))
+        minutes = max(1, round((self.expires_at - self.clock.now()) / 60))
+        return phrase("in {minutes} min, at {time}", minutes=minutes, time=moment)
 
     def _terms(self) -> Iterator[Phrase]:
         for prefix in self.approval.grants:
@@ -125,9 +128,9 @@ class CardBuilder:
             return phrase("Reply in your own words, or type: answer {code} TEXT", code=self.code)
         return phrase("Or type: approve {code} / deny {code} [reason]", code=self.code)
 
-    def _ending(self, outcome: ApprovalResult) -> Phrase:
-        people, text = _names(outcome.by), shortened(self._line(outcome.text), 120)
-        if outcome.ending == "denied" and text:
+    def _ending(self, result: ApprovalResult) -> Phrase:
+        people, text = _names(result.by), shortened(self._line(result.text), 120)
+        if result.status == "denied" and text:
             return phrase("❌ Denied by {people}: {reason}", people=people, reason=text)
         return {
             "approved": phrase("✅ Approved by {people}", people=people),
@@ -137,7 +140,7 @@ class CardBuilder:
             "expired": phrase("⌛ Expired: nobody decided in time."),
             "withdrawn": phrase("⏹ Withdrawn: the task stopped waiting."),
             "failed": phrase("⚠ Denied, because the decision could not be recorded."),
-        }[outcome.ending]
+        }[result.status]
 
 
 def _count(votes: Votes) -> Phrase:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 from imbridge.common.values import Member, Request
-from imbridge.gate.verdict import Quorum
 from imbridge.ports.phrase import Phrase
 
 Vote = Literal["approve", "grant", "deny", "answer"]
@@ -14,8 +13,17 @@ ApprovalStatus = Literal[
 
 
 @dataclass(frozen=True, slots=True)
+class Quorum:
+    """The approvals that one of the owner's rules requires."""
+
+    approvers: tuple[str, ...]  # none: any approver
+    count: int
+    exclude_requester: bool
+
+
+@dataclass(frozen=True, slots=True)
 class ApprovalRequest:
-    """A call is for approvers to decide; a plan or a question also for whoever asked."""
+    """What a card asks. Approvers decide a call; the requester may answer a plan or a question."""
 
     id: str  # in the audit log
     kind: Literal["call", "plan", "question"]
@@ -34,10 +42,12 @@ class ApprovalRequest:
 
 @dataclass(frozen=True, slots=True)
 class ApprovalResult:
-    ending: ApprovalStatus
+    """How a card ended, and who ended it."""
+
+    status: ApprovalStatus
     by: tuple[Member, ...] = ()
     text: str = ""  # the answer, or the reason for a denial
 
     @property
     def approved(self) -> bool:
-        return self.ending in ("approved", "granted")
+        return self.status in ("approved", "granted")

@@ -3,15 +3,16 @@
 import re
 
 from imbridge.access.rights import Access
-from imbridge.approvals.request import ApprovalRequest, ApprovalResult, Vote
+from imbridge.approvals.request import ApprovalRequest, ApprovalResult, Quorum, Vote
 from imbridge.common.values import Member
-from imbridge.gate.verdict import Quorum
 from imbridge.ports.phrase import Problem, phrase
 
 _ANY_APPROVER = Quorum((), 1, exclude_requester=False)
 
 
 class Votes:
+    """The votes on one card, and who may cast them."""
+
     def __init__(self, approval: ApprovalRequest, access: Access) -> None:
         self._approval = approval
         self._access = access

@@ -22,6 +22,8 @@ class Head(NamedTuple):
 
 
 class Anchor(NamedTuple):
+    """How far the log had got, kept beside it so that a cut shows."""
+
     synced: Head = Head()
     written: Head = Head()  # later, if records have been written without waiting for the disk
 

@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import logging
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -20,15 +21,18 @@ from imbridge.audit.record import (
     parse,
     seal,
 )
+from imbridge.util.clock import SYSTEM_CLOCK, Clock
 
+_log = logging.getLogger(__name__)
 _sync_data = getattr(os, "fdatasync", os.fsync)  # macOS has only the second
 
 
 class AuditLog:
-    """Opens the file for each record, so that none goes to a log that was moved or replaced."""
+    """The hash-chained log. It is opened for each record, in case it was moved or replaced."""
 
-    def __init__(self, path: Path, mask: Callable[[str], str]) -> None:
+    def __init__(self, path: Path, mask: Callable[[str], str], clock: Clock = SYSTEM_CLOCK) -> None:
         self._path = path
+        self._clock = clock
         self._mask = mask
         self._anchor = Anchor()
         self._left_as: tuple[int, int] | None = None  # the file's inode and size
@@ -42,6 +46,13 @@ class AuditLog:
         masked = {name: self._masked(value) for name, value in fields.items()}
         with self._opened() as log:
             return self._write(log, kind, masked, durable=durable)
+
+    def try_append(self, kind: str, **fields: Value) -> None:
+        """For an event that authorizes nothing, and so goes on if the log cannot be written."""
+        try:
+            self.append(kind, durable=False, **fields)
+        except AuditError as error:
+            _log.error("A %s record was lost: %s", kind, error)
 
     def close(self) -> None:
         """Bring everything to the disk, if it will take it."""
@@ -76,7 +87,8 @@ class AuditLog:
 
     def _write(self, log: int, kind: str, fields: Mapping[str, Value], *, durable: bool) -> str:
         last = self._anchor.written
-        line, digest = seal(last.seq + 1, datetime.now(UTC), kind, fields, last.hash)
+        now = datetime.fromtimestamp(self._clock.now(), UTC)
+        line, digest = seal(last.seq + 1, now, kind, fields, last.hash)
         size = os.fstat(log).st_size
         head = Head(last.seq + 1, digest, size + len(line))
         anchor = Anchor(head if durable else self._anchor.synced, head)

@@ -25,6 +25,8 @@ class AuditError(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Record:
+    """One line of the audit log."""
+
     seq: int
     time: datetime
     kind: str

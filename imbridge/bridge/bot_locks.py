@@ -13,6 +13,8 @@ from imbridge.util.locks import exclusive
 
 
 class BotLocks:
+    """Keeps a second bridge on this account from using the same bot."""
+
     def __init__(self) -> None:
         self._held: dict[Path, ExitStack] = {}
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from functools import partial
@@ -11,8 +10,22 @@ from imbridge.access.rights import Access
 from imbridge.approvals.approvals import Approvals
 from imbridge.audit import AuditError, AuditLog
 from imbridge.bridge.connections import Connections
-from imbridge.bridge.disk import full_disk, wait_for_room, watch_disk
-from imbridge.common.errors import failure, misconfigured
+from imbridge.bridge.disk import DiskMonitor, full_disk
+from imbridge.bridge.sandboxes import check_sandboxes
+from imbridge.bridge.status import StatusReporter
+from imbridge.chat.cards import CardFinder
+from imbridge.chat.commands import Commands
+from imbridge.chat.commands.approvals import ApprovalCommands
+from imbridge.chat.commands.settings import SettingsCommands
+from imbridge.chat.commands.skills import SkillCommands
+from imbridge.chat.commands.status import StatusCommands
+from imbridge.chat.commands.work import WorkCommands
+from imbridge.chat.context import MessageContext
+from imbridge.chat.intake import Intake
+from imbridge.chat.listener import ChatListener
+from imbridge.chat.pairing import Pairing
+from imbridge.chat.refusals import RefusalNotices
+from imbridge.common.errors import failure
 from imbridge.common.paths import Home
 from imbridge.config.live import LiveConfig
 from imbridge.config.model import Config
@@ -20,20 +33,28 @@ from imbridge.delivery.outbox import Outbox
 from imbridge.gate.gate import Gate
 from imbridge.gate.grants import Grants
 from imbridge.ports.phrase import Problem, phrase
-from imbridge.runner.launcher import require_sandbox, sandbox_problem
 from imbridge.runner.local import LocalRunner
 from imbridge.store import Damaged, Store, StoreError
 from imbridge.store.reserve import Reserve
-from imbridge.tasks.active import Stop
-from imbridge.tasks.cleanup import keep_tidy
-from imbridge.tasks.control import enforce_rights
+from imbridge.tasks.admission import Admission
+from imbridge.tasks.agent_tools import AgentTools
+from imbridge.tasks.budgets import Budgets
+from imbridge.tasks.cleanup import Cleanup
+from imbridge.tasks.control import TaskControl
 from imbridge.tasks.queue import TaskQueue
-from imbridge.tasks.schedules import run_schedules
-from imbridge.tasks.servers import tell_ended
-from imbridge.tasks.services import Services
+from imbridge.tasks.schedules import Scheduler
+from imbridge.tasks.turn_runner import TurnRunner
 from imbridge.text.masking import Masker
-from imbridge.turn.turn import run_turn
+from imbridge.turn.active import Stop
+from imbridge.turn.calls import TurnCalls
+from imbridge.turn.context import TurnContext
+from imbridge.turn.progress import Progress
+from imbridge.turn.prompt import PromptBuilder
+from imbridge.turn.report import TurnReport
+from imbridge.turn.servers import tell_ended
+from imbridge.turn.turn import Turn
 from imbridge.util.background import Background
+from imbridge.util.clock import SYSTEM_CLOCK, Clock
 from imbridge.util.locks import exclusive
 
 log = logging.getLogger(__name__)
@@ -42,95 +63,145 @@ _DRAIN_SECONDS = 3  # for turns to end by themselves, and again for their result
 
 
 class Bridge:
+    """The whole running bridge. This is the one place where its parts are given to each other."""
+
     def __init__(
         self,
-        config: Config,
+        first_config: Config,
         home: Home,
         store: Store,
         reserve: Reserve,
         audit: AuditLog,
         masker: Masker,
+        clock: Clock,
     ) -> None:
-        live = LiveConfig(config)
+        config = self.config = LiveConfig(first_config)
         outboxes: dict[str, Outbox] = {}
-        access = Access(live, store.people)
-        grants = Grants(access, store.grants)
-        approvals = Approvals(live, access, audit, outboxes)
-        gate = Gate(live, access, audit, grants, store.made_files)
-        queue = TaskQueue(live, store, reserve, approvals, outboxes)
-        self._runner = LocalRunner(live, home, lambda *ended: tell_ended(self.services, *ended))
-        self.services = Services(
-            live,
-            store,
-            audit,
-            access,
-            outboxes,
-            gate,
-            approvals,
-            grants,
-            queue,
-            self._runner,
-            reserve,
+        jobs = Background()  # commands that need no slot
+        access = Access(config, store.people)
+        runner = LocalRunner(config, home, partial(tell_ended, store.inbox, outboxes))
+
+        approvals = Approvals(config, access, audit, outboxes, clock)
+        grants = Grants(access, store.grants, clock)
+        gate = Gate(config, access, audit, grants, store.made_files, approvals, clock)
+
+        queue = TaskQueue(config, store, reserve, approvals, outboxes)
+        budgets = Budgets(config, store.spending)
+        admission = Admission(config, store, audit, access, budgets, queue, runner, outboxes)
+        scheduler = Scheduler(store, admission, outboxes, clock)
+        control = self.control = TaskControl(
+            store, audit, reserve, queue, admission, scheduler, approvals, grants, runner, outboxes
         )
-        self.chats = Connections(self.services, outboxes, masker, home.outbox)
-        self.started_at = time.time()
-        self._masker = masker
+
+        prompts = PromptBuilder(config, store, access, outboxes)
+        tools = AgentTools(config, store, audit, access, gate, admission, scheduler, prompts, clock)
+
+        def new_turn(context: TurnContext, report: TurnReport, progress: Progress) -> Turn:
+            calls = TurnCalls(config, audit, gate, tools, runner, jobs, context, progress)
+            return Turn(
+                config, store.tasks, approvals, runner, prompts, context, calls, report, progress
+            )
+
+        self._turns = TurnRunner(store, audit, access, budgets, queue, runner, outboxes, new_turn)
+
+        cards, refusals = CardFinder(approvals, queue, runner, clock), RefusalNotices(audit)
+        self.commands = Commands(
+            WorkCommands(store, queue, admission, control, runner, prompts, jobs),
+            ApprovalCommands(audit, approvals, grants, cards, clock),
+            StatusCommands(config, store, audit, queue, approvals, control, runner),
+            SettingsCommands(config, store, audit, admission, runner),
+            SkillCommands(config, runner),
+        )
+        context = partial(MessageContext, config, store, access, admission, runner, outboxes, jobs)
+        pairing = Pairing(store, audit, refusals)
+        intake = Intake(
+            config,
+            store,
+            access,
+            reserve,
+            queue,
+            approvals,
+            pairing,
+            refusals,
+            self.commands,
+            cards,
+            context,
+            clock,
+        )
+        listener = partial(
+            ChatListener, store, access, reserve, queue, approvals, intake, refusals, jobs
+        )
+
+        self.connections = Connections(
+            store, audit, queue, outboxes, listener, masker, home.outbox, clock
+        )
+        self.status = StatusReporter(
+            config, store, queue, approvals, control, runner, self.connections, outboxes, clock
+        )
+        self.disk = DiskMonitor(store, reserve)
+        self._cleanup = Cleanup(config, store, queue, runner, clock)
+        self._store, self._audit, self._reserve, self._masker = store, audit, reserve, masker
+        self._queue, self._scheduler, self._runner = queue, scheduler, runner
+        self._outboxes, self._jobs = outboxes, jobs
         self._background = Background()
         self._reloading = asyncio.Lock()
 
     async def start(self) -> None:
-        services, config = self.services, self.services.config.now
-        await self.chats.apply(config, self.chats.prepare(config))
-        services.queue.start(partial(run_turn, services))
-        if services.reserve.disk_is_full:
+        config = self.config.now
+        await self.connections.apply(config, self.connections.prepare(config))
+        self._queue.start(self._turns.run)
+        if self._reserve.disk_is_full:
             self._background.start(self._start_runner_later())
         else:
             self._runner.start()
-        self._background.start(watch_disk(services))
-        self._background.start(run_schedules(services))
-        self._background.start(keep_tidy(services))
+        for work in (self.disk.run(), self._scheduler.run(), self._cleanup.run()):
+            self._background.start(work)
 
     async def _start_runner_later(self) -> None:
         """Its spare copies would take the room that people need to free the disk."""
-        await wait_for_room(self.services.reserve)
+        await self.disk.wait_for_room()
         self._runner.start()
+
+    def chats_without_approver(self) -> list[str]:
+        paired = {each.chat for each, role in self._store.people.everyone() if role == "approver"}
+        chats = self.config.now.chats.items()
+        return [name for name, settings in chats if not settings.approvers and name not in paired]
 
     async def reload(self, load: Callable[[], Config]) -> None:
         """If the new configuration is bad, this raises `Problem` and the last good one stays."""
-        services = self.services
         async with self._reloading:
             try:
                 config = await asyncio.to_thread(load)
                 self._masker.add(config.secrets)
                 check_sandboxes(config)
-                await self.chats.check_credentials(config)
-                fresh = self.chats.prepare(config)
-                if config != services.config.now:
-                    services.config.now = config
+                await self.connections.check_credentials(config)
+                fresh = self.connections.prepare(config)
+                if config != self.config.now:
+                    self.config.now = config
                     self._runner.reconfigured()
             finally:
-                enforce_rights(services)  # paired people may have been removed, whatever else
-            await self.chats.apply(config, fresh)
-            services.queue.dispatch()
-        services.note("admin", action="reload")
+                self.control.enforce_rights()  # paired people may have been removed, whatever else
+            await self.connections.apply(config, fresh)
+            self._queue.dispatch()
+        self._audit.try_append("admin", action="reload")
         log.info("The configuration was reloaded")
 
     async def stop(self) -> None:
-        services = self.services
         await self._reloading.acquire()  # for good: a reload would connect again
-        await self.chats.stop_listening()
+        await self.connections.stop_listening()
         await self._background.close()
         stop = Stop(phrase("The bridge is shutting down, so this was interrupted."), resumable=True)
-        await services.queue.drain(_DRAIN_SECONDS, stop)
-        await services.jobs.close()
-        await asyncio.gather(
-            self._runner.close(), *(o.flush(_DRAIN_SECONDS) for o in services.outboxes.values())
-        )
-        await self.chats.close()
+        await self._queue.drain(_DRAIN_SECONDS, stop)
+        await self._jobs.close()
+        flushes = (outbox.flush(_DRAIN_SECONDS) for outbox in self._outboxes.values())
+        await asyncio.gather(self._runner.close(), *flushes)
+        await self.connections.close()
 
 
 @asynccontextmanager
-async def running_bridge(config: Config, home: Home, masker: Masker) -> AsyncIterator[Bridge]:
+async def running_bridge(
+    config: Config, home: Home, masker: Masker, *, clock: Clock = SYSTEM_CLOCK
+) -> AsyncIterator[Bridge]:
     check_sandboxes(config)
     home.create()
     taken = Problem(
@@ -146,10 +217,10 @@ async def running_bridge(config: Config, home: Home, masker: Masker) -> AsyncIte
         reserve.make_room(starting=True)
         await asyncio.to_thread(reserve.refill)
         with _explaining_failure(home, reserve):
-            store = stack.enter_context(closing(Store(home)))
-            audit = stack.enter_context(closing(AuditLog(home.audit_log, masker.mask)))
+            store = stack.enter_context(closing(Store(home, clock)))
+            audit = stack.enter_context(closing(AuditLog(home.audit_log, masker.mask, clock)))
             store.check()
-            bridge = Bridge(config, home, store, reserve, audit, masker)
+            bridge = Bridge(config, home, store, reserve, audit, masker, clock)
             stack.push_async_callback(bridge.stop)
             await bridge.start()
         yield bridge
@@ -164,31 +235,3 @@ def _explaining_failure(home: Home, reserve: Reserve) -> Iterator[None]:
     except (StoreError, AuditError) as error:
         cause = f"{full_disk(reserve)} Free some space. " if reserve.disk_is_full else ""
         raise failure(f"{cause}{error}") from error
-
-
-def check_sandboxes(config: Config) -> None:
-    for name, project in config.projects.items():
-        try:
-            require_sandbox(project)
-        except Problem as problem:
-            raise misconfigured(f"Project {name}: {problem}") from None
-        if reason := sandbox_problem(project):
-            log.warning(
-                "NO SANDBOX for project %s: approved code can reach all that this account can. %s",
-                *(name, reason),
-            )
-        if project.level == "contained":
-            _prepare_containment(name, config)
-
-
-def _prepare_containment(name: str, config: Config) -> None:
-    from imbridge.runner.contained import cgroups
-    from imbridge.runner.weaknesses import handed_in_logins, weaknesses
-
-    cgroups.delegated()  # while the bridge is still alone in its group
-    project = config.projects[name]
-    for agent in dict.fromkeys((project.agent, *project.agents)):
-        for weaker in weaknesses(agent, config.agents[agent]):
-            log.warning("Level contained is WEAKER for project %s with %s. %s", name, agent, weaker)
-    for weaker in handed_in_logins(project):
-        log.warning("Level contained is WEAKER for project %s. %s", name, weaker)

@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from imbridge.audit import AuditLog
 from imbridge.bridge.bot_locks import BotLocks
-from imbridge.chat.listener import ChatListener
 from imbridge.common.errors import misconfigured
 from imbridge.config.model import Config
 from imbridge.delivery.compose import Composer
@@ -15,13 +16,15 @@ from imbridge.delivery.connection import Connection
 from imbridge.delivery.outbox import Outbox
 from imbridge.delivery.spool import Spool
 from imbridge.plugins import create_chat
-from imbridge.ports.chat import BadCredentials, Chat, ChatError
+from imbridge.ports.chat import BadCredentials, Chat, ChatError, Listener
 from imbridge.ports.phrase import Problem
 from imbridge.ports.settings import ChatSettings
-from imbridge.tasks.cleanup import recover
-from imbridge.tasks.services import Services
+from imbridge.store import Store
+from imbridge.tasks.queue import TaskQueue
+from imbridge.tasks.recovery import recover
 from imbridge.text.masking import Masker
 from imbridge.util.background import Background, cancel
+from imbridge.util.clock import Clock
 
 log = logging.getLogger(__name__)
 
@@ -36,26 +39,43 @@ class _Link:
     listening: asyncio.Task[None]
 
 
+NewListener = Callable[[str, Outbox, Callable[[], None]], Listener]
+
+
 class Connections:
+    """Connects the configured chats, and keeps `outboxes` up to date with them."""
+
     def __init__(
-        self, services: Services, outboxes: dict[str, Outbox], masker: Masker, outbox: Path
+        self,
+        store: Store,
+        audit: AuditLog,
+        queue: TaskQueue,
+        outboxes: dict[str, Outbox],
+        new_listener: NewListener,
+        masker: Masker,
+        spool_folder: Path,
+        clock: Clock,
     ) -> None:
         self.none_left = asyncio.Event()
-        self._services = services
+        self._store = store
+        self._audit = audit
+        self._queue = queue
         self._outboxes = outboxes
+        self._new_listener = new_listener
         self._masker = masker
-        self._outbox = outbox
+        self._spool_folder = spool_folder
+        self._clock = clock
         self._links: dict[str, _Link] = {}
         self._bots = BotLocks()
         self._background = Background()
 
     @property
-    def connections(self) -> list[Connection]:
+    def all(self) -> list[Connection]:
         return [link.connection for link in self._links.values()]
 
     async def check_credentials(self, config: Config) -> None:
         """Before a reload, so that a mistyped token does not end a connection that works."""
-        off = {each.name for each in self.connections if each.state == "refused"}
+        off = {each.name for each in self.all if each.state == "refused"}
         changed = (name for name in self._changed(config) if name not in off)
         await asyncio.gather(*(_try_out(name, config.chats[name]) for name in changed))
 
@@ -74,13 +94,15 @@ class Connections:
         for name, settings in config.chats.items():
             composer = Composer(settings.language, self._masker)
             if name in newcomers:
-                store, spool = self._services.store, Spool.of(self._outbox, name)
-                self._outboxes[name] = Outbox(name, fresh[name], composer, store, spool)
+                store, spool = self._store, Spool.of(self._spool_folder, name)
+                self._outboxes[name] = Outbox(
+                    name, fresh[name], composer, store, spool, self._clock
+                )
             self._outboxes[name].composer = composer
             if name in fresh:
                 self._connect(name, settings, fresh[name])
         for name in newcomers:
-            recover(self._services, name)
+            recover(self._store, self._audit, self._queue, name, self._outboxes[name])
 
     async def stop_listening(self) -> None:
         await self._background.close()
@@ -105,13 +127,14 @@ class Connections:
     def _connect(self, name: str, settings: ChatSettings, chat: Chat) -> None:
         sender = self._outboxes[name].sender
         sender.chat = chat
-        connection = Connection(name, sender, on_open=self._services.queue.dispatch)
+        connection = Connection(name, sender, self._queue.dispatch, self._clock)
         listening = self._background.start(self._listen(connection))
         self._links[name] = _Link(settings, connection, listening)
 
     async def _listen(self, connection: Connection) -> None:
-        await connection.run(ChatListener(self._services, connection.name, connection.alive))
-        if all(each.state in ("refused", "ended") for each in self.connections):
+        name = connection.name
+        await connection.run(self._new_listener(name, self._outboxes[name], connection.alive))
+        if all(each.state in ("refused", "ended") for each in self.all):
             self.none_left.set()
         elif connection.state == "refused":
             log.error(

@@ -1,29 +1,52 @@
 """One message from an allowed person: which task it belongs to, and how to make work of it."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Literal
 
+from imbridge.access.rights import Access
 from imbridge.common.codes import unique_id
 from imbridge.common.values import Address, Member, Request, RequestKind, Task
+from imbridge.config.live import LiveConfig
 from imbridge.config.model import Project
 from imbridge.delivery.compose import Piece
+from imbridge.delivery.outbox import Outbox
 from imbridge.ports.chat import Message
 from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.runner import Runner
+from imbridge.store import Store
 from imbridge.store.tasks import conversation_scope, message_scope, person_scope
-from imbridge.tasks import admission
-from imbridge.tasks.services import Services
+from imbridge.tasks.admission import NEW, Admission
+from imbridge.util.background import Background
 
 Choice = Literal["project", "agent", "model", "plan"]
 
 
 class MessageContext:
-    def __init__(self, services: Services, chat: str, message: Message) -> None:
-        self.services = services
+    """One message, with its sender, its task and the choices that the sender has made."""
+
+    def __init__(
+        self,
+        config: LiveConfig,
+        store: Store,
+        access: Access,
+        admission: Admission,
+        runner: Runner,
+        outboxes: Mapping[str, Outbox],
+        jobs: Background,
+        chat: str,
+        message: Message,
+    ) -> None:
+        self._config = config
+        self._store = store
+        self._access = access
+        self._admission = admission
+        self._runner = runner
+        self._jobs = jobs
         self.message = message
         self.member = Member.of(chat, message.sender)
         self.address = Address(chat, message.ref.place, message.ref.id)
-        self.outbox = services.outboxes[chat]
+        self.outbox = outboxes[chat]
 
     @cached_property
     def task(self) -> Task | None:
@@ -35,21 +58,21 @@ class MessageContext:
             scopes = [message_scope(self.address, replies_to), own]
         else:
             scopes = [own]
-        task = self.services.store.tasks.bound(*scopes)
-        return task if task and self.services.access.is_current(task) else None
+        task = self._store.tasks.bound(*scopes)
+        return task if task and self._access.is_current(task) else None
 
     @property
     def is_approver(self) -> bool:
-        return self.services.access.is_approver(self.member)
+        return self._access.is_approver(self.member)
 
     def require_task(self, task_id: str = "") -> Task:
         """The conversation's task, or the one named, if this person may use it here."""
-        task = self.services.store.tasks.get(task_id.lower()) if task_id else self.task
+        task = self._store.tasks.get(task_id.lower()) if task_id else self.task
         if task_id and not (task and self.can_see(task)):
             raise Problem(phrase("There is no task `{task}`.", task=task_id))
         if task is None:
             raise Problem(phrase("There is no task here yet. `tasks` lists the recent ones."))
-        self.services.access.require(self.member, self.address, task)
+        self._access.require(self.member, self.address, task)
         return task
 
     def can_see(self, task: Task) -> bool:
@@ -57,18 +80,18 @@ class MessageContext:
         return task.room == self.address.room or task.creator == self.member.id
 
     def switch_to(self, task_id: str | None) -> None:
-        self.services.store.tasks.bind(conversation_scope(self.address, self.member), task_id)
-        self.task = self.services.store.tasks.get(task_id) if task_id else None
+        self._store.tasks.bind(conversation_scope(self.address, self.member), task_id)
+        self.task = self._store.tasks.get(task_id) if task_id else None
 
     def chosen(self, choice: Choice) -> str | None:
         """What this person last chose in this room."""
-        return self.services.store.notes.get(f"{choice} {person_scope(self.address, self.member)}")
+        return self._store.notes.get(f"{choice} {person_scope(self.address, self.member)}")
 
     def choose(self, choice: Choice, value: str | None) -> None:
-        self.services.store.notes.set(f"{choice} {person_scope(self.address, self.member)}", value)
+        self._store.notes.set(f"{choice} {person_scope(self.address, self.member)}", value)
 
     def projects(self) -> dict[str, Project]:
-        if projects := self.services.access.projects(self.member, self.address):
+        if projects := self._access.projects(self.member, self.address):
             return projects
         raise Problem(
             phrase(
@@ -88,9 +111,9 @@ class MessageContext:
         agent = self.chosen("agent")
         agent = agent if agent in project.agents else project.agent
         model = self.chosen("model")
-        model = model if model in self.services.config.now.agents[agent].models else None
+        model = model if model in self._config.now.agents[agent].models else None
         creator, room = self.member.id, self.address.room
-        return Task(admission.NEW, name, str(project.path), agent, model, title, creator, room)
+        return Task(NEW, name, str(project.path), agent, model, title, creator, room)
 
     def reply_later(self, reply: Callable[[], Awaitable[Sequence[Piece]]]) -> Sequence[Piece]:
         """For a command that has to look at processes, which must not hold up the event loop."""
@@ -99,7 +122,7 @@ class MessageContext:
             if pieces := await reply():
                 self.outbox.send(self.address, *pieces)
 
-        self.services.jobs.start(job())
+        self._jobs.start(job())
         return []
 
     def request(self, task: Task, text: str, kind: RequestKind) -> Request:
@@ -116,17 +139,19 @@ class MessageContext:
         )
 
     def submit(self, text: str, kind: RequestKind = "work") -> None:
-        services = self.services
         files = ", ".join(attachment.name for attachment in self.message.attachments)
         task = self.task or self.new_task(text or files)
-        if kind in ("work", "plan") and services.runner.traits(task.agent).commands_only:
+        if kind in ("work", "plan") and self._runner.traits(task.agent).commands_only:
             raise Problem(
                 phrase(
                     "There is no agent here, only a shell. Start a command with `!`, as in `!ls`. "
                     "`help` lists the rest."
                 )
             )
-        request = admission.submit(services, task, self.request(task, text, kind))
-        services.store.tasks.bind(message_scope(self.address, self.message.ref.id), request.task)
-        services.store.tasks.bind(conversation_scope(self.address, self.member), request.task)
-        services.store.after_commit(lambda: self.outbox.mark_seen(self.message.ref))
+        request = self._admission.submit(task, self.request(task, text, kind))
+        self._store.tasks.bind(message_scope(self.address, self.message.ref.id), request.task)
+        self._store.tasks.bind(conversation_scope(self.address, self.member), request.task)
+        self._store.after_commit(lambda: self.outbox.mark_seen(self.message.ref))
+
+
+OpenContext = Callable[[str, Message], MessageContext]  # takes the chat's name

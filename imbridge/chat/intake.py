@@ -1,28 +1,29 @@
-"""What becomes of a message. It is checked, stored and routed before it is acknowledged."""
+"""Check, store and route each message, before the chat is told that it has arrived."""
 
 import logging
 import re
-import time
 from dataclasses import replace
 from functools import partial
 
+from imbridge.access.rights import Access
+from imbridge.approvals.approvals import Approvals
 from imbridge.audit import AuditError
-from imbridge.chat.commands import COMMANDS, show_help
-from imbridge.chat.commands.approvals import (
-    answered_question,
-    card_in_doubt_for_text,
-    card_in_doubt_for_word,
-    code_in,
-)
-from imbridge.chat.commands.command import ParsedCommand, Reply, recognise
-from imbridge.chat.context import MessageContext
-from imbridge.chat.pairing import Doorman
+from imbridge.chat.cards import CardFinder, code_in
+from imbridge.chat.command import ParsedCommand, Reply, recognise
+from imbridge.chat.commands import Commands
+from imbridge.chat.context import MessageContext, OpenContext
+from imbridge.chat.pairing import Pairing
+from imbridge.chat.refusals import RefusalNotices
+from imbridge.config.live import LiveConfig
 from imbridge.delivery.live_card import LiveCard
 from imbridge.ports.chat import Message
 from imbridge.ports.phrase import Phrase, Problem, phrase
-from imbridge.store import StoreError
+from imbridge.store import Store, StoreError
+from imbridge.store.reserve import Reserve
 from imbridge.tasks.admission import Overloaded
-from imbridge.tasks.services import Services
+from imbridge.tasks.queue import TaskQueue
+from imbridge.util.clock import Clock
+from imbridge.util.throttle import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -43,206 +44,230 @@ _NOT_SAVED = phrase(
 )
 
 
-def card_to_wait_for(services: Services, chat: str, message: Message) -> LiveCard | None:
-    """People can see a card, and answer it, before its receipt says which message it is."""
-    if not any(pending.card.awaits_receipt for pending in services.approvals.waiting):
-        return None
-    context = _context(services, chat, message)
-    if message.sender.doubt or not context.message.text or _SHELL.match(context.message.text):
-        return None
-    invocation, pending = _invocation(context), None
-    if invocation is None:
-        pending = None if message.attachments else card_in_doubt_for_text(context)
-    elif invocation.command.names[0] in _DECISIONS and not code_in(invocation.argument or ""):
-        pending = card_in_doubt_for_word(context)
-    return pending.card if pending else None
+class Intake:
+    """Decides what a message is: a pairing code, a command, an answer, or work."""
 
+    def __init__(
+        self,
+        config: LiveConfig,
+        store: Store,
+        access: Access,
+        reserve: Reserve,
+        queue: TaskQueue,
+        approvals: Approvals,
+        pairing: Pairing,
+        refusals: RefusalNotices,
+        commands: Commands,
+        cards: CardFinder,
+        open_context: OpenContext,
+        clock: Clock,
+    ) -> None:
+        self._config = config
+        self._store = store
+        self._access = access
+        self._reserve = reserve
+        self._queue = queue
+        self._approvals = approvals
+        self._pairing = pairing
+        self._refusals = refusals
+        self._commands = commands
+        self._cards = cards
+        self._open_context = open_context
+        self._clock = clock
+        self._commands_sent = Throttle(60)
+        self._notices = Throttle(60)
 
-def _context(services: Services, chat: str, message: Message) -> MessageContext:
-    text = message.text.encode(errors="replace").decode().strip()
-    return MessageContext(services, chat, replace(message, text=text))
-
-
-def take_in(services: Services, doorman: Doorman, chat: str, message: Message) -> None:
-    context = _context(services, chat, message)
-    try:
-        _take_in(context, doorman)
-    except (StoreError, AuditError) as error:
-        log.error("A message from %s was not taken: %s", context.member.id, error)
-        fault = phrase(
-            "This message was not taken, because the bridge cannot write to its disk. "
-            "Tell its owner, and send it again later."
-        )
-        _refuse_unstored(context, fault)
-
-
-def _refuse_unstored(context: MessageContext, *reasons: Phrase) -> None:
-    allows = context.services.per_minute.allows
-    if context.message.addressed and allows(f"fault {context.member.id}", 3):
-        context.outbox.send(context.address, *reasons)
-
-
-def _take_in(context: MessageContext, doorman: Doorman) -> None:
-    services, message, member = context.services, context.message, context.member
-    if message.addressed and doorman.pair(context):
-        return
-    if message.sender.doubt or not services.access.role(member):
-        if message.addressed:
-            doorman.turn_away(context)
-        return
-    invocation = _invocation(context)
-    if not message.addressed and not _stands_out(context, invocation):
-        return
-    key = f"{member.chat} {message.key}"
-    if services.store.inbox.has_seen(key):
-        return
-    if invocation and invocation.command.names[0] in _HALTS:
-        _halt(context, invocation, key)
-    elif services.reserve.disk_is_full and not (invocation or _needs_no_agent(context)):
-        _refuse_unstored(context, phrase("This message was not taken."), _DISK_IS_FULL)
-    else:
-        _store_and_act(context, doorman, invocation, key)
-
-
-def _needs_no_agent(context: MessageContext) -> bool:
-    return bool(_SHELL.match(context.message.text) or answered_question(context))
-
-
-def _halt(context: MessageContext, invocation: ParsedCommand, key: str) -> None:
-    """It takes effect whatever the disk does, so it is not part of a transaction that can fail."""
-    services, store = context.services, context.services.store
-    services.reserve.make_room()
-    try:
-        _check(context)
-        reply = [*_obey(context, invocation)]
-    except StoreError:
-        raise
-    except Problem as refusal:
-        reply = [refusal.reason]
-    store.when_possible(partial(store.inbox.first_sight, key))
-    reply += [_DISK_IS_FULL] * services.reserve.disk_is_full + [_NOT_SAVED] * store.is_behind
-    if reply:
-        context.outbox.send(context.address, *reply)
-
-
-def _store_and_act(
-    context: MessageContext, doorman: Doorman, invocation: ParsedCommand | None, key: str
-) -> None:
-    services, member = context.services, context.member
-    services.reserve.make_room()
-    with services.store.transaction(synced=True):
-        services.store.inbox.first_sight(key)
+    def handle_message(self, chat: str, message: Message) -> None:
+        context = self._context(chat, message)
         try:
-            _check(context)
-            reply = _obey(context, invocation) if invocation else _pass_on(context)
+            self._route(context)
+        except (StoreError, AuditError) as error:
+            log.error("A message from %s was not taken: %s", context.member.id, error)
+            fault = phrase(
+                "This message was not taken, because the bridge cannot write to its disk. "
+                "Tell its owner, and send it again later."
+            )
+            self._refuse_unstored(context, fault)
+
+    def card_to_wait_for(self, chat: str, message: Message) -> LiveCard | None:
+        """People can see a card, and answer it, before its receipt says which message it is."""
+        if not any(pending.card.awaits_receipt for pending in self._approvals.waiting):
+            return None
+        context = self._context(chat, message)
+        if message.sender.doubt or not context.message.text or _SHELL.match(context.message.text):
+            return None
+        parsed, pending = self._parse_command(context), None
+        if parsed is None:
+            pending = None if message.attachments else self._cards.card_in_doubt_for_text(context)
+        elif parsed.command.names[0] in _DECISIONS and not code_in(parsed.argument or ""):
+            pending = self._cards.card_in_doubt_for_word(context)
+        return pending.card if pending else None
+
+    def _context(self, chat: str, message: Message) -> MessageContext:
+        text = message.text.encode(errors="replace").decode().strip()
+        return self._open_context(chat, replace(message, text=text))
+
+    def _refuse_unstored(self, context: MessageContext, *reasons: Phrase) -> None:
+        allows = self._notices.allows
+        if context.message.addressed and allows(f"fault {context.member.id}", 3):
+            context.outbox.send(context.address, *reasons)
+
+    def _route(self, context: MessageContext) -> None:
+        message, member = context.message, context.member
+        if message.addressed and self._pairing.pair(context):
+            return
+        if message.sender.doubt or not self._access.role(member):
+            if message.addressed:
+                self._refusals.refuse(context)
+            return
+        parsed = self._parse_command(context)
+        if not message.addressed and not self._needs_no_mention(context, parsed):
+            return
+        key = f"{member.chat} {message.key}"
+        if self._store.inbox.has_seen(key):
+            return
+        if parsed and parsed.command.names[0] in _HALTS:
+            self._halt(context, parsed, key)
+        elif self._reserve.disk_is_full and not (parsed or self._needs_no_agent(context)):
+            self._refuse_unstored(context, phrase("This message was not taken."), _DISK_IS_FULL)
+        else:
+            self._store_and_act(context, parsed, key)
+
+    def _needs_no_agent(self, context: MessageContext) -> bool:
+        return bool(_SHELL.match(context.message.text) or self._cards.answered_question(context))
+
+    def _halt(self, context: MessageContext, parsed: ParsedCommand, key: str) -> None:
+        """`stop` and `pause` must work on a full disk, so they run outside any transaction."""
+        store = self._store
+        self._reserve.make_room()
+        try:
+            self._check(context)
+            reply = [*self._run_command(context, parsed)]
         except StoreError:
             raise
-        except Overloaded as refusal:
-            doorman.record(member, "message", refusal.reason)
-            first = services.per_minute.allows(f"overloaded {member.id}", 1)
-            (context.outbox.send if first else context.outbox.send_if_quota)(
-                context.address, refusal.reason
-            )
-            return
         except Problem as refusal:
             reply = [refusal.reason]
-        room = context.address.room
-        if services.reserve.disk_is_full and services.per_minute.allows(f"full disk {room}", 1):
-            reply = [*reply, _DISK_IS_FULL]
+        store.when_possible(partial(store.inbox.first_sight, key))
+        reply += [_DISK_IS_FULL] * self._reserve.disk_is_full + [_NOT_SAVED] * store.is_behind
         if reply:
             context.outbox.send(context.address, *reply)
 
+    def _store_and_act(
+        self, context: MessageContext, parsed: ParsedCommand | None, key: str
+    ) -> None:
+        member = context.member
+        self._reserve.make_room()
+        with self._store.transaction(synced=True):
+            self._store.inbox.first_sight(key)
+            try:
+                self._check(context)
+                reply = self._run_command(context, parsed) if parsed else self._submit_work(context)
+            except StoreError:
+                raise
+            except Overloaded as refusal:
+                self._refusals.record(member, "message", refusal.reason)
+                first = self._notices.allows(f"overloaded {member.id}", 1)
+                (context.outbox.send if first else context.outbox.send_if_quota)(
+                    context.address, refusal.reason
+                )
+                return
+            except Problem as refusal:
+                reply = [refusal.reason]
+            room = context.address.room
+            if self._reserve.disk_is_full and self._notices.allows(f"full disk {room}", 1):
+                reply = [*reply, _DISK_IS_FULL]
+            if reply:
+                context.outbox.send(context.address, *reply)
 
-def _invocation(context: MessageContext) -> ParsedCommand | None:
-    invocation = recognise(context.message.text[:_LONGEST_MESSAGE], COMMANDS)
-    if invocation and not invocation.slash and (only_if := invocation.command.only_if):
-        return invocation if only_if(context, invocation.argument or "") else None
-    return invocation
+    def _parse_command(self, context: MessageContext) -> ParsedCommand | None:
+        parsed = recognise(context.message.text[:_LONGEST_MESSAGE], self._commands.all)
+        if parsed and not parsed.slash and (only_if := parsed.command.only_if):
+            return parsed if only_if(context, parsed.argument or "") else None
+        return parsed
 
+    def _needs_no_mention(self, context: MessageContext, parsed: ParsedCommand | None) -> bool:
+        """Without a mention, only what cannot be people talking among themselves is taken."""
+        if parsed is None:
+            return self._answers_in_its_thread(context)
+        if parsed.slash:
+            return True
+        if parsed.command.names[0] == "stop":
+            task = context.task if context.address.place.thread else None
+            return task is not None and task.id in self._queue.running
+        return parsed.command.names[0] in _DECISIONS and bool(code_in(parsed.argument or ""))
 
-def _stands_out(context: MessageContext, invocation: ParsedCommand | None) -> bool:
-    """Without a mention, only what cannot be people talking among themselves is taken."""
-    if invocation is None:
-        return _answers_in_its_thread(context)
-    if invocation.slash:
-        return True
-    if invocation.command.names[0] == "stop":
-        task = context.task if context.address.place.thread else None
-        return task is not None and task.id in context.services.queue.running
-    return invocation.command.names[0] in _DECISIONS and bool(code_in(invocation.argument or ""))
+    def _answers_in_its_thread(self, context: MessageContext) -> bool:
+        """The card asks for a reply, so the person who was asked needs no mention."""
+        text = context.message.text
+        if not (text and context.address.place.thread) or "@" in text or _SHELL.match(text):
+            return False
+        question = self._cards.answered_question(context)
+        return question is not None and question.approval.request.member.id == context.member.id
 
-
-def _answers_in_its_thread(context: MessageContext) -> bool:
-    """The card asks for a reply, so the person who was asked needs no mention."""
-    text = context.message.text
-    if not (text and context.address.place.thread) or "@" in text or _SHELL.match(text):
-        return False
-    question = answered_question(context)
-    return question is not None and question.approval.request.member.id == context.member.id
-
-
-def _check(context: MessageContext) -> None:
-    message, limits = context.message, context.services.config.now.limits
-    if (age := time.time() - message.sent_at) > limits.message_age_seconds:
-        raise Problem(
-            phrase(
-                "This was sent {minutes} min ago, while I was away, and is too old to act on. "
-                "Send it again if you still want it.",
-                minutes=max(1, round(age / 60)),
+    def _check(self, context: MessageContext) -> None:
+        message, limits = context.message, self._config.now.limits
+        if (age := self._clock.now() - message.sent_at) > limits.message_age_seconds:
+            raise Problem(
+                phrase(
+                    "This was sent {minutes} min ago, while I was away, and is too old to act on. "
+                    "Send it again if you still want it.",
+                    minutes=max(1, round(age / 60)),
+                )
             )
-        )
-    if len(message.text) > _LONGEST_MESSAGE:
-        raise Problem(
-            phrase(
-                "A message can have {count} characters. Send more as a file.",
-                count=f"{_LONGEST_MESSAGE:,}",
+        if len(message.text) > _LONGEST_MESSAGE:
+            raise Problem(
+                phrase(
+                    "A message can have {count} characters. Send more as a file.",
+                    count=f"{_LONGEST_MESSAGE:,}",
+                )
             )
-        )
-    if len(message.attachments) > _MOST_ATTACHMENTS:
-        raise Problem(phrase("A message can have {count} files.", count=_MOST_ATTACHMENTS))
+        if len(message.attachments) > _MOST_ATTACHMENTS:
+            raise Problem(phrase("A message can have {count} files.", count=_MOST_ATTACHMENTS))
 
-
-def _obey(context: MessageContext, invocation: ParsedCommand) -> Reply:
-    command, per_minute = invocation.command, context.services.per_minute
-    if not command.urgent and not per_minute.allows(
-        f"command {context.member.id}", _COMMANDS_PER_MINUTE
-    ):
-        raise Overloaded(
-            phrase("That is more than {count} commands in a minute.", count=_COMMANDS_PER_MINUTE)
-        )
-    if command.approvers_only and not context.is_approver:
-        raise Problem(phrase("Only an approver can do that."))
-    if invocation.argument is None:
-        raise Problem(
-            phrase(
-                "Write it as `{usage}`. If this was for the agent, start with another word.",
-                usage=command.usage,
+    def _run_command(self, context: MessageContext, parsed: ParsedCommand) -> Reply:
+        command = parsed.command
+        if not command.urgent and not self._commands_sent.allows(
+            context.member.id, _COMMANDS_PER_MINUTE
+        ):
+            raise Overloaded(
+                phrase(
+                    "That is more than {count} commands in a minute.", count=_COMMANDS_PER_MINUTE
+                )
             )
-        )
-    return command.run(context, invocation.argument)
+        if command.approvers_only and not context.is_approver:
+            raise Problem(phrase("Only an approver can do that."))
+        if parsed.argument is None:
+            raise Problem(
+                phrase(
+                    "Write it as `{usage}`. If this was for the agent, start with another word.",
+                    usage=command.usage,
+                )
+            )
+        return command.run(context, parsed.argument)
 
-
-def _pass_on(context: MessageContext) -> Reply:
-    message, text = context.message, context.message.text
-    reply: list[Phrase] = []
-    if message.unsupported:
-        reply = [phrase("I cannot pass on this kind of content: {kind}.", kind=message.unsupported)]
-    question = answered_question(context)
-    if question and not text:
-        return [*reply, phrase("Card `{code}` is waiting for an answer.", code=question.code)]
-    in_a_thread = context.address.place.thread not in (None, message.ref.id)
-    has_context = bool(message.quotes or (in_a_thread and not context.task))
-    if not (text or message.attachments or (has_context and not message.unsupported)):
-        return reply or show_help(context)
-    if _SHELL.match(text):
-        context.submit(text[1:].strip(), "shell")
-        if message.attachments:
-            reply.append(phrase("Files reach only the agent, not a `!` command."))
-    elif question:
-        context.services.approvals.vote(question, context.member, "answer", text)
-    else:
-        planning = context.chosen("plan")
-        context.submit(text, "plan" if planning else "work")
-        if planning:
-            context.choose("plan", None)
-    return reply
+    def _submit_work(self, context: MessageContext) -> Reply:
+        message, text = context.message, context.message.text
+        reply: list[Phrase] = []
+        if message.unsupported:
+            reply = [
+                phrase("I cannot pass on this kind of content: {kind}.", kind=message.unsupported)
+            ]
+        question = self._cards.answered_question(context)
+        if question and not text:
+            return [*reply, phrase("Card `{code}` is waiting for an answer.", code=question.code)]
+        in_a_thread = context.address.place.thread not in (None, message.ref.id)
+        has_context = bool(message.quotes or (in_a_thread and not context.task))
+        if not (text or message.attachments or (has_context and not message.unsupported)):
+            return reply or self._commands.show_help(context)
+        if _SHELL.match(text):
+            context.submit(text[1:].strip(), "shell")
+            if message.attachments:
+                reply.append(phrase("Files reach only the agent, not a `!` command."))
+        elif question:
+            self._approvals.vote(question, context.member, "answer", text)
+        else:
+            planning = context.chosen("plan")
+            context.submit(text, "plan" if planning else "work")
+            if planning:
+                context.choose("plan", None)
+        return reply

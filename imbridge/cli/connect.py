@@ -66,7 +66,7 @@ def _greet(config: Config) -> None:
 async def _run(config: Config, home: Home, masker: Masker, load: Callable[[], Config]) -> None:
     background = Background()
     async with running_bridge(config, home, masker) as bridge, serving_control(bridge, home, load):
-        loop, ending = asyncio.get_running_loop(), bridge.chats.none_left
+        loop, ending = asyncio.get_running_loop(), bridge.connections.none_left
         loop.add_signal_handler(signal.SIGTERM, ending.set)
         loop.add_signal_handler(signal.SIGINT, ending.set)
         if "terminal" in config.chats:  # there it means that the terminal was closed
@@ -79,20 +79,15 @@ async def _run(config: Config, home: Home, masker: Masker, load: Callable[[], Co
         await ending.wait()
         notify("STOPPING=1")
         await background.close()
-        connections = bridge.chats.connections
+        connections = bridge.connections.all
     if all(connection.state == "refused" for connection in connections):
         raise misconfigured("\n".join(masker.mask(each.error) for each in connections))
 
 
 def _warn_if_closed(bridge: Bridge) -> None:
-    services = bridge.services
-    paired = {
-        member.chat for member, role in services.store.people.everyone() if role == "approver"
-    }
-    for name, settings in services.config.now.chats.items():
-        if not settings.approvers and name not in paired:
-            log.warning("Nobody can approve on %s yet. `imbridge pair` lets someone in.", name)
-    if services.queue.paused_by:
+    for name in bridge.chats_without_approver():
+        log.warning("Nobody can approve on %s yet. `imbridge pair` lets someone in.", name)
+    if bridge.control.is_paused:
         log.warning("The bridge is paused. `imbridge resume` lifts that.")
 
 

@@ -6,6 +6,8 @@ from typing import Literal
 from approvals_cards import make_visible
 from imbridge.ports.chat import Attachment, Person, Place, Quote
 
+HOST_GRANT = "host:"  # begins a host's grant; no command that can be granted starts like this
+
 _LONGEST_NAME = 40
 
 
@@ -33,6 +35,8 @@ class Member:
 
 @dataclass(frozen=True, slots=True)
 class Address:
+    """Where a message goes: a chat, a place in it, and a message to reply to."""
+
     chat: str
     place: Place
     reply_to: str | None = None

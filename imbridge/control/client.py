@@ -18,6 +18,8 @@ _SECONDS = 60
 
 
 class NotRunning(Problem):
+    """No bridge answers on the control socket."""
+
     def __init__(self) -> None:
         super().__init__(failure("The bridge is not running. `imbridge connect` starts it.").reason)
 

@@ -16,6 +16,8 @@ _STREAMED_TAIL = 1200  # characters
 
 @dataclass(frozen=True, slots=True)
 class Markdown:
+    """Text to be rendered as Markdown."""
+
     text: str
 
 
@@ -28,11 +30,15 @@ class Streamed:
 
 @dataclass(frozen=True, slots=True)
 class Bullet:
+    """One item of a list."""
+
     said: Phrase
 
 
 @dataclass(frozen=True, slots=True)
 class Footer:
+    """The small line of figures below an answer."""
+
     items: tuple[Phrase, ...]
 
 
@@ -41,6 +47,8 @@ Piece = Phrase | Markdown | Streamed | Bullet | Footer | Code
 
 @dataclass(frozen=True, slots=True)
 class Composer:
+    """Translates and masks what is sent to one chat."""
+
     language: Language
     masker: Masker
 

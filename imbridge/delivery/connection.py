@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable
 from typing import Literal
 
@@ -11,6 +10,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exp
 from imbridge.delivery.sender import OutboxSender
 from imbridge.ports.chat import BadCredentials, ChatError, Listener, RetryAfter
 from imbridge.util.background import cancel
+from imbridge.util.clock import Clock, monotonic
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,12 @@ _BACKOFF = wait_exponential_jitter(multiplier=0.25, max=30, jitter=0.25)
 
 
 class Connection:
-    def __init__(self, name: str, sender: OutboxSender, on_open: Callable[[], None]) -> None:
+    """Keeps one chat connected, and reconnects it."""
+
+    def __init__(
+        self, name: str, sender: OutboxSender, on_open: Callable[[], None], clock: Clock
+    ) -> None:
+        self._clock = clock
         self.name = name
         self.state: State = "connecting"
         self.bot = ""
@@ -35,7 +40,7 @@ class Connection:
     def alive(self) -> None:
         if self.state != "connected":
             log.info("Connected to %s as %s", self.name, self.bot)
-        self.state, self.error, self.last_sign = "connected", "", time.time()
+        self.state, self.error, self.last_sign = "connected", "", self._clock.now()
 
     async def run(self, listener: Listener) -> None:
         """Returns only when the credentials are refused, or there will be no more input."""
@@ -55,16 +60,16 @@ class Connection:
             self.bot = await chat.open()
             self._sender.opened.set()
             self._on_open()
-        began = time.monotonic()
+        began = monotonic()
         listening = asyncio.create_task(chat.listen(listener))
         try:
-            if await _ends_before_a_sleep(listening):
+            if await _ends_before_suspend(listening, self._clock):
                 listening.result()
                 self.state = "ended"
             else:
                 self._lost("the machine was asleep")
         except ChatError as error:
-            steady = time.monotonic() - began >= _STEADY_SECONDS
+            steady = monotonic() - began >= _STEADY_SECONDS
             if not steady or isinstance(error, BadCredentials | RetryAfter):
                 raise
             self._lost(str(error))
@@ -92,11 +97,11 @@ def _delay(attempt: RetryCallState) -> float:
     return max(_BACKOFF(attempt), error.seconds if isinstance(error, RetryAfter) else 0)
 
 
-async def _ends_before_a_sleep(listening: asyncio.Task[None]) -> bool:
-    """After a sleep a socket looks open but is dead. The calendar's jump gives it away."""
+async def _ends_before_suspend(listening: asyncio.Task[None], clock: Clock) -> bool:
+    """After a laptop's sleep a socket looks open but is dead. A jump in time shows it."""
     while not listening.done():
-        before = time.time()
+        before = clock.now()
         await asyncio.wait([listening], timeout=_CLOCK_CHECK_SECONDS)
-        if not listening.done() and time.time() - before > _SLEEP_SECONDS:
+        if not listening.done() and clock.now() - before > _SLEEP_SECONDS:
             return False
     return True

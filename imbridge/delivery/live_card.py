@@ -21,6 +21,8 @@ _RECEIPT_SECONDS = 35  # adapters give up on a request a little sooner
 
 
 class LiveCard:
+    """A card's message in a chat: posted, updated and closed."""
+
     def __init__(self, outbox: Outbox, address: Address, task: str, code: str) -> None:
         self.address = address
         self.message_id: str | None = None
@@ -31,10 +33,10 @@ class LiveCard:
         self._code = code
         self._overflows = False
         self._sends: list[PendingSend] = []
-        self._itself: PendingSend | None = None  # unlike its overflow and its revisions
+        self._card_send: PendingSend | None = None  # unlike its overflow and its revisions
         self._shown_at: float | None = None
         self._arrived = asyncio.Event()  # or it has ended without
-        self._news: asyncio.Queue[tuple[Card, bool]] = asyncio.Queue()
+        self._updates: asyncio.Queue[tuple[Card, bool]] = asyncio.Queue()
         self._closed = False
 
     @property
@@ -44,7 +46,7 @@ class LiveCard:
     @property
     def awaits_receipt(self) -> bool:
         """People may be looking at it already, but the platform has not said so yet."""
-        return bool(self._itself and self._itself.tried_at) and not self.arrived
+        return bool(self._card_send and self._card_send.tried_at) and not self.arrived
 
     async def receipt(self) -> None:
         """Wait until it has arrived or ended, but no longer than a request can take."""
@@ -58,7 +60,7 @@ class LiveCard:
         self._outbox.live.start(self._run(card, after_crash, undeliverable))
 
     def update(self, card: Card) -> None:
-        self._news.put_nowait((card, False))
+        self._updates.put_nowait((card, False))
 
     def close(self, card: Card) -> None:
         """A card that is still waiting to be posted never will be."""
@@ -66,7 +68,7 @@ class LiveCard:
         self._arrived.set()
         for pending in self._sends:
             pending.withdrawn = True
-        self._news.put_nowait((card, True))
+        self._updates.put_nowait((card, True))
         for copy in self.clicked - {self.message_id}:
             self._outbox.store_and_send(self._revision(MessageRef(self.address.place, copy), card))
 
@@ -82,11 +84,13 @@ class LiveCard:
         self.message_id = ref.id
         after_crash_entry = self._revision(ref, after_crash)
         self._outbox.store_for_crash(after_crash_entry)
-        if self._itself and self._itself.tried_at and not self._closed:
-            self._shown_at = await appeared_at(self._outbox.chat, ref, self._itself.tried_at)
+        if self._card_send and self._card_send.tried_at and not self._closed:
+            self._shown_at = await appeared_at(
+                self._outbox.chat, ref, self._card_send.tried_at, self._outbox.clock.now()
+            )
         self._arrived.set()
         while True:
-            card, final = await self._news.get()
+            card, final = await self._updates.get()
             if final:
                 self._outbox.replace_stored(after_crash_entry, self._revision(ref, card))
                 return
@@ -101,10 +105,12 @@ class LiveCard:
             if not await self._send(*self._overflow(card)).arrival:
                 return None
         self.readable = True
-        self._itself = self._send(OutboxEntry(self.address, parts[:1], Priority.CARD, self._task))
+        self._card_send = self._send(
+            OutboxEntry(self.address, parts[:1], Priority.CARD, self._task)
+        )
         if parts[1:]:
             self._send(OutboxEntry(self.address, parts[1:], Priority.CARD, self._task))
-        return await self._itself.arrival
+        return await self._card_send.arrival
 
     def _send(self, entry: OutboxEntry, file: bytes | None = None) -> PendingSend:
         pending = self._outbox.sender.send(entry, file)

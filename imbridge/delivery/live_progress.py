@@ -15,6 +15,8 @@ _FIRST_DELAY = 1.5  # seconds; a quick answer needs no progress
 
 
 class LiveProgress:
+    """A turn's progress message, which is edited as the turn goes on."""
+
     def __init__(
         self, outbox: Outbox, request: Request, view: Callable[[bool], Sequence[Piece]]
     ) -> None:

@@ -16,17 +16,27 @@ from imbridge.ports.split import plain
 from imbridge.store import Store
 from imbridge.store.outbox import OutboxEntry
 from imbridge.util.background import Background, in_thread
+from imbridge.util.clock import SYSTEM_CLOCK, Clock
 
 _MOST_PARTS = 4  # a longer answer is sent as its first part and a file
 _MOST_STATUS_SENDS = 16
 
 
 class Outbox:
+    """Stores and sends all messages to one chat."""
+
     def __init__(
-        self, name: str, chat: Chat, composer: Composer, store: Store, spool: Spool
+        self,
+        name: str,
+        chat: Chat,
+        composer: Composer,
+        store: Store,
+        spool: Spool,
+        clock: Clock = SYSTEM_CLOCK,
     ) -> None:
         self.composer = composer
-        self.sender = OutboxSender(chat, store)
+        self.sender = OutboxSender(chat, store, clock)
+        self.clock = clock
         self.live = Background()  # keeps cards and progress up to date
         self._status_sends = Background()
         self._store = store

@@ -1,11 +1,11 @@
 """Keep within a platform's quotas."""
 
-import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from imbridge.ports.chat import Quota
+from imbridge.util.clock import monotonic
 
 _RECHECK_SECONDS = 0.05
 
@@ -20,7 +20,7 @@ class Window:
 
     def used(self) -> float:
         """The share of the quota that is taken."""
-        while self._ended and self._ended[0] <= time.monotonic() - self._quota.seconds:
+        while self._ended and self._ended[0] <= monotonic() - self._quota.seconds:
             self._ended.popleft()
         return (len(self._ended) + self._under_way) / self._quota.count
 
@@ -29,14 +29,14 @@ class Window:
             return 0
         if not self._ended:
             return _RECHECK_SECONDS
-        return self._ended[0] + self._quota.seconds - time.monotonic()
+        return self._ended[0] + self._quota.seconds - monotonic()
 
     def begin(self) -> None:
         self._under_way += 1
 
     def end(self) -> None:
         self._under_way -= 1
-        self._ended.append(time.monotonic())
+        self._ended.append(monotonic())
 
 
 class Pacer:
@@ -47,7 +47,7 @@ class Pacer:
         self._held_until = 0.0
 
     def delay(self) -> float:
-        held = self._held_until - time.monotonic()
+        held = self._held_until - monotonic()
         return max(0, held, *(window.delay() for window in self._windows))
 
     def has_quota_left(self) -> bool:
@@ -55,7 +55,7 @@ class Pacer:
         return not self.delay() and all(window.used() < 0.5 for window in self._windows)
 
     def hold(self, seconds: float) -> None:
-        self._held_until = max(self._held_until, time.monotonic() + seconds)
+        self._held_until = max(self._held_until, monotonic() + seconds)
 
     @contextmanager
     def request(self) -> Iterator[None]:

@@ -1,10 +1,9 @@
-"""Send one chat's entries: each room in its own lane, by rank, until they arrive."""
+"""Send one chat's entries: each room has its own queue, ordered by priority."""
 
 import asyncio
 import heapq
 import itertools
 import logging
-import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -26,6 +25,7 @@ from imbridge.store import Store, StoreError
 from imbridge.store.outbox import OutboxEntry
 from imbridge.store.tasks import message_scope
 from imbridge.util.background import Background
+from imbridge.util.clock import Clock
 
 log = logging.getLogger(__name__)
 
@@ -49,19 +49,22 @@ class PendingSend:
 
 
 @dataclass(slots=True)
-class _Lane:
+class _RoomQueue:
     pacer: Pacer
     waiting: list[PendingSend] = field(default_factory=list)
     busy: bool = False
 
 
 class OutboxSender:
-    def __init__(self, chat: Chat, store: Store) -> None:
+    """Sends one chat's entries within its quotas, and retries them."""
+
+    def __init__(self, chat: Chat, store: Store, clock: Clock) -> None:
+        self._clock = clock
         self.chat = chat
         self.opened = asyncio.Event()
         self._store = store
         self._shared = [Window(quota) for quota in chat.abilities.total_quotas]
-        self._lanes: dict[str, _Lane] = {}
+        self._rooms: dict[str, _RoomQueue] = {}
         self._numbers = itertools.count()
         self._workers = Background()
 
@@ -76,12 +79,12 @@ class OutboxSender:
         return pending
 
     def has_quota_left(self, place: Place) -> bool:
-        lane = self._lane(place)
-        return self.opened.is_set() and not lane.waiting and lane.pacer.has_quota_left()
+        room = self._room(place)
+        return self.opened.is_set() and not room.waiting and room.pacer.has_quota_left()
 
     async def try_send(self, entry: OutboxEntry) -> MessageRef | None:
         """Try once to send a status message. None if the quota for those is used up."""
-        if not self._lane(entry.address.place).pacer.has_quota_left():
+        if not self._room(entry.address.place).pacer.has_quota_left():
             return None
         return await self._request(entry, None, 0)
 
@@ -91,59 +94,59 @@ class OutboxSender:
     async def close(self) -> None:
         await self._workers.close()
 
-    def _lane(self, place: Place) -> _Lane:
-        if place.room not in self._lanes:
+    def _room(self, place: Place) -> _RoomQueue:
+        if place.room not in self._rooms:
             abilities = self.chat.abilities
             quotas = abilities.direct_quotas if place.direct else abilities.group_quotas
-            self._lanes[place.room] = _Lane(Pacer([*map(Window, quotas), *self._shared]))
-        return self._lanes[place.room]
+            self._rooms[place.room] = _RoomQueue(Pacer([*map(Window, quotas), *self._shared]))
+        return self._rooms[place.room]
 
     def _enqueue(self, pending: PendingSend) -> None:
-        lane = self._lane(pending.entry.address.place)
-        heapq.heappush(lane.waiting, pending)
-        if not lane.busy:
-            lane.busy = True
-            self._workers.start(self._work(lane))
+        room = self._room(pending.entry.address.place)
+        heapq.heappush(room.waiting, pending)
+        if not room.busy:
+            room.busy = True
+            self._workers.start(self._work(room))
 
-    async def _work(self, lane: _Lane) -> None:
+    async def _work(self, room: _RoomQueue) -> None:
         try:
-            while lane.waiting:
+            while room.waiting:
                 await self.opened.wait()
-                if delay := lane.pacer.delay():
+                if delay := room.pacer.delay():
                     await asyncio.sleep(delay)
                 else:
-                    await self._attempt(heapq.heappop(lane.waiting), lane)
+                    await self._attempt(heapq.heappop(room.waiting), room)
         finally:
-            lane.busy = False
+            room.busy = False
 
-    async def _attempt(self, pending: PendingSend, lane: _Lane) -> None:
+    async def _attempt(self, pending: PendingSend, room: _RoomQueue) -> None:
         entry = pending.entry
         if pending.withdrawn:
             self._finish(pending, None)
             return
-        pending.tried_at = time.time()
+        pending.tried_at = self._clock.now()
         try:
             ref = await self._request(entry, pending.file, pending.sent)
         except RetryAfter:
             self._enqueue(pending)
         except ChatError as error:
             if _is_final(error):
-                await self._refused(pending, lane, error)
+                await self._refused(pending, room, error)
             else:
-                self._retry(pending, lane, error)
+                self._retry(pending, room, error)
         except Exception as error:
             # The adapter's own fault, or it was closed under the request by a reload.
             log.exception("Sending to %s failed", entry.address.room)
             if pending.failures < _TRIES_IN_LINE:
-                self._retry(pending, lane, error)
+                self._retry(pending, room, error)
             else:
-                await self._refused(pending, lane, error)
+                await self._refused(pending, room, error)
         else:
             self._advance(pending, ref)
 
     async def _request(self, entry: OutboxEntry, file: bytes | None, step: int) -> MessageRef:
         address, key = entry.address, f"{entry.id}-{step}"
-        pacer = self._lane(address.place).pacer
+        pacer = self._room(address.place).pacer
         try:
             with pacer.request():
                 if entry.revises:
@@ -174,10 +177,10 @@ class OutboxSender:
             self._store.when_possible(partial(self._store.outbox.advance, entry, pending.sent))
             self._enqueue(pending)
 
-    def _retry(self, pending: PendingSend, lane: _Lane, error: Exception) -> None:
+    def _retry(self, pending: PendingSend, room: _RoomQueue, error: Exception) -> None:
         log.warning("Will try again to send to %s: %s", pending.entry.address.room, error)
         if pending.failures < _TRIES_IN_LINE:
-            lane.pacer.hold(_FIRST_BACKOFF * 2**pending.failures)
+            room.pacer.hold(_FIRST_BACKOFF * 2**pending.failures)
             self._enqueue(pending)
         else:
             self._workers.start(self._enqueue_later(pending))
@@ -187,7 +190,7 @@ class OutboxSender:
         await asyncio.sleep(_LONGEST_BACKOFF)
         self._enqueue(pending)
 
-    async def _refused(self, pending: PendingSend, lane: _Lane, error: Exception) -> None:
+    async def _refused(self, pending: PendingSend, room: _RoomQueue, error: Exception) -> None:
         entry = pending.entry
         log.warning("%s refused a message: %s", entry.address.room, error)
         if pending.sent == len(entry.parts) and entry.without_file:
@@ -196,7 +199,7 @@ class OutboxSender:
         try:
             place = await self._direct_place(entry.fallback_user)
         except ChatError as passing:
-            self._retry(pending, lane, passing)
+            self._retry(pending, room, passing)
             return
         if entry.if_refused:
             self.send(OutboxEntry(entry.address, entry.if_refused, task=entry.task))

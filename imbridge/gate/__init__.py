@@ -1,1 +1,1 @@
-"""From a tool call to its release: verdicts, cards, grants and the audit log."""
+"""Decide whether a call may run: by the level, the rules, the grants and the approvers."""

@@ -1,14 +1,15 @@
-"""Every call's way through: judge it, ask if need be, record it, and only then release it."""
+"""The gate. It judges each call, asks people if needed, records it, and only then lets it run."""
 
 import logging
-import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
 from typing import Protocol
 
 from imbridge.access.rights import Access
+from imbridge.approvals.approvals import Approvals
 from imbridge.approvals.request import ApprovalRequest, ApprovalResult
 from imbridge.audit import AuditError, AuditLog
 from imbridge.common.codes import unique_id
@@ -17,8 +18,9 @@ from imbridge.config.live import LiveConfig
 from imbridge.gate.grants import Grants
 from imbridge.gate.verdict import Verdict, judge
 from imbridge.ports.phrase import Phrase, Problem, phrase
-from imbridge.ports.risk import Assessment
+from imbridge.ports.risk import Assessment, Effect
 from imbridge.store.made_files import MadeFiles
+from imbridge.util.clock import Clock
 
 log = logging.getLogger(__name__)
 
@@ -44,93 +46,129 @@ class CallContext(Protocol):
     def where(self, folder: str) -> Phrase | str:
         """An assessment's folder, in words for its card."""
 
-    async def consult(self, approval: ApprovalRequest) -> ApprovalResult:
-        """Put it to people. The turn's slot and its time limits rest meanwhile."""
+    def release_slot(self) -> AbstractContextManager[None]:
+        """Around a wait for people, during which the turn needs no slot and has no time limit."""
 
-    async def clear_way(self, assessment: Assessment) -> bool:
+    async def wait_until_runnable(self, assessment: Assessment) -> bool:
         """Wait out a pause, or another task that is writing. True if that meant waiting."""
+
+    def denied(self, denial: "Denied") -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
 class Authorization:
+    """The gate's permission to run one call, as it was assessed."""
+
     id: str  # in the audit log
     assessment: Assessment
 
 
 class Denied(Problem):
+    """The gate does not let the call run."""
+
     def __init__(self, reason: Phrase, *, by_fault: bool = False) -> None:
         super().__init__(reason)
         self.by_fault = by_fault  # nothing in the chat shows it yet
 
 
 class Gate:
+    """The only way by which a call gets permission to run."""
+
     def __init__(
-        self, config: LiveConfig, access: Access, audit: AuditLog, grants: Grants, made: MadeFiles
+        self,
+        config: LiveConfig,
+        access: Access,
+        audit: AuditLog,
+        grants: Grants,
+        made: MadeFiles,
+        approvals: Approvals,
+        clock: Clock,
     ) -> None:
+        self._approvals = approvals
+        self._clock = clock
         self._config = config
         self._access = access
         self._audit = audit
         self._grants = grants
         self._made = made
 
-    async def admit(
-        self, caller: CallContext, assess: Callable[[], Awaitable[Assessment]]
+    async def authorize(
+        self, turn: CallContext, assess: Callable[[], Awaitable[Assessment]]
     ) -> Authorization:
         """Returns only if the call may run now, as it was assessed. Else raises `Denied`."""
-        release = await self._admit(caller, assess)
-        assessment = release.assessment
+        try:
+            authorization = await self._decide(turn, assess)
+        except Denied as denial:
+            turn.denied(denial)
+            raise
+        assessment = authorization.assessment
         deleted = [effect.path for effect in assessment.effects if effect.deletes and effect.path]
-        self._made.update(caller.task.id, made=assessment.makes, gone=[*deleted, *assessment.moves])
-        return release
+        self._made.update(turn.task.id, made=assessment.makes, gone=[*deleted, *assessment.moves])
+        return authorization
 
-    async def _admit(
-        self, caller: CallContext, assess: Callable[[], Awaitable[Assessment]]
+    async def authorize_action(
+        self, turn: CallContext, tool: str, shown: str, effect: Effect
+    ) -> None:
+        """For an action that is no tool call, but needs approval like one."""
+
+        async def assess() -> Assessment:
+            return Assessment(tool, (effect,), shown, "", fingerprint="")
+
+        await self.authorize(turn, assess)
+
+    async def ask_people(self, turn: CallContext, approval: ApprovalRequest) -> ApprovalResult:
+        """Post a card, and wait until it ends."""
+        if turn.stopped:
+            return ApprovalResult("withdrawn")
+        with turn.release_slot():
+            return await self._approvals.request(replace(approval, project=turn.task.project))
+
+    async def _decide(
+        self, turn: CallContext, assess: Callable[[], Awaitable[Assessment]]
     ) -> Authorization:
         notes: tuple[Phrase, ...] = ()
         assessment = await assess()
         for _ in range(_MOST_ROUNDS):
-            verdict = self._judge(caller, assessment)
-            if verdict.action == "allow" and await caller.clear_way(assessment):
+            verdict = self._judge(turn, assessment)
+            if verdict.action == "allow" and await turn.wait_until_runnable(assessment):
                 assessment = await assess()
                 continue
-            release = self._record(caller, assessment, verdict)
+            authorization = self._record(turn, assessment, verdict)
             if verdict.action == "deny":
                 raise Denied(phrase("This call {reason}.", reason=verdict.reasons[0]))
             if verdict.action == "allow":
-                return release
-            await self._ask(caller, release, verdict, notes)
-            await caller.clear_way(assessment)
+                return authorization
+            await self._ask(turn, authorization, verdict, notes)
+            await turn.wait_until_runnable(assessment)
             assessment = await assess()
-            if _still_holds(release, verdict, assessment, self._judge(caller, assessment)):
-                return release
+            if _still_holds(authorization, verdict, assessment, self._judge(turn, assessment)):
+                return authorization
             notes = (phrase("Asking again: a file or rule changed while the last card waited."),)
         raise Denied(phrase("What this call uses kept changing while it waited."), by_fault=True)
 
-    def _judge(self, caller: CallContext, assessment: Assessment) -> Verdict:
-        request = caller.request
-        if caller.stopped:
+    def _judge(self, turn: CallContext, assessment: Assessment) -> Verdict:
+        request = turn.request
+        if turn.stopped:
             raise Denied(phrase("The task was stopped."))
         try:
-            project = self._access.require(request.member, request.address, caller.task)
+            project = self._access.require(request.member, request.address, turn.task)
         except Problem as problem:
             raise Denied(problem.reason) from None
         # A reload can raise the level under an agent that was started without a sandbox.
-        level = "standard" if project.level == "trusted" and caller.no_sandbox else project.level
-        made = partial(self._made.has, caller.task.id)
+        level = "standard" if project.level == "trusted" and turn.no_sandbox else project.level
+        made = partial(self._made.has, turn.task.id)
         return judge(assessment, level, project.rules, self._grants.held(request), made)
 
-    def _record(
-        self, caller: CallContext, assessment: Assessment, verdict: Verdict
-    ) -> Authorization:
-        release = Authorization(unique_id(), assessment)
+    def _record(self, turn: CallContext, assessment: Assessment, verdict: Verdict) -> Authorization:
+        authorization = Authorization(unique_id(), assessment)
         try:
             self._audit.append(
                 "call",
                 durable=verdict.action == "allow",  # else the decision brings it to the disk
-                task=caller.task.id,
-                project=caller.task.project,
-                person=caller.request.member.id,
-                call=release.id,
+                task=turn.task.id,
+                project=turn.task.project,
+                person=turn.request.member.id,
+                call=authorization.id,
                 tool=assessment.tool,
                 input=assessment.shown,
                 folder=assessment.folder,
@@ -142,43 +180,42 @@ class Gate:
             log.error("Denied a call that could not be recorded: %s", error)
             reason = phrase("The audit log cannot be written, so this was denied.")
             raise Denied(reason, by_fault=True) from error
-        return release
+        return authorization
 
     async def _ask(
         self,
-        caller: CallContext,
-        release: Authorization,
+        turn: CallContext,
+        authorization: Authorization,
         verdict: Verdict,
         notes: tuple[Phrase, ...],
     ) -> None:
-        if verdict.runs_code and caller.no_sandbox:
+        if verdict.runs_code and turn.no_sandbox:
             warning = phrase("⚠ No sandbox: this code can reach all that the owner's account can.")
             notes = (warning, *notes)
-        assessment = release.assessment
-        outcome = await caller.consult(
+        assessment = authorization.assessment
+        result = await self.ask_people(
+            turn,
             ApprovalRequest(
-                release.id,
+                authorization.id,
                 "call",
-                caller.request,
+                turn.request,
                 assessment.shown,
                 assessment.syntax,
                 assessment.tool,
-                caller.where(assessment.folder),
+                turn.where(assessment.folder),
                 verdict.reasons,
                 notes,
                 verdict.quorums,
                 verdict.grants,
-            )
+            ),
         )
-        if not outcome.approved:
-            raise Denied(refusal(outcome), by_fault=outcome.ending == "failed")
-        if outcome.ending == "granted":
-            task, holder = caller.task, caller.request.member
-            until = time.time() + self._config.now.approvals.grant_seconds
+        if not result.approved:
+            raise Denied(refusal(result), by_fault=result.status == "failed")
+        if result.status == "granted":
+            task, holder = turn.task, turn.request.member
+            until = self._clock.now() + self._config.now.approvals.grant_seconds
             for prefix in verdict.grants:
-                self._grants.give(
-                    Grant(task.id, task.project, holder, prefix, outcome.by[0], until)
-                )
+                self._grants.give(Grant(task.id, task.project, holder, prefix, result.by[0], until))
 
 
 def _still_holds(
@@ -189,9 +226,9 @@ def _still_holds(
     return unchanged and now.action != "deny" and set(now.quorums) <= set(then.quorums)
 
 
-def refusal(outcome: ApprovalResult) -> Phrase:
+def refusal(result: ApprovalResult) -> Phrase:
     """Why a card did not approve."""
-    match outcome:
+    match result:
         case ApprovalResult("denied", (member,), ""):
             return phrase("{person} denied it.", person=member)
         case ApprovalResult("denied", (member,), reason):

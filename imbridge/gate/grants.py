@@ -1,13 +1,11 @@
 """What "Allow for this task" has allowed."""
 
-import time
 from collections.abc import Iterable
 
 from imbridge.access.rights import Access
-from imbridge.common.values import Grant, Request
+from imbridge.common.values import HOST_GRANT, Grant, Request
 from imbridge.store.grants import StoredGrants
-
-HOST_GRANT = "host:"  # no command that can be granted starts like this
+from imbridge.util.clock import SYSTEM_CLOCK, Clock
 
 
 def host_grant(host: str) -> str:
@@ -15,9 +13,10 @@ def host_grant(host: str) -> str:
 
 
 class Grants:
-    """Held in memory too, so that a full disk keeps none from being given or revoked."""
+    """The grants in force. They are in memory too, so that they work on a full disk."""
 
-    def __init__(self, access: Access, stored: StoredGrants) -> None:
+    def __init__(self, access: Access, stored: StoredGrants, clock: Clock = SYSTEM_CLOCK) -> None:
+        self._clock = clock
         self._access = access
         self._stored = stored
         self._grants = stored.everything()
@@ -46,7 +45,7 @@ class Grants:
         self.revoke(
             grant
             for grant in self._grants
-            if time.time() >= grant.expires_at
+            if self._clock.now() >= grant.expires_at
             or not self._access.role(grant.holder)
             or not self._access.may_decide(grant.given_by, grant.project)
         )

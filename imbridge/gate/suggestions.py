@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from imbridge.audit import Record
-from imbridge.gate.grants import HOST_GRANT
+from imbridge.common.values import HOST_GRANT
 from imbridge.policy.programs.kinds import kinds_of
 
 LEAST_APPROVALS = 3
@@ -14,6 +14,8 @@ LEAST_APPROVALS = 3
 
 @dataclass(frozen=True, slots=True)
 class Suggestion:
+    """An allow rule that would have saved cards."""
+
     project: str
     prefix: str
     cards: int  # that would not have been posted, had all the suggested rules been there

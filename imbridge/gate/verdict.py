@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from imbridge.approvals.request import Quorum
 from imbridge.policy.rules import allow_rule_matches, may_escape, strict_rule_matches
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.risk import Assessment, Effect, Risk
@@ -17,14 +18,9 @@ _MOST_ALIKE = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Quorum:
-    approvers: tuple[str, ...]  # none: any approver
-    count: int
-    exclude_requester: bool
-
-
-@dataclass(frozen=True, slots=True)
 class Verdict:
+    """Whether to allow, ask or deny, and why."""
+
     action: Literal["allow", "ask", "deny"]
     reasons: tuple[Phrase, ...]  # never empty, gravest first; each completes "This call …"
     quorums: tuple[Quorum, ...] = ()  # all must be met

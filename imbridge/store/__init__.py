@@ -11,16 +11,17 @@ from imbridge.store.people import People
 from imbridge.store.schedules import Schedules
 from imbridge.store.tasks import Tasks
 from imbridge.store.usage import Spending
+from imbridge.util.clock import SYSTEM_CLOCK, Clock
 
 __all__ = ["Damaged", "Store", "StoreError"]
 
 
 class Store(Database):
-    """Several processes may have it open: the bridge, and the owner's commands."""
+    """The database with its tables. Several processes may have it open at once."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, clock: Clock = SYSTEM_CLOCK) -> None:
         home.create()
-        super().__init__(home.database)
+        super().__init__(home.database, clock=clock)
         self.inbox = Inbox(self)
         self.tasks = Tasks(self)
         self.outbox = StoredOutbox(self)

@@ -13,6 +13,7 @@ from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 from imbridge.common.errors import Misconfigured, misconfigured
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.store.migrations import MIGRATIONS
+from imbridge.util.clock import SYSTEM_CLOCK, Clock
 
 log = logging.getLogger(__name__)
 
@@ -23,12 +24,14 @@ _LOCK_WAIT_SECONDS = 5
 
 
 class StoreError(Problem):
+    """The database cannot be read or written."""
+
     def __init__(self, cause: object) -> None:
         super().__init__(phrase("The bridge cannot use its database: {error}.", error=cause))
 
 
 class Damaged(StoreError):
-    """Unlike a full disk or a lock, this does not pass."""
+    """The database is corrupt. Unlike a full disk or a lock, this does not go away."""
 
     def __init__(self, cause: object) -> None:
         super().__init__(cause)
@@ -61,9 +64,12 @@ def _switch_to_wal(connection: sqlite3.Connection) -> None:
 
 
 class Database:
-    """Calls block, and take microseconds. With no `await` inside, a transaction has no races."""
+    """A SQLite connection. Calls block briefly, and a transaction with no `await` has no races."""
 
-    def __init__(self, path: Path, migrations: Sequence[str] = MIGRATIONS) -> None:
+    def __init__(
+        self, path: Path, migrations: Sequence[str] = MIGRATIONS, clock: Clock = SYSTEM_CLOCK
+    ) -> None:
+        self.clock = clock
         self._after_commit: list[Callable[[], object]] | None = None
         self._postponed: deque[Callable[[], object]] = deque()
         path.touch(mode=0o600)

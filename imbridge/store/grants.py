@@ -8,6 +8,8 @@ from imbridge.store.serialization import dump, load
 
 
 class StoredGrants:
+    """The table of grants."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 

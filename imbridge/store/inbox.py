@@ -1,6 +1,5 @@
 """Which events have been seen, and how far each request has got."""
 
-import time
 from typing import Literal
 
 from imbridge.common.values import Request
@@ -14,6 +13,8 @@ _CUT_SHORT = "state <> 'done' AND state = 'interrupted' AND task = ?"
 
 
 class Inbox:
+    """The tables of seen events and of requests."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -22,12 +23,12 @@ class Inbox:
 
     def first_sight(self, key: str) -> bool:
         statement = "INSERT OR IGNORE INTO seen VALUES (?, ?) RETURNING 1"
-        return bool(self._db.run(statement, key, time.time()))
+        return bool(self._db.run(statement, key, self._db.clock.now()))
 
     def add(self, request: Request) -> None:
         self._db.run(
             "INSERT INTO requests (id, task, state, body, at) VALUES (?, ?, 'queued', ?, ?)",
-            *(request.id, request.task, dump(request), time.time()),
+            *(request.id, request.task, dump(request), self._db.clock.now()),
         )
 
     def mark(self, request: Request, state: State, answer: str = "") -> None:

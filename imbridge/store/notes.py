@@ -6,6 +6,8 @@ from imbridge.store.database import Database
 
 
 class Notes:
+    """The table of small named values."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 

@@ -1,6 +1,5 @@
 """What is still to be sent to a chat."""
 
-import time
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -11,6 +10,8 @@ from imbridge.store.serialization import dump, load
 
 
 class Priority(IntEnum):
+    """The order in which a room's messages are sent, lowest first."""
+
     CARD = 0
     ANSWER = 1
     STATUS = 2
@@ -33,13 +34,15 @@ class OutboxEntry:
 
 
 class StoredOutbox:
+    """The table of messages that are not sent yet."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
     def add(self, entry: OutboxEntry, file: bytes | None = None) -> None:
         self._db.run(
             "INSERT INTO outbox (id, chat, body, file, at) VALUES (?, ?, ?, ?, ?)",
-            *(entry.id, entry.address.chat, dump(entry), file, time.time()),
+            *(entry.id, entry.address.chat, dump(entry), file, self._db.clock.now()),
         )
 
     def advance(self, entry: OutboxEntry, sent: int) -> None:

@@ -1,7 +1,6 @@
 """The people who joined with a pairing code, and the codes that are open."""
 
 import hashlib
-import time
 from typing import Literal, cast
 
 from imbridge.common.codes import pairing_code
@@ -14,6 +13,8 @@ _WRONG_GUESSES = 20  # by everyone together, before a code is void
 
 
 class People:
+    """The tables of paired people and of pairing codes."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -34,23 +35,23 @@ class People:
         code = pairing_code()
         self._db.run(
             "INSERT INTO pairing_codes VALUES (?, ?, ?, ?, ?)",
-            *(_digest(code), role, chat, time.time() + seconds, _WRONG_GUESSES),
+            *(_digest(code), role, chat, self._db.clock.now() + seconds, _WRONG_GUESSES),
         )
         return code
 
     def void_codes(self) -> int:
         """Returns how many were open."""
         ends = self._db.run("DELETE FROM pairing_codes RETURNING expires_at")
-        return sum(end > time.time() for (end,) in ends)
+        return sum(end > self._db.clock.now() for (end,) in ends)
 
     def code_is_open(self, chat: str) -> bool:
         statement = "SELECT 1 FROM pairing_codes WHERE expires_at > ? AND ifnull(chat, ?) = ?"
-        return bool(self._db.run(statement, time.time(), chat, chat))
+        return bool(self._db.run(statement, self._db.clock.now(), chat, chat))
 
     def redeem(self, code: str, member: Member) -> Role | None:
         """Use the code up and let its sender in. A wrong one counts against every open code."""
         with self._db.transaction():
-            self._db.run("DELETE FROM pairing_codes WHERE expires_at <= ?", time.time())
+            self._db.run("DELETE FROM pairing_codes WHERE expires_at <= ?", self._db.clock.now())
             role: Role | None = self._db.value(
                 "DELETE FROM pairing_codes WHERE digest = ? AND ifnull(chat, ?) = ? RETURNING role",
                 *(_digest(code), member.chat, member.chat),

@@ -14,7 +14,7 @@ _FULL_BELOW = 2 * _STEP  # so that giving up a step does not pass for room
 
 
 class Reserve:
-    """It is given up in steps, because a runaway command may take whatever is freed."""
+    """A file that holds spare disk space. It shrinks in steps, as a command may take it all."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

@@ -8,6 +8,8 @@ from imbridge.store.serialization import dump, load
 
 
 class Schedules:
+    """The table of wake-ups and recurring jobs."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
         self._cancelled: set[Schedule] = set()  # but still stored, because the disk was full

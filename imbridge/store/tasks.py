@@ -1,7 +1,5 @@
 """Tasks, and which threads, messages and people are bound to each."""
 
-import time
-
 from imbridge.common.values import Address, Member, Task
 from imbridge.store.database import Database
 from imbridge.store.serialization import dump, load
@@ -28,6 +26,8 @@ def person_scope(address: Address, member: Member) -> str:
 
 
 class Tasks:
+    """The tables of tasks, and of the conversations that belong to them."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -39,11 +39,13 @@ class Tasks:
         self._db.run(
             "INSERT INTO tasks (id, room, body, used_at) VALUES (?, ?, ?, ?)"
             " ON CONFLICT DO UPDATE SET body = excluded.body",
-            *(task.id, task.room, dump(task), time.time()),
+            *(task.id, task.room, dump(task), self._db.clock.now()),
         )
 
     def touch(self, task_id: str) -> None:
-        self._db.run("UPDATE tasks SET used_at = ?, tidied = 0 WHERE id = ?", time.time(), task_id)
+        self._db.run(
+            "UPDATE tasks SET used_at = ?, tidied = 0 WHERE id = ?", self._db.clock.now(), task_id
+        )
 
     def recent(self, room: str, limit: int) -> list[Task]:
         statement = "SELECT body FROM tasks WHERE room = ? ORDER BY used_at DESC LIMIT ?"
@@ -60,7 +62,7 @@ class Tasks:
     def bind(self, scope: str, task_id: str | None) -> None:
         """None says that the scope's next message starts a new task."""
         statement = "INSERT OR REPLACE INTO bindings VALUES (?, ?, ?)"
-        self._db.run(statement, scope, task_id, time.time())
+        self._db.run(statement, scope, task_id, self._db.clock.now())
 
     def bound(self, *scopes: str) -> Task | None:
         """The task of the first scope that has a binding."""

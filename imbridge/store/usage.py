@@ -9,12 +9,16 @@ from imbridge.store.database import Database
 
 @dataclass(frozen=True, slots=True)
 class Spent:
+    """What was spent on one day."""
+
     turns: int = 0
     tokens: int = 0
     cost_usd: float = 0
 
 
 class Spending:
+    """The table of daily spending."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
 
@@ -24,7 +28,7 @@ class Spending:
                 "INSERT INTO usage VALUES (?, ?, 1, ?, ?) ON CONFLICT DO UPDATE SET"
                 " turns = turns + 1, tokens = tokens + excluded.tokens,"
                 " cost_usd = cost_usd + excluded.cost_usd",
-                *(date.today().isoformat(), account, usage.tokens, usage.cost_usd or 0),
+                *(self._day(), account, usage.tokens, usage.cost_usd or 0),
             )
 
     def by_person(self, person: str) -> Spent:
@@ -36,9 +40,12 @@ class Spending:
     def in_all(self) -> Spent:
         return self._today("all")
 
+    def _day(self) -> str:
+        return date.fromtimestamp(self._db.clock.now()).isoformat()
+
     def _today(self, account: str) -> Spent:
         statement = "SELECT turns, tokens, cost_usd FROM usage WHERE day = ? AND account = ?"
-        rows = self._db.run(statement, date.today().isoformat(), account)
+        rows = self._db.run(statement, self._day(), account)
         return Spent(*rows[0]) if rows else Spent()
 
     def prune(self, before: float) -> None:

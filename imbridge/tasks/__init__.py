@@ -1,1 +1,1 @@
-"""From a message to its answer: routing, queueing, the turn, chat commands, schedules."""
+"""Tasks: admitting requests, queueing them, scheduling them and stopping them."""

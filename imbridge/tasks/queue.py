@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
@@ -14,9 +13,10 @@ from imbridge.delivery.outbox import Outbox
 from imbridge.store import Store, StoreError
 from imbridge.store.inbox import State
 from imbridge.store.reserve import Reserve
-from imbridge.tasks.active import ActiveTurn, Stop
-from imbridge.tasks.timer import TurnTimer
+from imbridge.turn.active import ActiveTurn, Stop
+from imbridge.turn.timer import TurnTimer
 from imbridge.util.background import Background
+from imbridge.util.clock import monotonic
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +29,8 @@ _RETRY_SECONDS = 5
 
 
 class TaskQueue:
+    """Starts queued requests fairly, one turn for each task and a limited number in all."""
+
     def __init__(
         self,
         config: LiveConfig,
@@ -151,7 +153,7 @@ class TaskQueue:
                 request, TurnTimer(limits), self.dispatch
             )
             self._remove(request)
-            self._streaks.setdefault(request.task, time.monotonic())
+            self._streaks.setdefault(request.task, monotonic())
             self._turns.start(self._turn(self._run, running))
 
     def _next(self) -> Request | None:
@@ -191,7 +193,7 @@ class TaskQueue:
         finally:
             del self.running[task]
             since = self._streaks.pop(task)
-            if task in self._queued and time.monotonic() - since < _STREAK_SECONDS:
+            if task in self._queued and monotonic() - since < _STREAK_SECONDS:
                 self._streaks[task] = since
                 self._ready.appendleft(task)
             elif task in self._queued:

@@ -1,214 +1,165 @@
-"""What an agent can ask of the bridge during a turn."""
+"""The agent's side of a turn: its tool calls go to the gate, and its questions to people."""
 
 import shlex
-import time
 from contextlib import suppress
-from dataclasses import astuple, replace
-from datetime import timedelta
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Protocol
 
 from imbridge.approvals.request import ApprovalRequest
-from imbridge.audit import AuditError
+from imbridge.audit import AuditLog
 from imbridge.common.codes import unique_id
-from imbridge.common.values import Request, shortened
-from imbridge.delivery.compose import Markdown
-from imbridge.gate.gate import Denied, refusal
+from imbridge.config.live import LiveConfig
+from imbridge.gate.gate import Authorization, Denied, Gate, refusal
 from imbridge.gate.grants import host_grant
 from imbridge.ports import teammate
-from imbridge.ports.agent import Question
-from imbridge.ports.calls import Decision, Read, Run, ToolCall
-from imbridge.ports.chat import Person, Quote
-from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.ports.agent import CallEnded, Question
+from imbridge.ports.calls import Decision, Run, ToolCall
+from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.risk import Assessment, Effect, Risk
-from imbridge.ports.runner import TaskRuntime
-from imbridge.tasks.admission import NEW, submit
-from imbridge.tasks.schedules import add_schedule, due_time, next_run
-from imbridge.tasks.services import Services
-from imbridge.turn.context import TurnCaller
+from imbridge.ports.runner import Runner
+from imbridge.turn.context import TurnContext
 from imbridge.turn.progress import Progress
-from imbridge.turn.prompt import as_quote, quoted, thread_history
-
-_ACTS_PER_MINUTE = 30
-_LARGEST_FILE = 50 * 10**6
-_REMEMBERED_TURNS = 20
-_UNATTENDED_TURNS = 10  # beyond these, a chain of wake-ups is a recurring job by another name
+from imbridge.turn.servers import port_holders, wanted_ports
+from imbridge.util.background import Background
+from imbridge.util.clock import monotonic
 
 
-class Host:
-    """Implements `TurnHost`."""
+class Tools(Protocol):
+    """What an agent can do through `imbridge-chat`. Some of it starts other tasks."""
+
+    async def act(self, turn: TurnContext, act: teammate.Act) -> str: ...
+
+    async def ask(self, turn: TurnContext, question: Question) -> str | None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class _RunningCall:
+    authorization: Authorization
+    since: float
+
+
+class TurnCalls:
+    """Implements `TurnHost`, and keeps track of the calls that are running."""
 
     def __init__(
-        self, services: Services, caller: TurnCaller, runtime: TaskRuntime, progress: Progress
+        self,
+        config: LiveConfig,
+        audit: AuditLog,
+        gate: Gate,
+        tools: Tools,
+        runner: Runner,
+        jobs: Background,
+        turn: TurnContext,
+        progress: Progress,
     ) -> None:
-        self._services = services
-        self._caller = caller
-        self._runtime = runtime
+        self.changed_files: set[str] = set()
+        self._config = config
+        self._audit = audit
+        self._gate = gate
+        self._tools = tools
+        self._runner = runner
+        self._jobs = jobs
+        self._turn = turn
         self._progress = progress
-        self._request = caller.request
-        self._outbox = services.outboxes[caller.request.address.chat]
+        self._running: dict[str, _RunningCall] = {}
         self._first_level = self._level  # which the turn's sandbox was made for
         self._own_command: list[str] = []  # the runner's latest, until the agent makes a call
 
     async def decide(self, call: ToolCall) -> Decision:
-        self._own_command = []
+        turn, self._own_command = self._turn, []
+        turn.active.timer.sign_of_life()
         try:
-            assessment = (await self._caller.admit_call(call)).assessment
+            authorization = await self._gate.authorize(turn, partial(turn.runtime.assess, call))
         except Denied as denial:
             return Decision(False, str(denial))
-        step = f"{call.tool}: {self._outbox.composer.text(assessment.shown[:8000])}"
+        self._running[call.id] = _RunningCall(authorization, monotonic())
+        turn.active.timer.calls_running = len(self._running)
+        step = f"{call.tool}: {turn.outbox.composer.text(authorization.assessment.shown[:8000])}"
         self._progress.steps[call.id] = step.partition("\n")[0]
         return Decision(True)
 
+    def call_ended(self, event: CallEnded) -> None:
+        turn = self._turn
+        self._progress.steps.pop(event.call_id, None)
+        turn.runtime.call_ended(event.call_id)
+        if not (call := self._running.pop(event.call_id, None)):
+            return
+        turn.active.timer.calls_running = len(self._running)
+        self._record_outcome(call, event.ok)
+        assessment = call.authorization.assessment
+        if event.ok:
+            edits = (effect for effect in assessment.effects if effect.risk is Risk.EDIT)
+            self.changed_files.update(edit.path for edit in edits if edit.path)
+        elif explanation := turn.runtime.explain(event.output, assessment.shown):
+            turn.tell(explanation)
+        # Also after a success: a server's complaint is often read from its log.
+        if (ports := wanted_ports(event.output, assessment.shown)) is not None:
+            self._jobs.start(self._name_port_holders(ports))
+
+    def finish(self) -> None:
+        """Record that the outcome of each call that is still running is unknown."""
+        while self._running:
+            self._record_outcome(self._running.popitem()[1], None)
+
     async def ask(self, question: Question) -> str | None:
-        approval = ApprovalRequest(unique_id(), "question", self._request, question.text)
-        several = (phrase("To choose several, reply with their numbers."),) * question.multiple
-        outcome = await self._caller.consult(
-            replace(approval, options=question.options, notes=several)
-        )
-        return outcome.text if outcome.ending == "answered" else None
+        return await self._tools.ask(self._turn, question)
+
+    async def act(self, act: teammate.Act) -> str:
+        return await self._tools.act(self._turn, act)
+
+    def tell(self, news: Phrase, output: str = "") -> None:
+        self._turn.tell(news, output)
 
     async def review_plan(self, plan: str) -> Decision:
         note = phrase("Risky calls will still need their own approval.")
-        approval = ApprovalRequest(unique_id(), "plan", self._request, plan, notes=(note,))
-        outcome = await self._caller.consult(approval)
-        return Decision(True) if outcome.approved else Decision(False, str(refusal(outcome)))
+        approval = ApprovalRequest(unique_id(), "plan", self._turn.request, plan, notes=(note,))
+        result = await self._gate.ask_people(self._turn, approval)
+        return Decision(True) if result.approved else Decision(False, str(refusal(result)))
 
     async def admit_host(self, host: str) -> bool:
         reason = phrase("lets this task reach `{host}`, which is not listed", host=host)
         effect = Effect(Risk.RISKY, reason, host=host, grant=host_grant(host))
-        commands = [f"$ {each}" for each in self._caller.commands_running or self._own_command]
+        calls = (call.authorization.assessment for call in self._running.values())
+        commands = [call.shown for call in calls if call.syntax == "bash"] or self._own_command
         idle = phrase("No command is running. A process in the background, or the agent, asks.")
-        shown = "\n".join([host, *(commands or [self._outbox.composer.text(idle)])])
+        lines = [f"$ {each}" for each in commands] or [self._turn.outbox.composer.text(idle)]
         try:
-            await self._caller.admit_deed("Network", shown, effect)
+            await self._gate.authorize_action(
+                self._turn, "Network", "\n".join([host, *lines]), effect
+            )
         except Denied:
             return False
         return True
 
+    async def permit(self, call: ToolCall, *, as_project_code: bool = False) -> None:
+        async def assess() -> Assessment:
+            assessment = await self._turn.runtime.assess(call)
+            return _as_project_code(assessment) if as_project_code else assessment
+
+        await self._gate.authorize(self._turn, assess)
+        self._own_command = [call.action.command] if isinstance(call.action, Run) else []
+
     @property
     def runs_project_code(self) -> bool:
-        caller, level = self._caller, self._level
+        level = self._level
         free = level == "trusted" or level == self._first_level == "contained"
-        return free and not caller.no_sandbox and not caller.stopped
+        return free and not self._turn.no_sandbox and not self._turn.stopped
 
     @property
     def _level(self) -> str | None:
-        project = self._services.config.now.projects.get(self._caller.task.project)
+        project = self._config.now.projects.get(self._turn.task.project)
         return project.level if project else None
 
-    async def permit(self, call: ToolCall, *, as_project_code: bool = False) -> None:
-        async def assess() -> Assessment:
-            assessment = await self._runtime.assess(call)
-            return _as_project_code(assessment) if as_project_code else assessment
+    async def _name_port_holders(self, ports: set[int]) -> None:
+        for news in await port_holders(self._runner, self._turn.task.id, ports):
+            self._turn.tell(news)
 
-        await self._caller.admit(assess)
-        self._own_command = [call.action.command] if isinstance(call.action, Run) else []
-
-    def tell(self, news: Phrase, output: str = "") -> None:
-        self._caller.tell(news, output)
-
-    async def act(self, act: teammate.Act) -> str:
-        self._audit(act)
-        match act:
-            case teammate.PostUpdate(text):
-                self._outbox.send(self._request.address, Markdown(text), task=self._request.task)
-                return "Posted."
-            case teammate.SendFile(path):
-                return await self._send_file(path)
-            case teammate.ReadThread():
-                return await self._thread()
-            case teammate.AskPerson(text, options):
-                return await self.ask(Question(text, options)) or "Nobody answered."
-            case teammate.StartSubtask():
-                return self._subtask(act)
-            case teammate.WakeUp():
-                return await self._wake_up(act)
-            case teammate.Recur():
-                return await self._recur(act)
-
-    def _audit(self, act: teammate.Act) -> None:
-        task, person = self._request.task, self._request.member.id
-        if not self._services.per_minute.allows(f"act {task}", _ACTS_PER_MINUTE):
-            raise Problem(phrase("A task can act {count} times a minute.", count=_ACTS_PER_MINUTE))
-        given = [str(value) for value in astuple(act)[:-1] if value]
-        try:
-            self._services.audit.append("act", task=task, person=person, act=act.kind, input=given)
-        except AuditError as error:
-            raise Problem(phrase("The audit log cannot be written, so this was denied.")) from error
-
-    async def _send_file(self, path: str) -> str:
-        runtime = self._runtime
-        limit = min(_LARGEST_FILE, self._outbox.chat.abilities.upload_limit)
-        # Nobody is asked about what could never be sent.
-        if not (await runtime.read_file(path, limit)).content:
-            raise Problem(phrase("`{path}` is empty.", path=path))
-        call = ToolCall(unique_id(), "send-file", Read((path,)), runtime.folder)
-        await self._caller.admit(partial(runtime.assess, call))
-        await self._outbox.send_file(self._request, await runtime.read_file(path, limit))
-        return "Sent."
-
-    async def _thread(self) -> str:
-        services, request = self._services, self._request
-        quotes = [*await thread_history(services, request, None)]
-        if not quotes:  # most platforms let a bot read nothing but what it was sent
-            for each, answer in services.store.inbox.conversation(request.task, _REMEMBERED_TURNS):
-                quotes += (*each.quotes, as_quote(each))
-                quotes += [Quote(Person(""), answer, from_bridge=True)] if answer else []
-        return "\n".join(quoted(services, request.address.chat, quotes))
-
-    def _subtask(self, act: teammate.StartSubtask) -> str:
-        services, parent, asked = self._services, self._caller.task, self._request
-        project = services.access.require(asked.member, asked.address, parent)
-        agent, agents = act.agent or parent.agent, (project.agent, *project.agents)
-        if agent not in agents:
-            raise Problem(
-                phrase("The agents for this project are: {names}.", names=", ".join(agents))
-            )
-        if parent.depth >= (depth := services.config.now.limits.subtask_depth):
-            raise Problem(phrase("Subtasks can be at most {depth} deep.", depth=depth))
-        model = parent.model if agent == parent.agent else None
-        task = replace(parent, id=NEW, agent=agent, model=model, title=act.text, resume=None)
-        task = replace(task, parent=parent.id, depth=parent.depth + 1)
-        request = Request(unique_id(), NEW, asked.member, asked.address, act.text, origin="agent")
-        started = submit(services, task, request).task
-        title = shortened(self._outbox.composer.text(act.text), 200)
-        news = phrase("Started subtask `{task}`: {text}", task=started, text=title)
-        self._outbox.send(asked.address, news, task=started)
-        return f"Started subtask {started}. It answers in the chat; do not wait for it."
-
-    async def _wake_up(self, act: teammate.WakeUp) -> str:
-        turns = self._services.store.inbox.conversation(self._request.task, _UNATTENDED_TURNS)
-        if sum(request.origin != "person" for request, _ in turns) == _UNATTENDED_TURNS:
-            reason = phrase(
-                "wakes a task that has run {count} times with no word from anyone",
-                count=_UNATTENDED_TURNS,
-            )
-            shown = f"{timedelta(seconds=act.seconds)}\n{act.text}"
-            await self._caller.admit_deed("Wake-up", shown, Effect(Risk.UNKNOWN, reason))
-        schedule = add_schedule(self._services, self._request, act.text, time.time() + act.seconds)
-        self._caller.tell(
-            phrase(
-                "This task wakes up at {time}. `cancel {id}` cancels that.",
-                time=due_time(schedule),
-                id=schedule.id,
-            )
+    def _record_outcome(self, call: _RunningCall, ok: bool | None) -> None:
+        seconds, task = round(monotonic() - call.since, 3), self._turn.task.id
+        self._audit.try_append(
+            "outcome", task=task, call=call.authorization.id, ok=ok, seconds=seconds
         )
-        return f"You will be woken at {due_time(schedule)}. End your turn now."
-
-    async def _recur(self, act: teammate.Recur) -> str:
-        next_run(act.cron, act.zone)
-        effect = Effect(Risk.UNKNOWN, phrase("sets up a job that runs again and again"))
-        await self._caller.admit_deed("Schedule", f"{act.cron} ({act.zone})\n{act.text}", effect)
-        due = next_run(act.cron, act.zone)
-        schedule = add_schedule(self._services, self._request, act.text, due, act.cron, act.zone)
-        self._caller.tell(
-            phrase(
-                "The job first runs at {time}. `cancel {id}` ends it.",
-                time=due_time(schedule),
-                id=schedule.id,
-            )
-        )
-        return f"Scheduled as {schedule.id}. Its first run is at {due_time(schedule)}."
 
 
 def _as_project_code(assessment: Assessment) -> Assessment:

@@ -6,7 +6,7 @@ from imbridge.common.values import shortened
 from imbridge.delivery.compose import Piece, Streamed
 from imbridge.ports.agent import PlanStep
 from imbridge.ports.phrase import phrase
-from imbridge.tasks.active import ActiveTurn
+from imbridge.turn.active import ActiveTurn
 
 _KEPT_TEXT = 32_000  # characters; far more than is shown, so that masking sees a whole key
 _MOST_STEPS = 12
@@ -14,19 +14,21 @@ _MARKS = {"pending": "☐", "active": "▸", "done": "✓"}
 
 
 class Progress:
-    def __init__(self, running: ActiveTurn) -> None:
+    """The steps, plan and text of a turn so far."""
+
+    def __init__(self, active: ActiveTurn) -> None:
         # By call. Masked already, since a secret that is cut short is no longer recognised.
         self.steps: dict[str, str] = {}
         self.plan: Sequence[PlanStep] = ()
-        self._running = running
+        self._active = active
         self._text = ""
 
     def add_text(self, text: str) -> None:
         self._text = (self._text + text)[-_KEPT_TEXT:]
 
     def view(self, posted: bool) -> Sequence[Piece]:
-        task = self._running.request.task
-        if self._running.waiting:
+        task = self._active.request.task
+        if self._active.waiting:
             # The card or the notice that it waits behind says enough.
             return [phrase("Task `{task}` is waiting.", task=task)] if posted else []
         pieces: list[Piece] = [phrase("Working on task `{task}`…", task=task)]

@@ -10,8 +10,8 @@ from imbridge.delivery.compose import Footer, Markdown, Piece
 from imbridge.ports.agent import Usage
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.work import Delivery, Undone
-from imbridge.tasks.active import Stop
-from imbridge.tasks.budgets import dollars, tokens
+from imbridge.text.amounts import dollars, tokens
+from imbridge.turn.active import Stop
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +20,8 @@ _MOST_NAMES = 8
 
 @dataclass(slots=True)
 class TurnReport:
+    """Collects a turn's result, and words it for the chat."""
+
     request: Request
     answer: str = ""
     notes: list[Phrase] = field(default_factory=list)

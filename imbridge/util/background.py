@@ -13,6 +13,8 @@ T = TypeVar("T")
 
 
 class Background:
+    """Owns asyncio tasks, logs their failures, and cancels them on `close`."""
+
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[None]] = set()
 

@@ -1,7 +1,8 @@
 """A limit on how often something may happen."""
 
-import time
 from collections import OrderedDict, deque
+
+from imbridge.util.clock import monotonic
 
 _MOST_KEYS = 10_000  # strangers choose some of the keys
 
@@ -15,7 +16,7 @@ class Throttle:
 
     def allows(self, key: str, most: int) -> bool:
         """Count one more, unless there have been `most` in the window."""
-        now = time.monotonic()
+        now = monotonic()
         times = self._times.setdefault(key, deque())
         self._times.move_to_end(key)
         if len(self._times) > _MOST_KEYS:

@@ -1,48 +1,66 @@
 """What people can say to the bridge itself. None of it needs a model, or can loosen the gate."""
 
-from imbridge.chat.commands import approvals, settings, skills, status, work
-from imbridge.chat.commands.command import ChatCommand, Reply
+from imbridge.chat.command import ChatCommand, Reply
+from imbridge.chat.commands.approvals import ApprovalCommands
+from imbridge.chat.commands.settings import SettingsCommands
+from imbridge.chat.commands.skills import SkillCommands
+from imbridge.chat.commands.status import StatusCommands
+from imbridge.chat.commands.work import WorkCommands
 from imbridge.chat.context import MessageContext
 from imbridge.delivery.compose import Bullet, Piece
 from imbridge.ports.phrase import phrase
 
-_GROUPS = (
-    (phrase("To steer the work:"), work.COMMANDS),
-    (phrase("To decide cards:"), approvals.COMMANDS),
-    (phrase("To see how things stand:"), status.COMMANDS),
-    (phrase("To choose:"), settings.COMMANDS),
-)
 
+class Commands:
+    """All chat commands, and the `help` that lists them."""
 
-def show_help(context: MessageContext, _: str = "") -> Reply:
-    intro = phrase(
-        "Tell me what to do, and the agent does it. Risky steps wait for an approver. "
-        "`!COMMAND` runs a shell command the same way, with no model."
-    )
-    reply: list[Piece] = [intro]
-    for heading, commands in _GROUPS:
-        reply.append(heading)
-        reply += (
-            Bullet(phrase("`{usage}` – {help}", usage=command.usage, help=command.help))
-            for command in commands
-            if command.help and (context.is_approver or not command.approvers_only)
+    def __init__(
+        self,
+        work: WorkCommands,
+        approvals: ApprovalCommands,
+        status: StatusCommands,
+        settings: SettingsCommands,
+        skills: SkillCommands,
+    ) -> None:
+        self._skills = skills
+        self._groups = (
+            (phrase("To steer the work:"), work.commands()),
+            (phrase("To decide cards:"), approvals.commands()),
+            (phrase("To see how things stand:"), status.commands()),
+            (phrase("To choose:"), settings.commands()),
         )
-    if not (task := skills.task_with_skills(context)):
-        return reply
+        self.all = (
+            # Under a screenshot, "help" is a request.
+            ChatCommand(
+                ("help", "帮助"),
+                "help",
+                None,
+                self.show_help,
+                only_if=lambda context, _: not context.message.attachments,
+            ),
+            # Telegram sends this when someone first opens the bot.
+            ChatCommand(("start",), "start", None, self.show_help, only_if=lambda *_: False),
+            *(command for _, commands in self._groups for command in commands),
+            *skills.commands(),
+        )
 
-    async def with_skills() -> Reply:
-        return [*reply, *await skills.listing(context, task)]
+    def show_help(self, context: MessageContext, _: str = "") -> Reply:
+        intro = phrase(
+            "Tell me what to do, and the agent does it. Risky steps wait for an approver. "
+            "`!COMMAND` runs a shell command the same way, with no model."
+        )
+        reply: list[Piece] = [intro]
+        for heading, commands in self._groups:
+            reply.append(heading)
+            reply += (
+                Bullet(phrase("`{usage}` – {help}", usage=command.usage, help=command.help))
+                for command in commands
+                if command.help and (context.is_approver or not command.approvers_only)
+            )
+        if not (task := self._skills.task_with_skills(context)):
+            return reply
 
-    return context.reply_later(with_skills)
+        async def with_skills() -> Reply:
+            return [*reply, *await self._skills.listing(context, task)]
 
-
-COMMANDS: tuple[ChatCommand, ...] = (
-    # Under a screenshot, "help" is a request.
-    ChatCommand(
-        ("help", "帮助"), "help", None, show_help, only_if=lambda e, _: not e.message.attachments
-    ),
-    # Telegram sends this when someone first opens the bot.
-    ChatCommand(("start",), "start", None, show_help, only_if=lambda *_: False),
-    *(command for _, commands in _GROUPS for command in commands),
-    *skills.COMMANDS,
-)
+        return context.reply_later(with_skills)

@@ -6,12 +6,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
-from imbridge.chat.commands.command import ONE_WORD, ChatCommand, Reply, fold
+from imbridge.audit import AuditLog
+from imbridge.chat.command import ONE_WORD, ChatCommand, Reply, fold
 from imbridge.chat.context import MessageContext
+from imbridge.config.live import LiveConfig
 from imbridge.delivery.compose import Bullet
 from imbridge.ports.agent import PastSession
 from imbridge.ports.phrase import Problem, phrase
-from imbridge.tasks.admission import NEW, store_new
+from imbridge.ports.runner import Runner
+from imbridge.store import Store
+from imbridge.tasks.admission import NEW, Admission
 
 _DEFAULT_MODEL = "default"
 _MOST_SESSIONS = 10
@@ -43,12 +47,81 @@ def _choices(word: str, current: str, names: Iterable[str]) -> Reply:
     return [phrase("Now `{name}`, the only choice here.", name=current)]
 
 
-def _looks_like_a_name(context: MessageContext, word: str) -> bool:
-    """Not so "project status?", nor a Chinese sentence, which is one word to a pattern."""
-    config = context.services.config.now
-    if not word or fold(word) in map(fold, (*config.projects, *config.agents)):
-        return True
-    return fold(word).isascii() and not fold(context.message.text).endswith("?")
+class SettingsCommands:
+    """`project`, `agent`, `model` and `sessions`."""
+
+    def __init__(
+        self,
+        config: LiveConfig,
+        store: Store,
+        audit: AuditLog,
+        admission: Admission,
+        runner: Runner,
+    ) -> None:
+        self._config = config
+        self._store = store
+        self._audit = audit
+        self._admission = admission
+        self._runner = runner
+
+    def _looks_like_a_name(self, context: MessageContext, word: str) -> bool:
+        """Not so "project status?", nor a Chinese sentence, which is one word to a pattern."""
+        config = self._config.now
+        if not word or fold(word) in map(fold, (*config.projects, *config.agents)):
+            return True
+        return fold(word).isascii() and not fold(context.message.text).endswith("?")
+
+    def _model(self, context: MessageContext, name: str) -> Reply:
+        task = context.require_task() if context.task else context.new_task()
+        names = (_DEFAULT_MODEL, *self._config.now.agents[task.agent].models)
+        if not name:
+            return _choices("model", task.model or _DEFAULT_MODEL, names)
+        name = _pick(name, names)
+        model = None if name == _DEFAULT_MODEL else name
+        context.choose("model", model)
+        if task.id != NEW:
+            self._store.tasks.save(replace(task, model=model))
+        return [phrase("From your next message on, the model is `{model}`.", model=name)]
+
+    def _sessions(self, context: MessageContext, name: str) -> Reply:
+        task = context.new_task()
+        past = {_name(s): s for s in self._runner.past_sessions(task.project, task.agent)}
+        if not past:
+            return [
+                phrase("The owner has no terminal sessions in `{project}`.", project=task.project)
+            ]
+        if not name:
+            lines = (
+                phrase(
+                    "`session {name}` {time}: {title}",
+                    name=name,
+                    time=time.strftime("%m-%d %H:%M", time.localtime(session.changed_at)),
+                    title=session.title,
+                )
+                for name, session in list(past.items())[:_MOST_SESSIONS]
+            )
+            return [*map(Bullet, lines), phrase("Send one of these to continue that session here.")]
+        session = past[_pick(name, past)]
+        task = self._admission.store_new(replace(task, title=session.title, resume=session.token))
+        context.switch_to(task.id)
+        self._audit.try_append("admin", action="session", task=task.id, person=context.member.id)
+        return [phrase("Your next message here continues task `{task}`.", task=task.id)]
+
+    def commands(self) -> tuple[ChatCommand, ...]:
+        choice = partial(ChatCommand, takes=ONE_WORD, only_if=self._looks_like_a_name)
+        return (
+            choice(("project", "项目"), "project [NAME]", phrase("the project"), _project),
+            choice(("agent", "智能体"), "agent [NAME]", phrase("the agent"), _agent),
+            choice(("model", "模型"), "model [NAME]", phrase("the model"), self._model),
+            ChatCommand(
+                ("sessions", "session", "会话"),
+                "sessions",
+                phrase("one of the owner's terminal sessions, to continue"),
+                self._sessions,
+                takes="([0-9a-f]{6})?",
+                approvers_only=True,
+            ),
+        )
 
 
 def _project(context: MessageContext, name: str) -> Reply:
@@ -74,59 +147,6 @@ def _agent(context: MessageContext, name: str) -> Reply:
     return [phrase("Your next message starts a new task with {agent}.", agent=name)]
 
 
-def _model(context: MessageContext, name: str) -> Reply:
-    task = context.require_task() if context.task else context.new_task()
-    names = (_DEFAULT_MODEL, *context.services.config.now.agents[task.agent].models)
-    if not name:
-        return _choices("model", task.model or _DEFAULT_MODEL, names)
-    name = _pick(name, names)
-    model = None if name == _DEFAULT_MODEL else name
-    context.choose("model", model)
-    if task.id != NEW:
-        context.services.store.tasks.save(replace(task, model=model))
-    return [phrase("From your next message on, the model is `{model}`.", model=name)]
-
-
-def _sessions(context: MessageContext, name: str) -> Reply:
-    services, task = context.services, context.new_task()
-    past = {_name(s): s for s in services.runner.past_sessions(task.project, task.agent)}
-    if not past:
-        return [phrase("The owner has no terminal sessions in `{project}`.", project=task.project)]
-    if not name:
-        lines = (
-            phrase(
-                "`session {name}` {time}: {title}",
-                name=name,
-                time=time.strftime("%m-%d %H:%M", time.localtime(session.changed_at)),
-                title=session.title,
-            )
-            for name, session in list(past.items())[:_MOST_SESSIONS]
-        )
-        return [*map(Bullet, lines), phrase("Send one of these to continue that session here.")]
-    session = past[_pick(name, past)]
-    task = store_new(services, replace(task, title=session.title, resume=session.token))
-    context.switch_to(task.id)
-    services.note("admin", action="session", task=task.id, person=context.member.id)
-    return [phrase("Your next message here continues task `{task}`.", task=task.id)]
-
-
 def _name(session: PastSession) -> str:
     """Not its place in the list, which changes as the owner works."""
     return hashlib.sha256(session.token.encode(errors="replace")).hexdigest()[:6]
-
-
-_choice = partial(ChatCommand, takes=ONE_WORD, only_if=_looks_like_a_name)
-
-COMMANDS = (
-    _choice(("project", "项目"), "project [NAME]", phrase("the project"), _project),
-    _choice(("agent", "智能体"), "agent [NAME]", phrase("the agent"), _agent),
-    _choice(("model", "模型"), "model [NAME]", phrase("the model"), _model),
-    ChatCommand(
-        ("sessions", "session", "会话"),
-        "sessions",
-        phrase("one of the owner's terminal sessions, to continue"),
-        _sessions,
-        takes="([0-9a-f]{6})?",
-        approvers_only=True,
-    ),
-)

@@ -29,6 +29,8 @@ _COPIED_ID = re.compile(rf"\A`({TASK_ID}|{CARD_CODE})`", re.IGNORECASE)
 
 @dataclass(frozen=True, slots=True)
 class ChatCommand:
+    """A command that people can type in a chat."""
+
     names: tuple[str, ...]
     usage: str
     help: Phrase | None  # None leaves it out of `help`
@@ -44,6 +46,8 @@ class ChatCommand:
 
 @dataclass(frozen=True, slots=True)
 class ParsedCommand:
+    """A message that was recognised as a command."""
+
     command: ChatCommand
     argument: str | None  # None: it has a slash, but not what the command takes
     slash: bool

@@ -8,19 +8,23 @@ from dataclasses import dataclass
 from imbridge.common.values import Request
 from imbridge.ports.agent import Session
 from imbridge.ports.phrase import Phrase
-from imbridge.tasks.timer import TurnTimer
+from imbridge.turn.timer import TurnTimer
 
 
 @dataclass(frozen=True, slots=True)
 class Stop:
+    """Why a turn has to end early."""
+
     reason: Phrase
     resumable: bool = False  # nobody wanted it to end, so `resume` is offered
 
 
 class ActiveTurn:
-    def __init__(self, request: Request, clock: TurnTimer, on_wait: Callable[[], None]) -> None:
+    """A turn that has started and has not ended."""
+
+    def __init__(self, request: Request, timer: TurnTimer, on_wait: Callable[[], None]) -> None:
         self.request = request
-        self.timer = clock
+        self.timer = timer
         self.stop: asyncio.Future[Stop] = asyncio.Future()
         self.session: Session | None = None  # while it has the prompt
         self._on_wait = on_wait
@@ -32,6 +36,6 @@ class ActiveTurn:
     @contextmanager
     def release_slot(self) -> Iterator[None]:
         """Give up the slot while waiting. It is taken back at once, since clicks never queue."""
-        with self.timer.waiting():
+        with self.timer.paused():
             self._on_wait()
             yield

@@ -1,13 +1,14 @@
 """What agents have left running: how it is shown, who holds a port, and when it has ended."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from imbridge.delivery.compose import Bullet
+from imbridge.delivery.outbox import Outbox
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.runner import Runner
 from imbridge.ports.work import LeftRunning
-from imbridge.tasks.services import Services
+from imbridge.store.inbox import Inbox
 
 _IN_USE = re.compile(r"(?im)^.*(?:EADDRINUSE|already in use|port \d+ is in use).*$")
 _NUMBER = re.compile(r"(?<![\w.])(?<!errno )\d{2,5}(?![\w]|\.\d)", re.IGNORECASE)
@@ -53,9 +54,15 @@ async def port_holders(runner: Runner, task: str, wanted: set[int]) -> list[Phra
     ]
 
 
-def tell_ended(services: Services, task: str, left: Sequence[LeftRunning], why: Phrase) -> None:
-    for request, _ in services.store.inbox.conversation(task, 1):
-        if outbox := services.outboxes.get(request.address.chat):
+def tell_ended(
+    inbox: Inbox,
+    outboxes: Mapping[str, Outbox],
+    task: str,
+    left: Sequence[LeftRunning],
+    why: Phrase,
+) -> None:
+    for request, _ in inbox.conversation(task, 1):
+        if outbox := outboxes.get(request.address.chat):
             news = phrase(
                 "What task `{task}` left running was ended, because {why}:", task=task, why=why
             )

@@ -1,0 +1,172 @@
+"""The tools that an agent has through `imbridge-chat`: posts, files, subtasks and schedules."""
+
+from dataclasses import astuple, replace
+from datetime import timedelta
+from functools import partial
+
+from imbridge.access.rights import Access
+from imbridge.approvals.request import ApprovalRequest
+from imbridge.audit import AuditError, AuditLog
+from imbridge.common.codes import unique_id
+from imbridge.common.values import Request, shortened
+from imbridge.config.live import LiveConfig
+from imbridge.delivery.compose import Markdown
+from imbridge.gate.gate import Gate
+from imbridge.ports import teammate
+from imbridge.ports.agent import Question
+from imbridge.ports.calls import Read, ToolCall
+from imbridge.ports.chat import Person, Quote
+from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.risk import Effect, Risk
+from imbridge.store import Store
+from imbridge.tasks.admission import NEW, Admission
+from imbridge.tasks.schedules import Scheduler, due_time
+from imbridge.turn.context import TurnContext
+from imbridge.turn.prompt import PromptBuilder, as_quote
+from imbridge.util.clock import Clock
+from imbridge.util.throttle import Throttle
+
+_ACTS_PER_MINUTE = 30
+_LARGEST_FILE = 50 * 10**6
+_REMEMBERED_TURNS = 20
+_UNATTENDED_TURNS = 10  # beyond these, a chain of wake-ups is a recurring job by another name
+
+
+class AgentTools:
+    """Carries out what an agent asks of the bridge, on behalf of the turn's requester."""
+
+    def __init__(
+        self,
+        config: LiveConfig,
+        store: Store,
+        audit: AuditLog,
+        access: Access,
+        gate: Gate,
+        admission: Admission,
+        scheduler: Scheduler,
+        prompts: PromptBuilder,
+        clock: Clock,
+    ) -> None:
+        self._config = config
+        self._store = store
+        self._audit = audit
+        self._access = access
+        self._gate = gate
+        self._admission = admission
+        self._scheduler = scheduler
+        self._prompts = prompts
+        self._clock = clock
+        self._acts = Throttle(60)
+
+    async def act(self, turn: TurnContext, act: teammate.Act) -> str:
+        self._record(turn, act)
+        match act:
+            case teammate.PostUpdate(text):
+                turn.outbox.send(turn.request.address, Markdown(text), task=turn.request.task)
+                return "Posted."
+            case teammate.SendFile(path):
+                return await self._send_file(turn, path)
+            case teammate.ReadThread():
+                return await self._thread(turn)
+            case teammate.AskPerson(text, options):
+                return await self.ask(turn, Question(text, options)) or "Nobody answered."
+            case teammate.StartSubtask():
+                return self._subtask(turn, act)
+            case teammate.WakeUp():
+                return await self._wake_up(turn, act)
+            case teammate.Recur():
+                return await self._recur(turn, act)
+
+    def _record(self, turn: TurnContext, act: teammate.Act) -> None:
+        task, person = turn.request.task, turn.request.member.id
+        if not self._acts.allows(task, _ACTS_PER_MINUTE):
+            raise Problem(phrase("A task can act {count} times a minute.", count=_ACTS_PER_MINUTE))
+        given = [str(value) for value in astuple(act)[:-1] if value]
+        try:
+            self._audit.append("act", task=task, person=person, act=act.kind, input=given)
+        except AuditError as error:
+            raise Problem(phrase("The audit log cannot be written, so this was denied.")) from error
+
+    async def _send_file(self, turn: TurnContext, path: str) -> str:
+        runtime = turn.runtime
+        limit = min(_LARGEST_FILE, turn.outbox.chat.abilities.upload_limit)
+        # Nobody is asked about what could never be sent.
+        if not (await runtime.read_file(path, limit)).content:
+            raise Problem(phrase("`{path}` is empty.", path=path))
+        call = ToolCall(unique_id(), "send-file", Read((path,)), runtime.folder)
+        await self._gate.authorize(turn, partial(runtime.assess, call))
+        await turn.outbox.send_file(turn.request, await runtime.read_file(path, limit))
+        return "Sent."
+
+    async def _thread(self, turn: TurnContext) -> str:
+        request = turn.request
+        quotes = [*await self._prompts.thread_history(request, None)]
+        if not quotes:  # most platforms let a bot read nothing but what it was sent
+            for each, answer in self._store.inbox.conversation(request.task, _REMEMBERED_TURNS):
+                quotes += (*each.quotes, as_quote(each))
+                quotes += [Quote(Person(""), answer, from_bridge=True)] if answer else []
+        return "\n".join(self._prompts.quoted(request.address.chat, quotes))
+
+    def _subtask(self, turn: TurnContext, act: teammate.StartSubtask) -> str:
+        parent, asked = turn.task, turn.request
+        project = self._access.require(asked.member, asked.address, parent)
+        agent, agents = act.agent or parent.agent, (project.agent, *project.agents)
+        if agent not in agents:
+            raise Problem(
+                phrase("The agents for this project are: {names}.", names=", ".join(agents))
+            )
+        if parent.depth >= (depth := self._config.now.limits.subtask_depth):
+            raise Problem(phrase("Subtasks can be at most {depth} deep.", depth=depth))
+        model = parent.model if agent == parent.agent else None
+        task = replace(parent, id=NEW, agent=agent, model=model, title=act.text, resume=None)
+        task = replace(task, parent=parent.id, depth=parent.depth + 1)
+        request = Request(unique_id(), NEW, asked.member, asked.address, act.text, origin="agent")
+        started = self._admission.submit(task, request).task
+        title = shortened(turn.outbox.composer.text(act.text), 200)
+        news = phrase("Started subtask `{task}`: {text}", task=started, text=title)
+        turn.outbox.send(asked.address, news, task=started)
+        return f"Started subtask {started}. It answers in the chat; do not wait for it."
+
+    async def _wake_up(self, turn: TurnContext, act: teammate.WakeUp) -> str:
+        turns = self._store.inbox.conversation(turn.request.task, _UNATTENDED_TURNS)
+        if sum(request.origin != "person" for request, _ in turns) == _UNATTENDED_TURNS:
+            reason = phrase(
+                "wakes a task that has run {count} times with no word from anyone",
+                count=_UNATTENDED_TURNS,
+            )
+            shown = f"{timedelta(seconds=act.seconds)}\n{act.text}"
+            await self._gate.authorize_action(turn, "Wake-up", shown, Effect(Risk.UNKNOWN, reason))
+        schedule = self._scheduler.add(turn.request, act.text, self._clock.now() + act.seconds)
+        turn.tell(
+            phrase(
+                "This task wakes up at {time}. `cancel {id}` cancels that.",
+                time=due_time(schedule),
+                id=schedule.id,
+            )
+        )
+        return f"You will be woken at {due_time(schedule)}. End your turn now."
+
+    async def _recur(self, turn: TurnContext, act: teammate.Recur) -> str:
+        self._scheduler.next_run(act.cron, act.zone)
+        effect = Effect(Risk.UNKNOWN, phrase("sets up a job that runs again and again"))
+        await self._gate.authorize_action(
+            turn, "Schedule", f"{act.cron} ({act.zone})\n{act.text}", effect
+        )
+        due = self._scheduler.next_run(act.cron, act.zone)
+        schedule = self._scheduler.add(turn.request, act.text, due, act.cron, act.zone)
+        turn.tell(
+            phrase(
+                "The job first runs at {time}. `cancel {id}` ends it.",
+                time=due_time(schedule),
+                id=schedule.id,
+            )
+        )
+        return f"Scheduled as {schedule.id}. Its first run is at {due_time(schedule)}."
+
+    async def ask(self, turn: TurnContext, question: Question) -> str | None:
+        approval = ApprovalRequest(unique_id(), "question", turn.request, question.text)
+        several = (phrase("To choose several, reply with their numbers."),) * question.multiple
+        result = await self._gate.ask_people(
+            turn, replace(approval, options=question.options, notes=several)
+        )
+        return result.text if result.status == "answered" else None
