@@ -15,6 +15,7 @@ check: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deptry imbridge adapters approvals_cards
 
 bench: .venv/.dev .tools/agents/.done .tools/untether/.done
 	$(BIN)/python -m bench.speed $(ARGS)
