@@ -63,6 +63,10 @@ def words_in(template):
     return re.findall(r"[^\W\d]+", re.sub(r"`[^`]*`|\{\w+\}", " ", template))
 
 
+def adapters_files(language):
+    return (ROOT / "adapters").rglob(f"phrases.{language}.toml")
+
+
 def assert_none(faults):
     """Pytest would shorten the list, which is the work to do."""
     listing = "\n".join(faults)
@@ -94,9 +98,16 @@ def test_no_translation_is_unused(language):
 
 @in_each_language
 def test_no_template_is_translated_in_two_files(language):
-    parts = (ROOT / "imbridge/i18n" / language).iterdir()
+    parts = [*(ROOT / "imbridge/i18n" / language).iterdir(), *adapters_files(language)]
     counts = Counter(key for part in parts for key in tomllib.loads(part.read_text("utf-8")))
     assert_none(repr(template) for template, count in counts.items() if count > 1)
+
+
+@in_each_language
+def test_what_only_adapters_say_is_translated_in_their_folders(language):
+    in_core = {template_of(call) for place, call in phrase_calls() if place.startswith("imbridge/")}
+    for part in (ROOT / "imbridge/i18n" / language).iterdir():
+        assert_none(map(repr, tomllib.loads(part.read_text("utf-8")).keys() - in_core))
 
 
 @in_each_language

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from imbridge.common.paths import Home
 from imbridge.config.load import embedded_config, is_configured, load_config
 from imbridge.config.model import Config
 from imbridge.control.server import serving_control
+from imbridge.plugins.manifests import agent_manifests, chat_manifests
+from imbridge.ports.manifest import PluginManifest
 from imbridge.ports.phrase import Problem
 from imbridge.service.notify import feed_watchdog, notify
 from imbridge.text.masking import Masker
@@ -39,7 +41,7 @@ def command(home: Home, log_json: bool, verbose: bool) -> None:
     load = partial(load_config, home) if configured else partial(embedded_config, Path.cwd())
     config = load()
     masker = Masker(config.secrets)
-    level = logging.WARNING if "terminal" in config.chats else logging.INFO
+    level = logging.WARNING if config.uses_terminal else logging.INFO
     configure_logging(masker.mask, json=log_json, level=logging.DEBUG if verbose else level)
     if not configured:
         _greet(config)
@@ -51,16 +53,21 @@ def _greet(config: Config) -> None:
     if project.agent == "shell":
         advice = (
             "No coding agent was found, so only commands work: try `!ls`.\n"
-            "To add one, install Claude Code, Codex, Gemini CLI or Qwen Code, and log in."
+            f"To add one, install {_titles(agent_manifests())}, and log in."
         )
     else:
         advice = f"Tell {project.agent} what to do, or run a command with `!ls`."
     click.echo(
         f"imbridge works on {project.path}. Risky steps wait for your approval.\n{advice}\n"
         "`help` lists the rest, and Ctrl-D ends. "
-        "`imbridge init` sets up Slack, Telegram, DingTalk or Matrix.\n",
+        f"`imbridge init` sets up {_titles(chat_manifests())}.\n",
         err=True,
     )
+
+
+def _titles(manifests: Mapping[str, PluginManifest]) -> str:
+    titles = [each.title for each in manifests.values() if each.title and each.rank is not None]
+    return " or ".join(filter(None, [", ".join(titles[:-1]), *titles[-1:]]))
 
 
 async def _run(config: Config, home: Home, masker: Masker, load: Callable[[], Config]) -> None:
@@ -69,7 +76,7 @@ async def _run(config: Config, home: Home, masker: Masker, load: Callable[[], Co
         loop, ending = asyncio.get_running_loop(), bridge.connections.none_left
         loop.add_signal_handler(signal.SIGTERM, ending.set)
         loop.add_signal_handler(signal.SIGINT, ending.set)
-        if "terminal" in config.chats:  # there it means that the terminal was closed
+        if config.uses_terminal:  # there it means that the terminal was closed
             loop.add_signal_handler(signal.SIGHUP, ending.set)
         else:
             loop.add_signal_handler(signal.SIGHUP, lambda: background.start(_reload(bridge, load)))

@@ -6,21 +6,10 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from json import dumps
 
-# These log addresses, frames or whole messages below WARNING. Telegram's addresses hold its token.
-_CHATTY = (
-    "aiohttp",
-    "asyncio",
-    "dingtalk_stream",
-    "httpcore",
-    "httpx",
-    "keyring",
-    "markdown_it",
-    "nio",
-    "slack_bolt",
-    "slack_sdk",
-    "telegram",
-    "websockets",
-)
+from imbridge.plugins.manifests import all_manifests
+
+# These log addresses, frames or whole messages below WARNING, and an address can hold a token.
+_CHATTY = ("aiohttp", "asyncio", "httpcore", "httpx", "keyring", "markdown_it", "websockets")
 # Logged text can come from a chat, and must not drive the terminal or pass for another record.
 _PRINTABLE = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0))} | {
     ord("\t"): "\t",
@@ -75,7 +64,8 @@ def configure_logging(mask: Callable[[str], str], *, json: bool, level: int) -> 
     handler = _Stderr()
     handler.setFormatter(_Masked(mask, json=json))
     logging.basicConfig(handlers=[handler], level=level, force=True)
-    for name in _CHATTY:
+    declared = (name for manifest in all_manifests() for name in manifest.quiet_loggers)
+    for name in (*_CHATTY, *declared):
         logging.getLogger(name).setLevel(max(level, logging.WARNING))
     logging.captureWarnings(True)
     sys.excepthook = lambda kind, error, traceback: logging.getLogger("imbridge").critical(

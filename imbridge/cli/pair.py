@@ -8,6 +8,7 @@ from imbridge.cli.options import config_option
 from imbridge.cli.roster import Roster
 from imbridge.common.errors import misconfigured
 from imbridge.common.paths import Home
+from imbridge.plugins.manifests import terminal_chats
 from imbridge.store import Store
 from imbridge.store.people import Role
 
@@ -52,7 +53,7 @@ def command(home: Home, role: Role, chat: str | None, minutes: float, cancel: bo
             click.echo(f"Open codes that are now void: {store.people.void_codes()}.")
         return
     roster = Roster.read(home)
-    chats = [name for name in roster.chats if name != "terminal"]
+    chats = [name for name in roster.chats if name not in terminal_chats()]
     if not chats:
         raise roster.mistake or misconfigured("There is no bot yet. `imbridge init` makes one.")
     if chat is not None:

@@ -12,9 +12,10 @@ import click
 
 from approvals_cards.invisible import make_visible
 from imbridge.cli.options import config_option
-from imbridge.common.paths import Home, moved_credential_stores
+from imbridge.common.paths import Home
 from imbridge.gate.verdict import judge
 from imbridge.policy.assess import assess
+from imbridge.policy.credentials import moved_credential_stores
 from imbridge.policy.scope import Containment, Scope
 from imbridge.policy.search_path import program_folders
 from imbridge.ports.calls import Run, ToolCall

@@ -79,7 +79,7 @@ def _check_unattended(home: Home, job: Job) -> None:
     from imbridge.config.load import load_config
 
     config = load_config(home)
-    if "terminal" in config.chats:
+    if config.uses_terminal:
         raise misconfigured("A service has no terminal to chat in. `imbridge init` adds a bot.")
     advice = f"A service does not get this shell's variables. Put them in {home.env_file}."
     try:

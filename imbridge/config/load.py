@@ -15,10 +15,10 @@ from imbridge.config.sources import Table, overrides_in, read_table, read_variab
 from imbridge.config.spelling import did_you_mean
 from imbridge.config.tables import TableReader
 from imbridge.plugins import agent_names, agent_plugin, chat_names, chat_plugin
+from imbridge.plugins.manifests import preferred_agents, terminal_chats
 from imbridge.ports.settings import AgentSettings, ChatSettings
 
 SECTIONS = ("chats", "projects", "agents", "approvals", "limits")
-PREFERRED_AGENTS = ("claude", "codex", "gemini", "qwen")  # each named as its binary is
 
 
 def is_configured(home: Home) -> bool:
@@ -43,9 +43,10 @@ def embedded_config(folder: Path) -> Config:
     """For when there is no configuration: a terminal chat that works in place on `folder`."""
     folder = folder.resolve()
     check_folder(folder)
-    agent = next(filter(shutil.which, PREFERRED_AGENTS), "shell")
+    agent = next(filter(shutil.which, preferred_agents()), "shell")
+    chat = terminal_chats()[0]
     return Config(
-        chats={"terminal": chat_plugin("terminal").settings()},
+        chats={chat: chat_plugin(chat).settings()},
         projects={folder.name: Project(path=folder, agent=agent, workspace="in-place")},
         agents={name: agent_plugin(name).settings() for name in (agent, "shell")},
         secrets=tuple(keys_among(os.environ)),
@@ -67,7 +68,7 @@ class _Loader:
         for name in table:
             if name not in SECTIONS:
                 self._errors.unknown_key(name, name, SECTIONS)
-        chats = self._chats(self._named(table, "chats") or {"terminal": {}})
+        chats = self._chats(self._named(table, "chats") or {terminal_chats()[0]: {}})
         projects = self._projects(self._named(table, "projects"), chats)
         agents = self._agents(self._named(table, "agents"), projects)
         approvals = self._reader.read("approvals", ApprovalSettings, table.get("approvals", {}))

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from imbridge.plugins.manifests import terminal_chats
 from imbridge.ports.settings import AgentSettings, ChatSettings, Choice, Id, Many, Section, Words
 
 Level = Literal["read-only", "standard", "trusted", "contained"]
@@ -93,3 +94,8 @@ class Config:
     secrets: tuple[str, ...] = field(default=(), repr=False)  # values to mask, agents' keys too
     chat_secrets: tuple[str, ...] = field(default=(), repr=False)  # never in an agent's environment
     secret_files: tuple[Path, ...] = ()  # where secrets were read from, and so the bridge's own
+
+    @property
+    def uses_terminal(self) -> bool:
+        """Whether one of the chats is the terminal that the bridge runs in."""
+        return not self.chats.keys().isdisjoint(terminal_chats())

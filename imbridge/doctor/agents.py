@@ -15,7 +15,8 @@ from imbridge.ports.agent import Finished, Folders, Launch, Prompt, Proof, Quest
 from imbridge.ports.calls import Decision, ToolCall
 from imbridge.ports.chat import Finding
 from imbridge.ports.phrase import Phrase, Problem
-from imbridge.runner.launcher import LocalLauncher, sandbox_problem
+from imbridge.runner.launcher import sandbox_problem
+from imbridge.runner.launcher_factory import create_launcher
 from imbridge.runner.proofs import Proofs, Unproved, is_tested
 from imbridge.runner.skills.catalog import Catalog
 from imbridge.runner.weaknesses import weaknesses
@@ -56,14 +57,7 @@ async def check_agent(
                 yield finding
         async with AsyncExitStack() as stack:
             folders = _folders(Path(stack.enter_context(tempfile.TemporaryDirectory())))
-            launcher = LocalLauncher(
-                project,
-                folders,
-                home,
-                hidden=config.secret_files,
-                agent_env=settings.env,
-                withheld=config.chat_secrets,
-            )
+            launcher = create_launcher(project, folders, config, home, settings.env)
             stack.push_async_callback(launcher.close)
             launch = Launch(folders, launcher, _Refusing(), model=settings.model)
             proofs = Proofs(name, project, config, home)

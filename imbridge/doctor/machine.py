@@ -8,9 +8,10 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from imbridge.common.paths import CREDENTIAL_STORES, Home
+from imbridge.common.paths import Home
 from imbridge.config.model import Config, Project
 from imbridge.doctor.report import warning
+from imbridge.policy.credentials import COMMON_STORES
 from imbridge.ports.chat import Finding
 from imbridge.ports.phrase import Problem
 from imbridge.runner.launcher import require_sandbox, sandbox_problem
@@ -18,8 +19,6 @@ from imbridge.runner.repository import Repository
 from imbridge.runner.workspace import resolved_mode
 
 _DEDICATED = "Run the bridge on an account of its own: see docs/deploy.md."
-# An account that runs an agent is meant to hold that agent's login.
-_AGENT_LOGINS = (".claude/", ".codex/", ".gemini/", ".qwen/", ".local/share/opencode/")
 
 
 def check_account(account: Path) -> Iterator[Finding]:
@@ -27,11 +26,8 @@ def check_account(account: Path) -> Iterator[Finding]:
         yield warning("running as root: an approved command can do anything", _DEDICATED)
     else:
         yield Finding(True, "running as an ordinary user")
-    stores = [
-        f"~/{store}"
-        for store in CREDENTIAL_STORES
-        if not store.startswith(_AGENT_LOGINS) and _holds_something(account / store)
-    ]
+    # An account that runs an agent is meant to hold that agent's login.
+    stores = [f"~/{store}" for store in COMMON_STORES if _holds_something(account / store)]
     if stores:
         yield warning(
             f"this account holds credentials, which only the sandbox hides from approved code: "

@@ -9,6 +9,7 @@ from functools import cache
 from importlib.resources import files
 from string import Formatter
 
+from imbridge.common.entry_points import AGENTS, CHATS, data_files, installed
 from imbridge.ports.phrase import Phrase
 from imbridge.ports.settings import Language
 from imbridge.ports.text import Span
@@ -18,7 +19,10 @@ from imbridge.ports.text import Span
 def catalog(language: Language) -> Mapping[str, str]:
     if language == "en":
         return {}
-    parts = (files(__name__) / language).iterdir()
+    entries = (*installed(CHATS), *installed(AGENTS))
+    adapters = {file for each in entries for file in data_files(each, f"phrases.{language}.toml")}
+    # The core's come last, so that no adapter changes their wording.
+    parts = (*sorted(adapters), *(files(__name__) / language).iterdir())
     tables = (tomllib.loads(part.read_text("utf-8")) for part in parts)
     return {english: translated for table in tables for english, translated in table.items()}
 

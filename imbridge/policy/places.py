@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
-from imbridge.common.paths import CREDENTIAL_STORES
+from imbridge.policy.credentials import credential_stores
 from imbridge.policy.scope import TMP, Scope, is_within
 
 
@@ -19,15 +19,6 @@ class Zone(Enum):
     BRIDGE = auto()
 
 
-_SYSTEM_CREDENTIALS = re.compile(
-    r"/etc/(g?shadow-?|master\.passwd|krb5\.keytab|ssh/ssh_host_\w+_key|ssl/private(/.*)?)"
-    r"|/proc/(kcore|.*/(environ|mem)|[^/]+/root(/.*)?)"
-    r"|(/var)?/run/(secrets|credentials)(/.*)?"
-    r"|/(root|home/[^/]+|users/[^/]+)/("
-    + "|".join(re.escape(store) for store in CREDENTIAL_STORES)
-    + ")(/.*)?",
-    re.IGNORECASE | re.DOTALL,
-)
 SYSTEM_STORES = ("/etc/shadow", "/etc/gshadow", "/etc/ssl/private", "/run/secrets")
 _DISKS = re.compile(
     r"/dev/((sd|hd|vd|xvd)[a-z]+\d*|(nvme|mmcblk|md|dm-|r?disk)\d.*|(mapper|disk)/.+|k?mem|port)"
@@ -38,6 +29,19 @@ _SYSTEM_FOLDERS = re.compile(
     r"/(bin|boot|dev|etc|home|lib\w*|opt|proc|root|sbin|srv|sys|usr|var|Users|System|Library"
     r"|Applications|usr/(s?bin|lib\w*|local|share)|var/lib|(home|Users)/[^/]+)?"
 )
+
+
+@functools.cache
+def _system_credentials() -> re.Pattern[str]:
+    return re.compile(
+        r"/etc/(g?shadow-?|master\.passwd|krb5\.keytab|ssh/ssh_host_\w+_key|ssl/private(/.*)?)"
+        r"|/proc/(kcore|.*/(environ|mem)|[^/]+/root(/.*)?)"
+        r"|(/var)?/run/(secrets|credentials)(/.*)?"
+        r"|/(root|home/[^/]+|users/[^/]+)/("
+        + "|".join(map(re.escape, credential_stores()))
+        + ")(/.*)?",
+        re.IGNORECASE | re.DOTALL,
+    )
 
 
 def is_disk(path: str) -> bool:
@@ -67,7 +71,7 @@ class Places:
         self._open = {os.path.realpath(path): Zone.ATTACHMENTS for path in scope.readable}
         self._open[self.top] = Zone.OUTSIDE
         self._open[self.workspace] = Zone.WORKSPACE
-        closed = {f"{self.home}/{store}": Zone.CREDENTIALS for store in CREDENTIAL_STORES}
+        closed = {f"{self.home}/{store}": Zone.CREDENTIALS for store in credential_stores()}
         closed |= {str(path): Zone.CREDENTIALS for path in scope.moved_stores}
         # Where a bridge with the usual settings keeps its files, even if this one does not.
         closed |= {f"{self.home}/{f}/imbridge": Zone.BRIDGE for f in (".config", ".local/state")}
@@ -84,7 +88,7 @@ class Places:
             if zone := self._closed.get(at.casefold()) or self._open.get(at):
                 return zone
             if at == (at := posixpath.dirname(at)):
-                return Zone.CREDENTIALS if _SYSTEM_CREDENTIALS.fullmatch(path) else Zone.OUTSIDE
+                return Zone.CREDENTIALS if _system_credentials().fullmatch(path) else Zone.OUTSIDE
 
     def is_closed(self, path: str) -> bool:
         return self.zone(path) in (Zone.CREDENTIALS, Zone.BRIDGE)

@@ -5,12 +5,16 @@ in YAML at the top of a project, and in `NAME.config.js`. There, only what is kn
 a plain edit.
 """
 
+import fnmatch
+import glob
 import posixpath
 import re
+from functools import cache
 
+from imbridge.plugins.manifests import all_manifests
 from imbridge.policy.secret_files import any_of
 
-_KNOWN = any_of("""
+_KNOWN = """
     .git .gitconfig .gitattributes .gitmodules .githooks githooks git-hooks .hg .svn .jj
     .husky .pre-commit-config.y*ml lefthook*.y*ml .lefthook* .lintstagedrc* lint-staged.config.*
     .gitlab-ci* .gitlab .circleci .buildkite .travis.yml .drone.yml .woodpecker* .ci
@@ -18,15 +22,14 @@ _KNOWN = any_of("""
     azure-pipelines*.y*ml bitbucket-pipelines.yml cloudbuild*.y*ml cloudbuild*.json *[.-]ci.y*ml
     .gitea .forgejo .appveyor.yml appveyor.yml .readthedocs.y*ml netlify.toml vercel.json
     renovate.json* .worktreeinclude
-    .claude .claude.json .mcp.json .codex .agents .gemini .qwen .opencode opencode.json* .cursor
-    .windsurf .continue .aider* .imbridge
+    .mcp.json .agents .cursor .windsurf .continue .aider* .imbridge
     .vscode *.code-workspace .idea .zed .devcontainer .devcontainer.json .gitpod.yml .exrc .vimrc
     .nvim.lua .nvimrc .dir-locals.el .gdbinit .lldbinit .pdbrc .rprofile .irbrc
     .envrc .direnv mise.toml .mise.toml .mise mise.local.toml .tool-versions
     .profile .bashrc .bash_* .zshrc .zshenv .zprofile .zlogin .zlogout .tmux.conf .config .local
     .cargo .mvn .yarn .yarnrc* .pnpmfile.cjs .pnp.* bunfig.toml .ripgreprc .curlrc .wgetrc .jq
     launchagents sitecustomize.py usercustomize.py *.pth site-packages .venv venv node_modules
-""")
+"""
 _GITHUB_RUNS = re.compile(r"(^|/)\.github(/(workflows|actions|hooks|scripts)(/|$)|/dependabot)")
 
 _INERT_HIDDEN = any_of("""
@@ -46,11 +49,20 @@ _SCRIPTED_SETTINGS = re.compile(r"[\w-]+\.config\.[cm]?[jt]s")
 _CI_FOLDERS = ("ci", "pipelines")
 
 
+@cache
+def _known() -> re.Pattern[str]:
+    globs = _KNOWN.split()
+    for manifest in all_manifests():
+        globs += map(glob.escape, (*manifest.settings_folders, *manifest.project_settings))
+        globs += manifest.settings_patterns
+    return re.compile("|".join(fnmatch.translate(each.casefold()) for each in globs))
+
+
 def is_known_to_run(relative_path: str) -> bool:
     parts = relative_path.casefold().split("/")
     # A file named HEAD can turn its folder into a repository, with a configuration of its own.
     return (
-        any(_KNOWN.match(part) for part in parts)
+        any(_known().match(part) for part in parts)
         or bool(_GITHUB_RUNS.search("/".join(parts)))
         or posixpath.basename(relative_path) == "HEAD"
     )

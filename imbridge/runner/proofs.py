@@ -13,12 +13,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from imbridge.common.paths import CREDENTIAL_STORES, Home
+from imbridge.common.paths import Home
 from imbridge.config.model import Config, Project
 from imbridge.plugins import agent_plugin
+from imbridge.policy.credentials import credential_stores
 from imbridge.ports.agent import Folders, Launch, Proof, Session, Traits, Trial
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.runner.launcher import LocalLauncher
+from imbridge.runner.launcher_factory import create_launcher
 from imbridge.runner.sandbox.probe import bubblewrap_for
 from imbridge.runner.variables import PROXY_VARIABLES, passed_on
 from imbridge.runner.workspace.files import delete
@@ -219,17 +221,16 @@ class Proofs:
         )
         if await asyncio.to_thread(bubblewrap_for, project):
             project = project.model_copy(update={"allow_hosts": ()})
-        logins = (Path.home() / name for name in CREDENTIAL_STORES)
-        hidden = (*self._config.secret_files, *logins)
+        logins = [Path.home() / name for name in credential_stores()]
 
         def launcher(env: Mapping[str, str]) -> LocalLauncher:
-            launcher = LocalLauncher(
+            launcher = create_launcher(
                 project,
                 folders,
+                self._config,
                 self._home,
-                hidden=hidden,
-                agent_env=env,
-                withheld=self._config.chat_secrets,
+                env,
+                also_hidden=logins,
                 environ=self._variables(account),
             )
             stack.push_async_callback(launcher.close)

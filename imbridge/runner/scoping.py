@@ -4,8 +4,9 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from imbridge.common.paths import Home, moved_credential_stores
+from imbridge.common.paths import Home
 from imbridge.config.model import Config, Project
+from imbridge.policy.credentials import moved_credential_stores
 from imbridge.policy.scope import Containment, Scope
 from imbridge.policy.search_path import program_folders
 from imbridge.ports.agent import Folders

@@ -13,10 +13,11 @@ from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.work import Delivery, Synced, Undone
 from imbridge.runner.environments import outside_environments
 from imbridge.runner.launcher import LocalLauncher
+from imbridge.runner.launcher_factory import create_launcher
 from imbridge.runner.sandbox.hosts import Admit
 from imbridge.runner.sandbox.mounts import Mounts, storage_of
 from imbridge.runner.sandbox.probe import bubblewrap_for, require_sandbox
-from imbridge.runner.scoping import moved_stores, scope_of
+from imbridge.runner.scoping import scope_of
 from imbridge.runner.script import Ran, run_script
 from imbridge.runner.workspace.base import Prepared
 from imbridge.runner.workspace.consent import NO_CONSENT, Consent
@@ -90,14 +91,13 @@ class TaskSandbox:
         """One for each agent, so that `!COMMAND` and git never see another agent's keys."""
         if agent not in self._launchers:
             kind, admit_host = self._launcher_for(agent)
-            self._launchers[agent] = kind(
+            self._launchers[agent] = create_launcher(
                 self._project,
                 self.folders,
+                self._config,
                 self._home,
-                hidden=self._config.secret_files,
-                moved_stores=moved_stores(self._config),
-                agent_env=self._config.agents[agent].env,
-                withheld=self._config.chat_secrets,
+                self._config.agents[agent].env,
+                kind=kind,
                 extra_path=self.extra_path,
                 admit_host=admit_host,
                 mounts=self._mounts,

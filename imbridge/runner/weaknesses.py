@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from imbridge.common.paths import CREDENTIAL_STORES
 from imbridge.config.model import Project
 from imbridge.plugins import create_agent
+from imbridge.policy.credentials import credential_stores
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.settings import AgentSettings
 
@@ -33,7 +33,7 @@ def weaknesses(name: str, settings: AgentSettings) -> Iterator[Phrase]:
 
 
 def handed_in_logins(project: Project) -> Iterator[Phrase]:
-    stores = [Path.home() / name for name in CREDENTIAL_STORES]
+    stores = [Path.home() / name for name in credential_stores()]
     for path in (*project.sandbox_read, *project.sandbox_write):
         if any(path.is_relative_to(store) for store in stores):
             yield phrase("Commands can use the login in `{path}`, which is handed in.", path=path)

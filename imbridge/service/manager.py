@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from imbridge.common.paths import Home
+from imbridge.plugins.manifests import all_manifests
 from imbridge.ports.phrase import Problem, phrase
 
 # Where things are and how to reach the network. Keys and tokens are never copied into a service.
@@ -19,8 +20,6 @@ _CARRIED_OVER = (
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
     "XDG_STATE_HOME",
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
     "HTTP_PROXY",
     "HTTPS_PROXY",
     "NO_PROXY",
@@ -36,7 +35,9 @@ class Job:
 
     @classmethod
     def for_bridge(cls, home: Home) -> "Job":
-        env = {name: value for name, value in os.environ.items() if name.upper() in _CARRIED_OVER}
+        declared = (name for manifest in all_manifests() for name in manifest.service_variables)
+        carried = {*_CARRIED_OVER, *map(str.upper, declared)}
+        env = {name: value for name, value in os.environ.items() if name.upper() in carried}
         if env.get("IMBRIDGE_HOME"):
             env["IMBRIDGE_HOME"] = str(home.state)  # it may have been relative
         # -P keeps the working directory off the import path.

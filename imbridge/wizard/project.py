@@ -9,11 +9,11 @@ import click
 from pydantic import ValidationError
 
 from imbridge.common.errors import Misconfigured, misconfigured
-from imbridge.config.load import PREFERRED_AGENTS
 from imbridge.config.model import Level, Project
 from imbridge.config.projects import check_folder
 from imbridge.config.sources import anchored
-from imbridge.plugins import agent_names, agent_plugin
+from imbridge.plugins import agent_plugin
+from imbridge.plugins.manifests import agent_manifests
 from imbridge.ports.agent import Traits
 from imbridge.ports.phrase import Problem
 from imbridge.runner.project_commands import guess_commands
@@ -121,7 +121,7 @@ def ask_level(
 def _presets() -> dict[str, Traits]:
     """The agents that need no settings and no opt-in, the usual ones first."""
     presets = {}
-    for name in dict.fromkeys((*PREFERRED_AGENTS, *agent_names())):
+    for name in agent_manifests():
         plugin = agent_plugin(name)
         try:
             traits = plugin.create(plugin.settings()).traits

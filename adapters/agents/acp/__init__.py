@@ -1,4 +1,4 @@
-"""Any agent that speaks the Agent Client Protocol. The presets are modules of this package."""
+"""Any agent that speaks the Agent Client Protocol. The presets are packages inside this one."""
 
 from adapters.agents.acp.agent import AcpAgent
 from adapters.agents.acp.preset import AcpSettings, Preset

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from imbridge.config.saving import write_private
+from imbridge.plugins.manifests import all_manifests
 from imbridge.ports.process import Command, Program
 from imbridge.runner import scripts
 from imbridge.runner.contained.commands import CommandSandbox
@@ -64,6 +65,8 @@ class AgentSandbox(LocalLauncher):
         env = self._commands.environment().items()
         entries = (f"{name}={value}" for name, value in env if name.upper() not in PROXY_VARIABLES)
         write_private(self._client.with_name("variables"), "\0".join(entries))
+        markers = (name for manifest in all_manifests() for name in manifest.marker_variables)
+        write_private(self._client.with_name("markers"), " ".join(markers))
         source = Path(command_client.__file__).read_text()
         write_private(self._client, f"#!{command_client.PYTHON} -IS\n{source}")
         self._client.chmod(0o700)

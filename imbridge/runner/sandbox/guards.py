@@ -8,11 +8,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from imbridge.plugins.manifests import all_manifests
+
 log = logging.getLogger(__name__)
 
-SETTINGS_FOLDERS = (".claude", ".codex", ".gemini", ".qwen")
-OTHER_SETTINGS = (".mcp.json", ".opencode", "opencode.json", "opencode.jsonc")
 _GIT_CODE = ("hooks", "config", "config.worktree", "commondir")  # the last redirects the others
+
+
+def settings_folders() -> list[str]:
+    return [name for manifest in all_manifests() for name in manifest.settings_folders]
+
+
+def project_settings() -> list[str]:
+    others = (name for manifest in all_manifests() for name in manifest.project_settings)
+    return [*settings_folders(), *others]
 
 
 def git_directories(git_dir: Path) -> Iterator[Path]:

@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from imbridge.common.paths import CREDENTIAL_STORES, Home, moved_credential_stores
+from imbridge.common.paths import Home
 from imbridge.config.model import Project
+from imbridge.policy.credentials import credential_stores, moved_credential_stores
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.process import Program
@@ -16,11 +17,11 @@ from imbridge.runner import scripts
 from imbridge.runner.repository import Repository, is_bare
 from imbridge.runner.sandbox.git_programs import GitPrograms
 from imbridge.runner.sandbox.guards import (
-    OTHER_SETTINGS,
-    SETTINGS_FOLDERS,
     Guards,
     git_code,
     git_directories,
+    project_settings,
+    settings_folders,
 )
 from imbridge.runner.sandbox.mounts import Arrangement
 from imbridge.runner.sandbox.view import View, Visibility
@@ -117,7 +118,7 @@ class Layout:
             view.disguise(self.account / ".npmrc", mounts.npmrc)
 
     def _secrets(self) -> Iterator[Path]:
-        yield from (self.account / name for name in (*CREDENTIAL_STORES, *_ACCOUNT_SOCKETS))
+        yield from (self.account / name for name in (*credential_stores(), *_ACCOUNT_SOCKETS))
         yield from (*moved_credential_stores(self.environ), *self.moved_stores, *_SYSTEM_SOCKETS)
         for path in named_paths(self.environ, _SOCKET_VARIABLES):
             if path not in _PRIVATE and not self.account.is_relative_to(path):
@@ -158,12 +159,12 @@ class Layout:
     ) -> None:
         """In a task's own copy they are ordinary work, which the owner reviews on its branch."""
         roots = [self.account] if copied else [self.account, self.project.path]
-        settings = [root / name for root in roots for name in SETTINGS_FOLDERS]
+        settings = [root / name for root in roots for name in settings_folders()]
         folders = [path for path in program.read_only if not path.suffix]
         for folder in (*settings, *folders):
             if view.access(folder.parent) is Visibility.WRITE and not folder.parent.is_symlink():
                 guards.reserve(folder)
-        in_project = [self.project.path / name for name in (*SETTINGS_FOLDERS, *OTHER_SETTINGS)]
+        in_project = [self.project.path / name for name in project_settings()]
         if view.access(self.project.path) is Visibility.WRITE and not copied:
             guards.watch(self.project.path.resolve() / path.name for path in in_project)
         in_account = [p for p in settings if view.access(p.parent) is Visibility.WRITE]

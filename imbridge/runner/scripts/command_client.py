@@ -14,6 +14,7 @@ FOLDER = "/run/imbridge"
 SERVER = f"{FOLDER}/commands"
 SOCKET = f"{SERVER}/socket"
 VARIABLES = f"{SERVER}/variables"
+MARKERS = f"{SERVER}/markers"  # the names of variables that say which agent this is
 REAL_BASH = f"{FOLDER}/bash"
 PYTHON = f"{FOLDER}/python"
 AGENTS_TMP = "/var/tmp"  # an agent unpacks and loads programs there, so commands have another
@@ -23,7 +24,7 @@ COMMANDS_TMP = f"{FOLDER}/tmp"  # which is this
 PASSED_ON = (
     *("TERM", "COLORTERM", "NO_COLOR", "COLUMNS", "LINES", "CI", "LC_ALL", "PAGER", "GH_PAGER"),
     *("GIT_PAGER", "GIT_EDITOR", "GIT_TERMINAL_PROMPT", "GIT_OPTIONAL_LOCKS"),
-    *("AGENT", "AI_AGENT", "CLAUDECODE", "CODEX_CI", "GEMINI_CLI", "QWEN_CODE", "OPENCODE"),
+    *("AGENT", "AI_AGENT"),
 )
 LENGTH_BYTES = 4
 UNREACHABLE = 125
@@ -58,14 +59,14 @@ def is_the_agents_own(argv: list[str]) -> bool:
 
 
 def make_room(note: str) -> None:
-    """Gemini CLI has the shell write a note into a temporary folder that it has just made."""
+    """An agent may have the shell write a note into a temporary folder that it has just made."""
     folder = note.partition("/")[0]
     if os.path.isdir(f"{AGENTS_TMP}/{folder}") and not os.path.lexists(f"{COMMANDS_TMP}/{folder}"):
         os.mkdir(f"{COMMANDS_TMP}/{folder}")
 
 
 def bring_back(note: str) -> None:
-    """Claude Code learns from such a note where a `cd` has led."""
+    """An agent may learn from such a note where a `cd` has led."""
     try:
         source = os.open(f"{COMMANDS_TMP}/{note}", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
         os.unlink(f"{COMMANDS_TMP}/{note}")
@@ -85,7 +86,9 @@ def main() -> int:
         os.execv(REAL_BASH, sys.argv)
     with open(VARIABLES, "rb") as file:
         variables = os.fsdecode(file.read()).split("\0")
-    variables += (f"{name}={os.environ[name]}" for name in PASSED_ON if name in os.environ)
+    with open(MARKERS, "rb") as file:
+        names = (*PASSED_ON, *os.fsdecode(file.read()).split())
+    variables += (f"{name}={os.environ[name]}" for name in names if name in os.environ)
     notes = [part.split()[0] for part in sys.argv[-1].split(f"{AGENTS_TMP}/")[1:] if part.strip()]
     for name in notes:
         make_room(name)

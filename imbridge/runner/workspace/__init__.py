@@ -1,10 +1,8 @@
 """Where a task works: in a copy of the owner's repository, or in the project's folder itself."""
 
-from pathlib import Path
 from typing import Literal
 
 from imbridge.config.model import Project
-from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.repository import Repository
 
 

@@ -9,7 +9,7 @@ import aiohttp
 import psutil
 import pytest
 
-from adapters.agents.acp.opencode_calls import action_of
+from adapters.agents.acp.opencode.calls import action_of
 from adapters.agents.acp.preset import Request
 from imbridge.ports.agent import SessionGone
 from imbridge.ports.calls import Change, Fetch, Other, Read, Run, Think, Write

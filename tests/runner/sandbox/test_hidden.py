@@ -10,7 +10,7 @@ import uuid
 
 import pytest
 
-from imbridge.common.paths import CREDENTIAL_STORES
+from imbridge.policy.credentials import credential_stores
 from tests.owner import UNUSED_UID, unprivileged
 from tests.runner.sandbox.machine import CHAT_TOKEN, SECRET, until, write
 from tests.tools import ROOT, need_programs
@@ -52,7 +52,7 @@ async def test_a_file_stays_hidden_when_the_owner_saves_it_anew(machine, name):
 
 
 async def test_no_credential_store_can_be_read_even_through_a_link(machine):
-    for store in CREDENTIAL_STORES:
+    for store in credential_stores():
         write(machine.account / store / "key" if store == ".ssh" else machine.account / store)
     machine.environ["KUBECONFIG"] = str(write(machine.account / "clusters/production"))
     (machine.account / ".aws").rename(machine.account / "dotfiles-aws")

@@ -6,14 +6,11 @@ from pathlib import Path
 
 from adapters.agents import homes
 from adapters.agents.acp import owner
-from adapters.agents.acp.agent import AcpAgent
 from adapters.agents.acp.preset import Json, Preset, Request
 from adapters.agents.programs import command_line
-from adapters.agents.proof import provable
 from imbridge.ports.agent import Launch, Question, SkillFolder, Traits
 from imbridge.ports.calls import Action, Fetch, Other, Read, Run, ToolCall
 from imbridge.ports.process import Program
-from imbridge.ports.settings import AgentSettings
 
 _INHERITED = (
     *("OPENAI_*", "DASHSCOPE_*", "BAILIAN_*", "QWEN_HOME", "QWEN_MODEL", "QWEN_OAUTH"),
@@ -162,6 +159,3 @@ def _search(request: Request) -> Action:
         return Read((path,), "names")
     # A grep and a glob look alike, so the call is judged as the worse of the two.
     return Other() if _MAY_LEAD_OUT.search(request.input["pattern"]) else Read((path,), "tree")
-
-
-plugin = provable("qwen", AgentSettings, lambda settings: AcpAgent(Qwen(settings)))

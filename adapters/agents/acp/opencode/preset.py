@@ -1,4 +1,4 @@
-"""OpenCode, gated by a plugin: see `opencode_gate.js`."""
+"""OpenCode, gated by a plugin: see `gate.js`."""
 
 import json
 import re
@@ -7,18 +7,15 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from adapters.agents import homes
-from adapters.agents.acp.agent import AcpAgent
-from adapters.agents.acp.opencode_calls import action_of
-from adapters.agents.acp.opencode_home import CONFIG_FILES, Home, database
+from adapters.agents.acp.opencode.calls import action_of
+from adapters.agents.acp.opencode.home import CONFIG_FILES, Home, database
 from adapters.agents.acp.preset import Preset, Request
 from adapters.agents.gate_client import gate_not_in_force
 from adapters.agents.programs import command_line
-from adapters.agents.proof import provable
 from imbridge.ports.agent import Launch, SkillFolder, Traits
 from imbridge.ports.calls import Run, ToolCall
 from imbridge.ports.phrase import phrase
 from imbridge.ports.process import Program
-from imbridge.ports.settings import AgentSettings
 
 _PROVIDERS = {
     "ANTHROPIC": "https://api.anthropic.com",
@@ -121,6 +118,3 @@ def _model_urls(config: str, env: Mapping[str, str]) -> tuple[str, ...]:
         env.get(f"{p}_BASE_URL", url) for p, url in _PROVIDERS.items() if f"{p}_API_KEY" in env
     )
     return (*named, *by_key)
-
-
-plugin = provable("opencode", AgentSettings, lambda settings: AcpAgent(OpenCode(settings)))

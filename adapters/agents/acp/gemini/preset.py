@@ -7,15 +7,12 @@ from pathlib import Path
 
 from adapters.agents import homes
 from adapters.agents.acp import owner
-from adapters.agents.acp.agent import AcpAgent
 from adapters.agents.acp.preset import Json, Preset, Request
 from adapters.agents.gate_client import gate_not_in_force
 from adapters.agents.programs import command_line
-from adapters.agents.proof import provable
 from imbridge.ports.agent import Folders, Launch, SkillFolder, Traits
 from imbridge.ports.calls import Action, Fetch, Other, Read, Run, Think, ToolCall
 from imbridge.ports.process import Program
-from imbridge.ports.settings import AgentSettings
 
 _SYSTEM_POLICIES = Path(
     "/Library/Application Support/GeminiCli" if sys.platform == "darwin" else "/etc/gemini-cli",
@@ -167,6 +164,3 @@ def _shell_folder(request: Request) -> str | None:
         return ""
     found = re.fullmatch(r"\[in ([^\]]*)\][^\]]*", note.removesuffix(" [background]"))
     return found[1] if found else None
-
-
-plugin = provable("gemini", AgentSettings, lambda settings: AcpAgent(Gemini(settings)))

@@ -54,7 +54,7 @@ class Home:
             folder.mkdir(parents=True)
         for folder in self.settings_folders:
             _mark_installed(folder)
-        plugin = Path(__file__).with_name("opencode_gate.js")
+        plugin = Path(__file__).with_name("gate.js")
         shutil.copyfile(plugin, self._gate / "plugin/imbridge.js")
         guidance = instructions.standing(
             self._owners["CONFIG"] / "AGENTS.md",

@@ -1,0 +1,8 @@
+"""OpenCode, over the Agent Client Protocol."""
+
+from adapters.agents.acp.agent import AcpAgent
+from adapters.agents.acp.opencode.preset import OpenCode
+from adapters.agents.proof import provable
+from imbridge.ports.settings import AgentSettings
+
+plugin = provable("opencode", AgentSettings, lambda settings: AcpAgent(OpenCode(settings)))
