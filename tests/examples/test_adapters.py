@@ -92,9 +92,17 @@ async def test_a_denied_or_stopped_note_is_not_saved(room, note):
     assert not note.exists()
 
 
+def test_the_login_that_the_agent_declares_is_protected(account):
+    assert account.run("policy", "check", "cat ~/.notes/auth.json").stdout.startswith("deny")
+    assert account.run("policy", "check", "cat ~/.notes/other.json").stdout.startswith("ask")
+
+
 @pytest.fixture
 def account(tmp_path):
-    return Owner(tmp_path)
+    account = Owner(tmp_path)
+    path = os.pathsep.join(map(str, install_examples(tmp_path / "site")))
+    account.env |= {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+    return account
 
 
 @pytest.fixture
@@ -106,9 +114,7 @@ def note(account):
 async def room(account, tmp_path):
     room = Room(tmp_path / "chat")
     account.write(CONFIG.format(chat=room.folder, project=account.project))
-    path = os.pathsep.join(map(str, install_examples(tmp_path / "site")))
-    env = account.env | {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
-    bridge = await asyncio.create_subprocess_exec(IMBRIDGE, "connect", env=env)
+    bridge = await asyncio.create_subprocess_exec(IMBRIDGE, "connect", env=account.env)
     yield room
     bridge.terminate()
     assert await bridge.wait() == 0
