@@ -10,12 +10,16 @@ class CardTooLarge(ValueError):
 
 @dataclass(frozen=True, slots=True)
 class Fact:
+    """One labelled value on a card."""
+
     label: str
     value: str
 
 
 @dataclass(frozen=True, slots=True)
 class Button:
+    """One choice on a card, with the token that a click sends back."""
+
     label: str
     token: str  # at most 48 ASCII characters; comes back in the click
     role: Literal["approve", "grant", "deny", "choice"]

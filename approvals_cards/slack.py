@@ -21,6 +21,8 @@ Element = dict[str, object]
 
 
 class Content(TypedDict):
+    """A card as the fields of a Slack message."""
+
     text: str  # all of it once more, for notifications, screen readers and search
     blocks: list[Element]
 

@@ -27,6 +27,8 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Entity(TypedDict):
+    """The formatting of one range of a message's text."""
+
     type: str
     offset: int
     length: int
@@ -35,11 +37,15 @@ class Entity(TypedDict):
 
 
 class Key(TypedDict):
+    """One button of an inline keyboard."""
+
     text: str
     callback_data: str
 
 
 class Content(TypedDict):
+    """A card as the fields of a Telegram message."""
+
     text: str
     entities: list[Entity]
     keyboard: list[list[Key]]
@@ -79,7 +85,7 @@ class Text:
             self._entities.append(Entity(type=style, offset=start, length=self.end - start))
 
     def content(self) -> Content:
-        entities = [*self._entities, *_shields(self._text, self._inert)]
+        entities = [*self._entities, *_code_entities(self._text, self._inert)]
         entities.sort(key=lambda entity: (entity["offset"], -entity["length"]))
         return Content(text=self._text, entities=entities, keyboard=[])
 
@@ -143,7 +149,7 @@ def _disarmed(text: str) -> str:
     return _LIVE.sub(disarm, text) if "@" in text or "/" in text else text
 
 
-def _shields(text: str, inert: Sequence[tuple[int, int]]) -> Iterator[Entity]:
+def _code_entities(text: str, inert: Sequence[tuple[int, int]]) -> Iterator[Entity]:
     """Set names and commands as code, in which they read the same and do nothing."""
     position = offset = start = 0
     for end, next_start in [*inert, (len(text), 0)]:

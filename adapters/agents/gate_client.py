@@ -21,6 +21,8 @@ class SkippedGate(Problem):
 
 
 class GateClient:
+    """Asks the gate about calls, and remembers which it has asked about."""
+
     def __init__(self, host: Host) -> None:
         self._host = host
         self._count = 0

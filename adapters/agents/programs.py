@@ -7,7 +7,7 @@ from imbridge.ports.process import Process
 from imbridge.ports.settings import AgentSettings
 
 _OUTPUT_TAIL = 4000
-_LAST_WORDS = 600
+_OUTPUT_TAIL = 600
 
 
 def command_line(settings: AgentSettings, binary: str, *arguments: str) -> tuple[str, ...]:
@@ -48,13 +48,13 @@ async def crashed(agent: str, process: Process) -> Problem:
 
 
 def stopped(agent: str, status: int, output: str) -> Problem:
-    if last_words := output.strip()[-_LAST_WORDS:]:
+    if tail := output.strip()[-_OUTPUT_TAIL:]:
         return Problem(
             phrase(
                 "{agent} stopped unexpectedly with exit status {status}: {output}",
                 agent=agent,
                 status=status,
-                output=last_words,
+                output=tail,
             )
         )
     return Problem(

@@ -29,6 +29,8 @@ def fenced(text: str) -> str:
 
 
 class Output:
+    """A program's output, kept within a size limit."""
+
     def __init__(self) -> None:
         self._kept = bytearray()
         self._cut = 0

@@ -10,6 +10,8 @@ Work = Callable[[Callable[[Event], None]], Coroutine[None, None, Finished]]
 
 
 class TaskTurns:
+    """Runs each turn as an asyncio task."""
+
     def __init__(self) -> None:
         self._task: asyncio.Task[Finished] | None = None
 

@@ -24,7 +24,7 @@ from imbridge.doctor.containment import check_containment
 from imbridge.doctor.copies import check_copy
 from imbridge.doctor.machine import check_account, check_files, check_project
 from imbridge.doctor.people import approvers_by_chat, check_approvers, check_rules
-from imbridge.doctor.report import Report, warning
+from imbridge.doctor.report import DoctorReport, warning
 from imbridge.ports.chat import Finding
 from imbridge.ports.phrase import Problem
 from imbridge.store import Store
@@ -59,7 +59,7 @@ def command(ctx: click.Context, home: Home, send_card: bool) -> None:
         source = warning("there is none, so this checks the terminal chat", "Run `imbridge init`.")
     mask = Masker(config.secrets).mask
     configure_logging(mask, json=False, level=logging.ERROR)
-    report = Report(mask)
+    report = DoctorReport(mask)
     report.section("Configuration", [source, *check_files(home, config)])
     report.section("Account", check_account(Path.home()))
     approvers = approvers_by_chat(config, _paired(report, home))
@@ -73,7 +73,7 @@ def command(ctx: click.Context, home: Home, send_card: bool) -> None:
     click.echo("`imbridge connect` runs the bridge, and `imbridge service install` keeps it up.")
 
 
-def _paired(report: Report, home: Home) -> list[tuple[Member, Role]]:
+def _paired(report: DoctorReport, home: Home) -> list[tuple[Member, Role]]:
     try:
         return paired_people(home)
     except (Problem, OSError) as problem:
@@ -81,7 +81,7 @@ def _paired(report: Report, home: Home) -> list[tuple[Member, Role]]:
         return []
 
 
-async def _check_chats(report: Report, config: Config, approvers: Approvers) -> list[str]:
+async def _check_chats(report: DoctorReport, config: Config, approvers: Approvers) -> list[str]:
     """Returns those whose credentials were accepted."""
     signed_in = []
     for name, settings in config.chats.items():
@@ -93,7 +93,7 @@ async def _check_chats(report: Report, config: Config, approvers: Approvers) -> 
     return signed_in
 
 
-def _send_cards(report: Report, config: Config, home: Home, approvers: Approvers) -> None:
+def _send_cards(report: DoctorReport, config: Config, home: Home, approvers: Approvers) -> None:
     report.section("Cards", [])
     running = failure("No card was sent. A bot has one connection, so stop the bridge first.")
     try:
@@ -108,7 +108,9 @@ def _send_cards(report: Report, config: Config, home: Home, approvers: Approvers
         report.add([Finding(False, str(problem))])
 
 
-async def _check_projects(report: Report, config: Config, home: Home, approvers: Approvers) -> None:
+async def _check_projects(
+    report: DoctorReport, config: Config, home: Home, approvers: Approvers
+) -> None:
     for name, project in config.projects.items():
         failures = report.failures
         report.section(

@@ -12,6 +12,8 @@ from imbridge.ports.phrase import Problem
 
 
 class Exit(IntEnum):
+    """The exit statuses of the `imbridge` command."""
+
     FAILED = 1
     MISCONFIGURED = 78  # EX_CONFIG; the systemd unit does not restart on it
     INTERRUPTED = 130

@@ -14,7 +14,9 @@ from imbridge.store.people import Role
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class RosterEntry:
+    """One person's role, and where it was given."""
+
     member: Member
     role: Role
     sources: tuple[str, ...]
@@ -22,7 +24,9 @@ class Entry:
 
 @dataclass(slots=True)
 class Roster:
-    entries: dict[str, Entry] = field(default_factory=dict)  # by "CHAT:ID"
+    """Everyone who is let in, by the configuration, the running bridge or pairing."""
+
+    entries: dict[str, RosterEntry] = field(default_factory=dict)  # by "CHAT:ID"
     chats: list[str] = field(default_factory=list)
     mistake: Misconfigured | None = None
     running: bool = False
@@ -53,7 +57,7 @@ class Roster:
         return any(e.member.chat == chat and e.role == "approver" for e in self.entries.values())
 
     def _add(self, member: Member, role: Role, source: str) -> None:
-        known = self.entries.get(member.id, Entry(member, role, ()))
+        known = self.entries.get(member.id, RosterEntry(member, role, ()))
         role = "approver" if known.role == "approver" else role
         self.entries[member.id] = replace(known, role=role, sources=(*known.sources, source))
 

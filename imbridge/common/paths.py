@@ -13,6 +13,8 @@ _LONGEST_SOCKET_PATH = 100
 
 @dataclass(frozen=True, slots=True)
 class Home:
+    """The places of one bridge's configuration and state."""
+
     config_file: Path
     state: Path
 

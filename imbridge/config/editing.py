@@ -17,6 +17,8 @@ _HEADER = """\
 
 
 class ConfigFile:
+    """`config.toml`, opened for editing."""
+
     def __init__(self, file: Path) -> None:
         self._file = file
         if file.exists():

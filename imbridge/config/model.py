@@ -55,11 +55,15 @@ class Project(Section):
 
 
 class ApprovalSettings(Section):
+    """The keys of `[approvals]`."""
+
     timeout_seconds: PositiveFloat = 900
     grant_seconds: PositiveFloat = 3600
 
 
 class Limits(Section):
+    """The keys of `[limits]`."""
+
     parallel_tasks: PositiveInt = 4
     requests_per_minute: PositiveInt = 30  # for each sender
     queued_requests: PositiveInt = 2000

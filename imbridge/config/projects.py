@@ -27,6 +27,8 @@ def check_folder(folder: Path) -> None:
 
 
 class ProjectChecker:
+    """Collects the mistakes in `[projects.NAME]` tables."""
+
     def __init__(self, chats: Mapping[str, ChatSettings] | None, errors: ErrorList) -> None:
         """`chats` is None when they have mistakes, so that no id can be placed."""
         self._chats = chats

@@ -20,6 +20,8 @@ _COMMANDS = ("command", "sandbox_command")
 
 
 class TableReader:
+    """Reads tables into settings, and collects their secrets and mistakes."""
+
     def __init__(self, base: Path, variables: Mapping[str, str], errors: ErrorList) -> None:
         """Relative paths start at `base`."""
         self._base = base
@@ -31,7 +33,7 @@ class TableReader:
         if isinstance(table, dict):
             secret = secret_fields(model)
             table = {
-                name: (self._secret if name in secret else self._tidy)(f"{key}.{name}", value)
+                name: (self._secret if name in secret else self._normalise)(f"{key}.{name}", value)
                 for name, value in table.items()
             }
         if (section := self._errors.validate(key, model, table)) is None:
@@ -55,14 +57,14 @@ class TableReader:
             self._errors.add(key, str(mistake))
             return value
 
-    def _tidy(self, key: str, value: object) -> object:
+    def _normalise(self, key: str, value: object) -> object:
         match key.rpartition(".")[2], value:
             case name, _ if name in _ID_LISTS:
                 return split_ids(value)
             case "env", dict(variables):
                 return {name: self._followed(f"{key}.{name}", v) for name, v in variables.items()}
             case "rules", list(rules):
-                return [self._tidy(f"{key}[{n}]", rule) for n, rule in enumerate(rules, 1)]
+                return [self._normalise(f"{key}[{n}]", rule) for n, rule in enumerate(rules, 1)]
             case _, {"approvers": approvers, **rule}:
                 return rule | {"approvers": split_ids(approvers)}
             case "path" | "sandbox_read" | "sandbox_write", _ if _has_blank(value):

@@ -44,7 +44,7 @@ class _Trial:
         """Who clicked, if anyone did."""
         listening = asyncio.create_task(self._chat.listen(self))
         try:
-            if not await _came(self._connected, listening, _CONNECT_SECONDS):
+            if not await _arrived(self._connected, listening, _CONNECT_SECONDS):
                 raise TimeoutError
             card = self._card()
             part = self._chat.render(card)[0]
@@ -54,7 +54,7 @@ class _Trial:
                 click.echo(
                     f"        A card is in {place.room}. Press Approve within {seconds:g} s."
                 )
-                if not await _came(self._clicked, listening, seconds):
+                if not await _arrived(self._clicked, listening, seconds):
                     return None
                 status = phrase("✅ Approved by {people}", people=self._clicked.result())
                 return self._clicked.result()
@@ -117,7 +117,7 @@ class _Trial:
         """The wait ends when `listen` returns."""
 
 
-async def _came(
+async def _arrived(
     wanted: asyncio.Future[None] | asyncio.Future[Member],
     listening: asyncio.Task[None],
     seconds: float,

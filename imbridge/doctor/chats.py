@@ -15,6 +15,8 @@ _SECONDS = 45
 
 @dataclass(frozen=True, slots=True)
 class Examination:
+    """The result of checking one chat."""
+
     findings: tuple[Finding, ...]
     bot: str | None = None  # its name, if the credentials were accepted
     refused: bool = False  # the platform answered, and the credentials are wrong

@@ -18,7 +18,7 @@ def check_containment(project: Project, config: Config, home: Home) -> Iterator[
         f"{memory_megabytes(limits)} MB of memory, {limits.task_processes} processes and "
         f"{limits.task_disk_megabytes} MB of disk"
     )
-    keeper = _keeper(home)
+    keeper = _limit_enforcer(home)
     yield Finding(True, f"a task's commands get {sizes}, kept by {keeper}")
     if os.geteuid() == 0 and not keeper.startswith("a cgroup"):
         text = "as root, only the watchdog stops a burst of processes, up to 0.2 s late"
@@ -29,7 +29,7 @@ def check_containment(project: Project, config: Config, home: Home) -> Iterator[
         )
 
 
-def _keeper(home: Home) -> str:
+def _limit_enforcer(home: Home) -> str:
     """This command is in another control group than the bridge, so the bridge is asked."""
     try:
         has_cgroup = order(home, "status").get("cgroup")

@@ -11,7 +11,9 @@ def warning(text: str, fix: str) -> Finding:
     return Finding(False, text, fix, fatal=False)
 
 
-class Report:
+class DoctorReport:
+    """Prints the findings of `imbridge doctor`, section by section."""
+
     def __init__(self, mask: Callable[[str], str]) -> None:
         self._mask = mask
         self.failures = 0

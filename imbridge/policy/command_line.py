@@ -21,7 +21,7 @@ from imbridge.policy.programs.dispatch import dispatch
 from imbridge.policy.programs.invocation import Invocation, Pipe
 from imbridge.policy.programs.wrappers import ASSIGNMENT, assign
 from imbridge.policy.shell.expansion import Expander, Matched
-from imbridge.policy.shell.syntax import BEFORE_WORDS, Command, Pipeline, Script, parse
+from imbridge.policy.shell.syntax import BEFORE_WORDS, Pipeline, Script, ShellCommand, parse
 from imbridge.policy.shell.tokens import VARIABLE, Redirect, Tokenizer, Word
 from imbridge.ports.risk import UNRESOLVED, Risk
 
@@ -40,6 +40,8 @@ _PLAIN_DOUBT = re.compile(r"[$<>]\(…\)|\$(\w+|[?!$#])|&|for|while|until|do|don
 
 
 class CommandLine:
+    """Finds the effects of one shell command line."""
+
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
         self._doubts: list[str] = []
@@ -136,7 +138,7 @@ class CommandLine:
             succeeded = failed = succeeded | failed | folders
         return succeeded, failed
 
-    def _command(self, command: Command, folder: str, stdin: Pipe, stdout: Pipe) -> Outcome:
+    def _command(self, command: ShellCommand, folder: str, stdin: Pipe, stdout: Pipe) -> Outcome:
         here = frozenset({folder})
         cwd = self._findings.disk.resolve(folder)
         echoes = [word.text for word in command.words[:1]] == ["echo"]
@@ -174,7 +176,7 @@ class CommandLine:
         if word.has_output and not is_printed:
             self._doubts.append("$(…)")
 
-    def _block(self, command: Command, here: Folders, call: Invocation) -> Folders:
+    def _block(self, command: ShellCommand, here: Folders, call: Invocation) -> Folders:
         """Every branch counts as taken, which is exact only while the folder stays the same."""
         before = self._moves
         if command.header:
@@ -188,7 +190,7 @@ class CommandLine:
             self._doubts.append("cd")
         return after | here
 
-    def _loop(self, command: Command, here: Folders, call: Invocation) -> Folders:
+    def _loop(self, command: ShellCommand, here: Folders, call: Invocation) -> Folders:
         variable, *words = command.header
         values = [value for word in words for value in self._expand(word, call)]
         outer, self._looping = self._looping, variable.text

@@ -18,6 +18,8 @@ _KERNEL = ("/proc", "/sys", "/dev")
 
 
 class Reach(IntEnum):
+    """What contained commands can do with a path."""
+
     NONE = 0
     READ = 1
     WRITE = 2

@@ -9,6 +9,8 @@ _MOST_STEPS = 2_000_000
 
 
 class Hunk(NamedTuple):
+    """One run of changed lines in a diff, with its context."""
+
     header: str
     lines: list[str]  # each starts with " ", "-" or "+"
 

@@ -24,10 +24,12 @@ _MOVES_GIT_SETTINGS = ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
 
 
 class TooManyFiles(Exception):
-    pass
+    """A call covers more files than the policy will look at."""
 
 
-class Entry(NamedTuple):
+class WalkEntry(NamedTuple):
+    """A file, folder or link that a walk has found."""
+
     name: str  # relative to where the walk began
     is_folder: bool
     is_link: bool
@@ -39,12 +41,12 @@ class Disk:
     def __init__(
         self,
         mount: CopyMount | None = None,
-        stand_ins: Mapping[str, str] | None = None,
+        substitutes: Mapping[str, str] | None = None,
         home: str = "",
     ) -> None:
         self.home = home
         self._mount = mount
-        self._stand_ins = sorted((stand_ins or {}).items(), reverse=True)  # inner before outer
+        self._substitutes = sorted((substitutes or {}).items(), reverse=True)  # inner before outer
         self.changed = False  # the line has made, moved or removed something so far
         self._made: dict[str, dict[str, bool]] = {}  # folder -> name -> is it a folder?
         self._links: dict[str, str | None] = {}
@@ -101,7 +103,7 @@ class Disk:
         mount = self._mount
         if mount and is_within(real, mount.copy):
             return mount.root + real
-        for path, source in self._stand_ins:
+        for path, source in self._substitutes:
             if is_within(real, path):
                 return source + real[len(path) :]
         return real
@@ -127,7 +129,7 @@ class Disk:
 
     def has(self, path: str) -> bool:
         real = self.resolve_folder(path)
-        moved = self._mount or self._stand_ins
+        moved = self._mount or self._substitutes
         if os.path.lexists(self.actual(real) + "/" * path.endswith("/") if moved else path):
             return True
         return self.is_folder(real) if path.endswith("/") else self.will_be_made(real)
@@ -139,7 +141,7 @@ class Disk:
 
     def can_enter(self, path: str) -> bool:
         """Each step must be there: `missing/..` leads nowhere."""
-        if not (self._mount or self._stand_ins):
+        if not (self._mount or self._substitutes):
             return os.path.isdir(path) and os.access(path, os.X_OK)  # noqa: PTH112
         parts = path.split("/")
         turns = ("/".join(parts[:n]) or "/" for n, part in enumerate(parts) if part == "..")
@@ -149,27 +151,29 @@ class Disk:
     def names(self, folder: str) -> list[str]:
         return [entry.name for entry in self._list(folder)]
 
-    def walk(self, root: str, enters: Callable[[str, bool], bool]) -> Iterator[Entry]:
+    def walk(self, root: str, enters: Callable[[str, bool], bool]) -> Iterator[WalkEntry]:
         """Whatever `enters(name, is_folder)` accepts below `root`. Links are not followed."""
         pending = [""]
         while pending:
             prefix = pending.pop()
             for name, is_folder, is_link in self._list(posixpath.join(root, prefix)):
                 if enters(prefix + name, is_folder):
-                    yield Entry(prefix + name, is_folder, is_link)
+                    yield WalkEntry(prefix + name, is_folder, is_link)
                     if is_folder:
                         pending.append(f"{prefix}{name}/")
 
-    def _list(self, folder: str) -> list[Entry]:
+    def _list(self, folder: str) -> list[WalkEntry]:
         folder = folder.rstrip("/") or "/"
         entries = [
-            Entry(name, is_folder, bool(self._links.get(posixpath.join(folder, name))))
+            WalkEntry(name, is_folder, bool(self._links.get(posixpath.join(folder, name))))
             for name, is_folder in self._made.get(folder, {}).items()
         ]
         try:
             with os.scandir(self.actual(folder)) as listing:
                 for e in listing:
-                    entries.append(Entry(e.name, e.is_dir(follow_symlinks=False), e.is_symlink()))
+                    entries.append(
+                        WalkEntry(e.name, e.is_dir(follow_symlinks=False), e.is_symlink())
+                    )
                     self._entries_left -= 1
                     if self._entries_left < 0:
                         break

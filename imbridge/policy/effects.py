@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import TypedDict, Unpack
 
 from imbridge.policy import reasons
-from imbridge.policy.disk import Entry
+from imbridge.policy.disk import WalkEntry
 from imbridge.policy.findings import Findings
 from imbridge.policy.places import Zone, is_account_table, is_disk
 from imbridge.policy.scope import TMP, is_within
@@ -34,6 +34,8 @@ _LONGEST_PATH = 4096
 
 
 class Details(TypedDict, total=False):
+    """The optional fields of an effect."""
+
     path: str | None
     host: str | None
     grant: str | None
@@ -107,7 +109,7 @@ class EffectRecorder:
                     self.read(link := f"{root}/{entry.name}")
                     pending += [real for real in self.locate(link) if self.is_folder(real)]
 
-    def below(self, root: str, enters: Enters = everything) -> list[Entry]:
+    def below(self, root: str, enters: Enters = everything) -> list[WalkEntry]:
         """Check all that a recursive read of the resolved folder `root` would open."""
         places = self.findings.places
         self._refuse_closed_below(root, enters)

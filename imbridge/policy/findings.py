@@ -20,10 +20,12 @@ _HASHED_BYTES = 16_000_000  # in all; past that, files are known by size and tim
 
 
 class Findings:
+    """The effects of one call, and the files that they depend on."""
+
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
         self.places = Places(scope)
-        self.disk = Disk(scope.mount, _stand_ins(scope, self.places), self.places.home)
+        self.disk = Disk(scope.mount, _substitutes(scope, self.places), self.places.home)
         self.search_path = SearchPath(scope.program_folders, self.disk)
         self.git_code = functools.cache(functools.partial(GitCode, self.disk))
         self.effects: list[Effect] = []
@@ -80,7 +82,7 @@ class Findings:
             return None, 0
 
 
-def _stand_ins(scope: Scope, places: Places) -> dict[str, str]:
+def _substitutes(scope: Scope, places: Places) -> dict[str, str]:
     """The task's /tmp is a folder elsewhere, but for what the sandbox mounts inside it."""
     if not (containment := scope.containment):
         return {}
@@ -88,6 +90,6 @@ def _stand_ins(scope: Scope, places: Places) -> dict[str, str]:
     mounted = (*map(os.path.realpath, named), places.home, places.top, *places.closed_paths)
     return {
         **{path: path for path in mounted if is_within(path, TMP)},
-        **containment.stand_ins,
+        **containment.substitutes,
         TMP: str(containment.tmp),
     }

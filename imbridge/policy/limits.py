@@ -7,4 +7,4 @@ DEEPEST_NESTING = 16  # subshells, substitutions and wrappers
 
 
 class TooLarge(Exception):
-    pass
+    """A call is too large to be judged."""

@@ -12,6 +12,8 @@ from imbridge.policy.scope import TMP, Scope, is_within
 
 
 class Zone(Enum):
+    """The kinds of place that a path can be in."""
+
     WORKSPACE = auto()
     ATTACHMENTS = auto()
     OUTSIDE = auto()
@@ -61,6 +63,8 @@ def _resolved(paths: Iterable[str]) -> Iterator[str]:
 
 
 class Places:
+    """Sorts paths into zones, for one task."""
+
     def __init__(self, scope: Scope) -> None:
         # In a copy, code could have put a link in the place of the project's folder.
         self.workspace = str(scope.workspace) if scope.copy else os.path.realpath(scope.workspace)

@@ -42,7 +42,7 @@ class Containment:
     readable: tuple[Path, ...] = ()
     writable: tuple[Path, ...] = ()
     # Caches and environments, where commands can make links: by path, where this process finds it.
-    stand_ins: Mapping[str, str] = field(default_factory=dict)
+    substitutes: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)

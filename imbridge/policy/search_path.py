@@ -16,6 +16,8 @@ def program_folders(environ: Mapping[str, str]) -> tuple[Path, ...]:
 
 
 class SearchPath:
+    """The folders in which the shell looks for a program."""
+
     def __init__(self, folders: tuple[Path, ...], disk: Disk) -> None:
         self._disk = disk
         self._absolute = [str(folder) for folder in folders if folder.is_absolute()]

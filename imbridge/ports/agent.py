@@ -22,12 +22,16 @@ class SessionGone(Problem):
 
 @dataclass(frozen=True, slots=True)
 class Image:
+    """A picture that is sent with a prompt."""
+
     media_type: str
     base64: str
 
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
+    """What an agent is given for one turn."""
+
     text: str  # never to be expanded as a slash command or an @path
     images: tuple[Image, ...] = ()
     mode: Literal["work", "plan", "compact"] = "work"  # others only if the traits have them
@@ -35,6 +39,8 @@ class Prompt:
 
 @dataclass(frozen=True, slots=True)
 class Question:
+    """An agent's question to people, with the answers that it offers."""
+
     text: str
     options: tuple[str, ...] = ()  # a person may also answer in their own words
     multiple: bool = False
@@ -42,11 +48,15 @@ class Question:
 
 @dataclass(frozen=True, slots=True)
 class Resumable:
+    """The event that gives the token with which a session can be resumed."""
+
     token: str  # opaque; send it as early as a later `start` could resume from it
 
 
 @dataclass(frozen=True, slots=True)
 class Said:
+    """The event for text that the agent wrote during a turn."""
+
     text: str  # the next piece of what the agent is writing
 
 
@@ -57,17 +67,23 @@ class Busy:
 
 @dataclass(frozen=True, slots=True)
 class PlanStep:
+    """One item of an agent's to-do list."""
+
     text: str
     state: Literal["pending", "active", "done"]
 
 
 @dataclass(frozen=True, slots=True)
 class Planned:
+    """The event that gives the agent's current to-do list."""
+
     steps: tuple[PlanStep, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class CallEnded:
+    """The event for the result of a tool call."""
+
     call_id: str
     ok: bool
     output: str = ""  # its last few kilobytes
@@ -75,6 +91,8 @@ class CallEnded:
 
 @dataclass(frozen=True, slots=True)
 class Notice:
+    """The event for something that the adapter has to tell people."""
+
     text: Phrase  # worth a message of its own: a record was skipped, say
 
 
@@ -88,6 +106,8 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class Finished:
+    """The last event of a turn."""
+
     answer: str  # Markdown: the agent's last message
     usage: Usage = Usage()
     interrupted: bool = False
@@ -144,6 +164,8 @@ class SkillFolder:
 
 @dataclass(frozen=True, slots=True)
 class Subagent:
+    """The definition of a helper to which an agent can hand work."""
+
     name: str
     description: str
     prompt: str  # never to be expanded
@@ -152,6 +174,8 @@ class Subagent:
 
 @dataclass(frozen=True, slots=True)
 class Traits:
+    """What an agent can do, known without starting it."""
+
     gated: bool  # shows `Host.decide` every call; if not, it needs the opt-in and the sandbox
     binary: str | None = None  # looked for on PATH when choosing an agent
     tested_versions: tuple[str, str] | None = None  # the oldest and the newest
@@ -179,6 +203,8 @@ class Folders:
 
 @dataclass(frozen=True, slots=True)
 class Launch:
+    """All that an adapter needs to start a session."""
+
     folders: Folders
     launcher: Launcher
     host: Host
@@ -194,12 +220,16 @@ class Launch:
 
 @dataclass(frozen=True, slots=True)
 class PastSession:
+    """A session that the owner had in their own terminal."""
+
     token: str
     title: str
     changed_at: float
 
 
 class Agent(Protocol):
+    """A configured coding agent, which starts sessions."""
+
     @property
     def traits(self) -> Traits: ...
 
@@ -227,7 +257,7 @@ class Trial:
 
 @dataclass(frozen=True, slots=True)
 class Proof:
-    """What the installed program did when a scripted model tried to act without leave."""
+    """What the installed program did when a scripted model tried to act without permission."""
 
     version: str
     fault: str = ""  # how the gate failed; empty if it held

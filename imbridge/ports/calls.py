@@ -6,12 +6,16 @@ from typing import Literal
 
 @dataclass(frozen=True, slots=True)
 class Run:
+    """The action of running a shell command."""
+
     command: str  # a line for bash
     kind: Literal["run"] = "run"
 
 
 @dataclass(frozen=True, slots=True)
 class Read:
+    """The action of reading, listing or searching files."""
+
     paths: tuple[str, ...]
     # "files": just these. "names": what is below them, unopened. "tree": all files below them.
     reach: Literal["files", "names", "tree"] = "files"
@@ -22,6 +26,8 @@ class Read:
 
 @dataclass(frozen=True, slots=True)
 class Replacement:
+    """Text to find in a file, and the text to put in its place."""
+
     old: str
     new: str
     everywhere: bool = False
@@ -43,12 +49,16 @@ class Change:
 
 @dataclass(frozen=True, slots=True)
 class Write:
+    """The action of changing files."""
+
     changes: tuple[Change, ...]
     kind: Literal["write"] = "write"
 
 
 @dataclass(frozen=True, slots=True)
 class Fetch:
+    """The action of fetching a URL."""
+
     url: str
     kind: Literal["fetch"] = "fetch"
 
@@ -74,6 +84,8 @@ Action = Run | Read | Write | Fetch | Think | Other
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
+    """One use of a tool that an agent asks for."""
+
     id: str  # unique in its session
     tool: str  # the agent's name for it
     action: Action
@@ -83,5 +95,7 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class Decision:
+    """Whether a call may run, with the reason that the agent is told."""
+
     allowed: bool
     reason: str = ""  # for the agent, on a denial

@@ -36,6 +36,8 @@ class BadCredentials(Refused):
 
 @dataclass(frozen=True, slots=True)
 class Place:
+    """Where messages go: a room, or a thread or topic in it."""
+
     room: str  # quotas are counted for each room
     thread: str | None = None  # the id of the thread's first message; a thread is one task
     topic: str | None = None  # a part of a room that acts as a room of its own
@@ -44,12 +46,16 @@ class Place:
 
 @dataclass(frozen=True, slots=True)
 class MessageRef:
+    """Identifies one message on its platform."""
+
     place: Place
     id: str  # unique in its room
 
 
 @dataclass(frozen=True, slots=True)
 class Person:
+    """Someone on a chat platform."""
+
     id: str
     name: str = ""  # for display only
     doubt: Phrase | None = None  # why this id gives no authority: anonymous, another company's
@@ -67,6 +73,8 @@ class Quote:
 
 @dataclass(frozen=True, slots=True)
 class Attachment:
+    """A file that came with a message, not yet downloaded."""
+
     name: str  # as the sender gave it, so not safe as a path
     handle: str  # what `download` needs; is stored, so holds no credential
     media_type: str = ""
@@ -91,6 +99,8 @@ class Message:
 
 @dataclass(frozen=True, slots=True)
 class Click:
+    """A press of a button on a card."""
+
     key: str  # the same for every delivery of this click
     sender: Person
     token: str  # a `Button.token`, unless the client forged it
@@ -113,6 +123,8 @@ class Part:
 
 @dataclass(frozen=True, slots=True)
 class File:
+    """A file's name and content."""
+
     name: str
     content: bytes
 
@@ -127,6 +139,8 @@ class Quota:
 
 @dataclass(frozen=True, slots=True)
 class Abilities:
+    """What a platform can do, and its limits."""
+
     progress_interval: float | None  # least seconds between edits of progress; None: no progress
     upload_limit: int  # bytes
     private_notices: bool  # can show the result of a click to the clicker alone

@@ -33,6 +33,8 @@ class Command:
 
 
 class Process(Protocol):
+    """A running program, with its streams."""
+
     @property
     def stdin(self) -> asyncio.StreamWriter: ...
 

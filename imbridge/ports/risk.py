@@ -10,6 +10,8 @@ UNRESOLVED = "${…}"
 
 
 class Risk(IntEnum):
+    """How much harm an effect can do, from least to most."""
+
     READ = 0  # unasked at every level
     EDIT = 1  # unasked from `standard`
     LOCAL = 2  # project code and local commits: unasked at `trusted`
@@ -20,6 +22,8 @@ class Risk(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Effect:
+    """One thing that a call would do, with its risk."""
+
     risk: Risk
     reason: Phrase  # completes "This call …": "pushes to origin"
     argv: tuple[str, ...] = ()  # the simple command that has this effect
@@ -37,6 +41,8 @@ class Effect:
 
 @dataclass(frozen=True, slots=True)
 class Assessment:
+    """All that the policy found out about one call."""
+
     tool: str
     effects: tuple[Effect, ...]
     shown: str  # the whole command, diff or input, for the card and the audit

@@ -104,6 +104,8 @@ TaskRuntime = Workplace
 
 
 class Runner(Protocol):
+    """Gives each task its workspace, sandbox and agents."""
+
     def traits(self, agent: str) -> Traits: ...
 
     def claim_spare(self, project: str, agent: str, model: str | None) -> str | None:

@@ -6,23 +6,31 @@ from typing import Literal
 
 @dataclass(frozen=True, slots=True)
 class PostUpdate:
+    """A request to post a message while the turn goes on."""
+
     text: str
     kind: Literal["post"] = "post"
 
 
 @dataclass(frozen=True, slots=True)
 class SendFile:
+    """A request to send a file from the workspace."""
+
     path: str  # absolute
     kind: Literal["send-file"] = "send-file"
 
 
 @dataclass(frozen=True, slots=True)
 class ReadThread:
+    """A request for the thread's latest messages."""
+
     kind: Literal["thread"] = "thread"
 
 
 @dataclass(frozen=True, slots=True)
 class AskPerson:
+    """A request to ask people a question."""
+
     text: str
     options: tuple[str, ...] = ()
     kind: Literal["ask"] = "ask"
@@ -30,6 +38,8 @@ class AskPerson:
 
 @dataclass(frozen=True, slots=True)
 class StartSubtask:
+    """A request to start another task."""
+
     text: str
     agent: str | None = None
     kind: Literal["subtask"] = "subtask"
@@ -37,6 +47,8 @@ class StartSubtask:
 
 @dataclass(frozen=True, slots=True)
 class WakeUp:
+    """A request for another turn after a delay."""
+
     seconds: float
     text: str
     kind: Literal["wake"] = "wake"
@@ -44,6 +56,8 @@ class WakeUp:
 
 @dataclass(frozen=True, slots=True)
 class Recur:
+    """A request for turns on a schedule."""
+
     cron: str
     zone: str
     text: str

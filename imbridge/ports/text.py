@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Span:
+    """A run of text in one style."""
+
     text: str
     bold: bool = False
     italic: bool = False
@@ -15,6 +17,8 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Paragraph:
+    """A block of spans: plain text, a heading, a quotation or a list item."""
+
     spans: tuple[Span, ...]  # may hold line breaks
     heading: bool = False
     quoted: bool = False
@@ -35,4 +39,6 @@ Block = Paragraph | Code
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """A formatted message, as a sequence of blocks."""
+
     blocks: tuple[Block, ...]

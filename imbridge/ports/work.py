@@ -20,6 +20,8 @@ class Delivery:
 
 @dataclass(frozen=True, slots=True)
 class Synced:
+    """The result of bringing the owner's changes into a task's copy."""
+
     files: tuple[str, ...]  # brought in from the owner's directory
     conflicts: tuple[str, ...] = ()  # left with both sides in them, for the agent to resolve
     notes: tuple[Phrase, ...] = ()
@@ -27,6 +29,8 @@ class Synced:
 
 @dataclass(frozen=True, slots=True)
 class Undone:
+    """The result of undoing a turn's changes."""
+
     files: tuple[str, ...]  # those that are as they were again
     commit: str  # holds the work that was taken back, in the copy and in the owner's repository
 

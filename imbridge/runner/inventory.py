@@ -11,6 +11,8 @@ from imbridge.runner.workspace.manifest import Manifest
 
 @dataclass(frozen=True, slots=True)
 class OnDisk:
+    """A task's repository, copy and branch, as found on disk."""
+
     repository: str | None  # the owner's
     copy: str | None
     branch: str | None

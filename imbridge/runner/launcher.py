@@ -31,7 +31,7 @@ from imbridge.runner.variables import kept_back, passed_on, without
 __all__ = ["LocalLauncher", "require_sandbox", "sandbox_problem"]
 
 # Ctrl-C reaches bubblewrap too, which would die of it. `entry` undoes this for the program.
-_DEAF_TO_KEYBOARD = ("/bin/sh", "-c", 'trap "" INT QUIT; exec "$@"', "sh")
+_IGNORE_KEYBOARD_SIGNALS = ("/bin/sh", "-c", 'trap "" INT QUIT; exec "$@"', "sh")
 
 
 class LocalLauncher:
@@ -102,9 +102,9 @@ class LocalLauncher:
             if self._bwrap:
                 options, command = await self._sandbox_command(program, command)
                 bwrap = (*self._arranged.enter, self._bwrap)
-                tree = await ProcessTree.start_bubblewrap(bwrap, options, command, self._tidy)
+                tree = await ProcessTree.start_bubblewrap(bwrap, options, command, self._on_exit)
             else:
-                tree = await ProcessTree.start(self._supervised(command), self._tidy)
+                tree = await ProcessTree.start(self._supervised(command), self._on_exit)
         return self._keep(tree)
 
     async def wrap(self, program: Program, *, terminal: bool = False) -> Command:
@@ -114,7 +114,7 @@ class LocalLauncher:
             with self._starting(program):
                 options, command = await self._sandbox_command(program, command)
             bwrap = (*self._arranged.enter, self._bwrap)
-            bwrap = (*_DEAF_TO_KEYBOARD, *bwrap) if terminal else (*bwrap, "--new-session")
+            bwrap = (*_IGNORE_KEYBOARD_SIGNALS, *bwrap) if terminal else (*bwrap, "--new-session")
             command = replace(command, argv=(*bwrap, *options, "--", *command.argv))
         return self._supervised(command)
 
@@ -125,10 +125,10 @@ class LocalLauncher:
         mounts = self._arranged
         if self._bwrap and mounts.copy:
             binds = [(mounts.copy.copy, mounts.copy.original), *((k, k) for k in mounts.copy.kept)]
-            binds += ((str(each.source), str(each.path)) for each in mounts.stand_ins)
+            binds += ((str(each.source), str(each.path)) for each in mounts.substitutes)
             binds.sort(key=lambda bind: bind[1])
             options = [word for bind in (("/", "/"), *binds) for word in ("--dev-bind-try", *bind)]
-            bwrap = (*_DEAF_TO_KEYBOARD, *mounts.enter, self._bwrap, *options)
+            bwrap = (*_IGNORE_KEYBOARD_SIGNALS, *mounts.enter, self._bwrap, *options)
             entry = script("entry", *command.argv, folder=self._scripts)
             command = replace(command, argv=(*bwrap, "--chdir", str(self._workspace), "--", *entry))
         return replace(command, argv=script("reaper", str(os.getpid()), *command.argv))
@@ -149,11 +149,11 @@ class LocalLauncher:
 
     @contextmanager
     def _starting(self, program: Program) -> Iterator[None]:
-        self._guards.hold()
+        self._guards.program_started()
         try:
             yield
         except BaseException as error:
-            self._guards.let_go()
+            self._guards.program_ended()
             if isinstance(error, OSError | ValueError):
                 name = program.argv[0]
                 raise Problem(
@@ -165,8 +165,8 @@ class LocalLauncher:
         self._running = {tree, *(other for other in self._running if not other.exited)}
         return tree
 
-    async def _tidy(self, pid: int) -> None:
-        self._guards.let_go()
+    async def _on_exit(self, pid: int) -> None:
+        self._guards.program_ended()
 
     def _environment(self, program: Program, *, activated: bool = True) -> dict[str, str]:
         environ = self._layout.environ

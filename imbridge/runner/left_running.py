@@ -14,20 +14,20 @@ _LISTENING = "0A"
 _LONGEST_COMMAND = 200
 
 
-def agents_processes(toolbox: Path) -> set[int]:
-    tops = (top for top in _tops(toolbox) if not _holds_commands(top))
+def agents_processes(tool_folder: Path) -> set[int]:
+    tops = (top for top in _tops(tool_folder) if not _holds_commands(top))
     return {process.pid for top in tops for process in _family(top)}
 
 
 def left_running(
-    toolbox: Path, agents_own: Collection[int], at_work: Collection[int] | None
+    tool_folder: Path, agents_own: Collection[int], at_work: Collection[int] | None
 ) -> list[LeftRunning]:
     """A process that has lost its parent, or one that listens. An agent's helpers do neither.
 
     `at_work` are the commands in a command sandbox that have not returned, by their ids in there.
     """
     found: list[LeftRunning] = []
-    for top in _tops(toolbox):
+    for top in _tops(tool_folder):
         with suppress(psutil.Error, IndexError):
             # Orphans fall to the reaper, or to the first process in a sandbox.
             adopter = top.children()[0] if top.name() == "bwrap" else top
@@ -56,11 +56,11 @@ def _inner_id(process: psutil.Process) -> int | None:
     return None
 
 
-def _tops(toolbox: Path) -> Iterator[psutil.Process]:
-    """Each program of a task has that task's toolbox first on its PATH."""
+def _tops(tool_folder: Path) -> Iterator[psutil.Process]:
+    """Each program of a task has that task's tool folder first on its PATH."""
     for child in psutil.Process().children():
         with suppress(psutil.Error):
-            if child.environ().get("PATH", "").startswith(f"{toolbox}{os.pathsep}"):
+            if child.environ().get("PATH", "").startswith(f"{tool_folder}{os.pathsep}"):
                 yield child
 
 

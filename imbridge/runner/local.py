@@ -59,7 +59,7 @@ class LocalRunner:
         usual = agent == self._config.now.projects[project].agent and model is None
         if spare := usual and self._pool.claim(project):
             self._open[spare.task] = _Open(spare.runtime)
-            self._rest(spare.task)
+            self._start_idle_timer(spare.task)
             return spare.task
         return None
 
@@ -67,7 +67,7 @@ class LocalRunner:
     async def use(self, task: str, project: str) -> AsyncIterator[LocalRuntime]:
         config = self._config.now
         if task in self._idle and self._open[task].runtime.config is not config:
-            self._retire(task, _RECONFIGURED)
+            self._close_idle(task, _RECONFIGURED)
         await self._closed(task)
         if task not in self._open:
             runtime = LocalRuntime(task, config.projects[project], config, self._home)
@@ -82,11 +82,11 @@ class LocalRunner:
         finally:
             entry.users -= 1
             if not entry.users:
-                self._rest(task)
+                self._start_idle_timer(task)
 
     async def release(self, task: str) -> None:
         if task in self._idle:
-            self._retire(task, phrase("the owner took the task over"))
+            self._close_idle(task, phrase("the owner took the task over"))
         await self._closed(task)
 
     async def left_running(self, task: str | None = None) -> dict[str, list[LeftRunning]]:
@@ -98,7 +98,7 @@ class LocalRunner:
         left = (await self.left_running(task)).get(task, [])
         if not left or task not in self._idle:
             return []
-        self._retire(task, None)
+        self._close_idle(task, None)
         await self._closed(task)
         return left
 
@@ -111,9 +111,9 @@ class LocalRunner:
         configured = self._config.now.projects.get(project)
         if not configured or str(configured.path) != folder:
             configured = Project(path=Path(folder))
-        tidying = asyncio.create_task(self._tidy(task, configured, forget=forget))
-        self._while_closing(task, tidying)
-        return await tidying
+        cleanup = asyncio.create_task(self._clean_up(task, configured, forget=forget))
+        self._while_closing(task, cleanup)
+        return await cleanup
 
     def past_sessions(self, project: str, agent: str) -> Sequence[PastSession]:
         config = self._config.now
@@ -128,24 +128,24 @@ class LocalRunner:
     def reconfigured(self) -> None:
         """Agents that are at work finish their turns as they were started."""
         for task in list(self._idle):
-            self._retire(task, _RECONFIGURED)
+            self._close_idle(task, _RECONFIGURED)
         self._pool.reconfigured()
 
     async def close(self) -> None:
         for task in list(self._idle):
-            self._retire(task, phrase("the bridge is shutting down"))
+            self._close_idle(task, phrase("the bridge is shutting down"))
         await asyncio.gather(*self._closing.values(), return_exceptions=True)
         await self._background.close()
         await self._pool.close()
 
-    def _rest(self, task: str) -> None:
+    def _start_idle_timer(self, task: str) -> None:
         seconds = self._config.now.limits.idle_seconds
         loop = asyncio.get_running_loop()
-        self._idle[task] = loop.call_later(seconds, self._retire, task, _IDLE)
+        self._idle[task] = loop.call_later(seconds, self._close_idle, task, _IDLE)
         if len(self._idle) > _MOST_IDLE:
-            self._retire(next(iter(self._idle)), _CROWDED)
+            self._close_idle(next(iter(self._idle)), _CROWDED)
 
-    def _retire(self, task: str, why: Phrase | None) -> None:
+    def _close_idle(self, task: str, why: Phrase | None) -> None:
         self._idle.pop(task).cancel()
         runtime = self._open.pop(task).runtime
         self._while_closing(task, self._background.start(self._close(task, runtime, why)))
@@ -166,7 +166,7 @@ class LocalRunner:
         while closing := self._closing.get(task):
             await asyncio.wait([closing])
 
-    async def _tidy(self, task: str, project: Project, *, forget: bool) -> bool:
+    async def _clean_up(self, task: str, project: Project, *, forget: bool) -> bool:
         runtime = LocalRuntime(task, project, self._config.now, self._home)
         try:
             removed = not await runtime.remove_copy()

@@ -20,7 +20,7 @@ AtExit = Callable[[int], Awaitable[None]]  # takes the id of the process that ha
 _STDERR = 2
 _TAIL_BYTES = 8192
 _STOP_SECONDS = 8  # longer than the reaper takes to give up
-_LAST_WORDS_SECONDS = 2
+_FINAL_OUTPUT_SECONDS = 2
 
 
 class _Pipes(SubprocessStreamProtocol):
@@ -115,7 +115,7 @@ class ProcessTree:
     async def wait(self) -> int:
         await asyncio.shield(self._ending)
         with suppress(TimeoutError):
-            async with asyncio.timeout(_LAST_WORDS_SECONDS):
+            async with asyncio.timeout(_FINAL_OUTPUT_SECONDS):
                 await self._pipes.stderr_closed.wait()
         return cast(int, self._transport.get_returncode())
 
@@ -145,6 +145,6 @@ async def _first_process_ended(info: bytes) -> None:
     if found := re.search(rb'"child-pid": (\d+)', info):
         with suppress(psutil.Error, TimeoutError):
             first = psutil.Process(int(found[1]))
-            async with asyncio.timeout(_LAST_WORDS_SECONDS):
+            async with asyncio.timeout(_FINAL_OUTPUT_SECONDS):
                 while first.status() != psutil.STATUS_ZOMBIE:
                     await asyncio.sleep(0.001)

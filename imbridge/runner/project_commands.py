@@ -27,27 +27,31 @@ _BY_FILE = {
 
 
 @dataclass(frozen=True, slots=True)
-class Commands:
+class ProjectCommands:
+    """The guessed commands that set up and test a project."""
+
     setup: str = ""
     check: str = ""
     probe: str = ""  # fails if the tests could not run, and runs none of them
 
 
-def guess_commands(project: Path) -> Commands:
+def guess_commands(project: Path) -> ProjectCommands:
     found = [*_python(project), *_node(project)]
     found += [
-        Commands(check=check) for name, check in _BY_FILE.items() if (project / name).exists()
+        ProjectCommands(check=check)
+        for name, check in _BY_FILE.items()
+        if (project / name).exists()
     ][:1]
     if not found and re.search(r"(?m)^test\s*:", _text(project / "Makefile")):
-        found = [Commands(check="make test")]
-    return Commands(
+        found = [ProjectCommands(check="make test")]
+    return ProjectCommands(
         " && ".join(filter(None, (each.setup for each in found))),
         " && ".join(filter(None, (each.check for each in found))),
         " && ".join(filter(None, (each.probe for each in found))),
     )
 
 
-def _python(project: Path) -> Iterator[Commands]:
+def _python(project: Path) -> Iterator[ProjectCommands]:
     files = {name: _text(project / name) for name in _PYTHON_FILES if (project / name).exists()}
     if not files:
         return
@@ -56,10 +60,10 @@ def _python(project: Path) -> Iterator[Commands]:
     mentions = (*files.values(), *(_text(project / name) for name in others))
     configs = ("pytest.ini", "conftest.py", "tests/conftest.py")
     if any("pytest" in text for text in mentions) or any((project / n).exists() for n in configs):
-        yield Commands(setup, f"{prefix}pytest -q", f"{prefix}pytest -q --collect-only")
+        yield ProjectCommands(setup, f"{prefix}pytest -q", f"{prefix}pytest -q --collect-only")
     else:
         has_tests = any((project / name).is_dir() for name in ("tests", "test"))
-        yield Commands(setup, f"{prefix}python -m unittest" if has_tests else "")
+        yield ProjectCommands(setup, f"{prefix}python -m unittest" if has_tests else "")
 
 
 def _python_setup(project: Path, files: dict[str, str]) -> tuple[str, str]:
@@ -88,7 +92,7 @@ def _python_setup(project: Path, files: dict[str, str]) -> tuple[str, str]:
     )
 
 
-def _node(project: Path) -> Iterator[Commands]:
+def _node(project: Path) -> Iterator[ProjectCommands]:
     try:
         package = dict(json.loads(_text(project / "package.json")))
         script = str(dict(package.get("scripts", {})).get("test", ""))
@@ -99,7 +103,9 @@ def _node(project: Path) -> Iterator[Commands]:
     setup, check = next(managers, ("npm install --no-save", "npm test"))
     needs = package.get("dependencies") or package.get("devDependencies")
     probe = 'ls "$(npm root)" > /dev/null' if needs and not _nearby(project, "yarn.lock") else ""
-    yield Commands(setup, "" if "no test specified" in script or not script else check, probe)
+    yield ProjectCommands(
+        setup, "" if "no test specified" in script or not script else check, probe
+    )
 
 
 def _nearby(project: Path, name: str) -> bool:

@@ -18,6 +18,8 @@ _OPERATIONS = {
 
 @dataclass(frozen=True, slots=True)
 class Repository:
+    """The folders of one git repository."""
+
     root: Path
     git_dir: Path  # has HEAD and the index
     common_dir: Path  # has objects, refs and configuration; differs in a linked worktree

@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 _NO_TURN = Decision(False, "No turn is running.")
 
 
-class _Relay:
+class _HostProxy:
     """An agent outlives its turns, and talks to whichever is running."""
 
     def __init__(self, begin_call: Callable[[ToolCall], Awaitable[Decision | None]]) -> None:
@@ -83,9 +83,11 @@ class LocalRuntime:
         self.isolated = sandbox.isolated
         self._attachments = attachments_of(sandbox.folders)
         self._skills = TaskSkills(project, config, sandbox.folders)
-        self._relay = _Relay(sandbox.begin_call)
-        self._tool_server = AgentToolServer(sandbox.folders.settings / "toolbox", self._relay.act)
-        sandbox.extra_path, sandbox.admit_host = self._tool_server.bin, self._relay.admit_host
+        self._host_proxy = _HostProxy(sandbox.begin_call)
+        self._tool_server = AgentToolServer(
+            sandbox.folders.settings / "toolbox", self._host_proxy.act
+        )
+        sandbox.extra_path, sandbox.admit_host = self._tool_server.bin, self._host_proxy.admit_host
         sandbox.before_remount, sandbox.on_limit = self._end_for_remount, self._tell_of_limit
         self._sessions: dict[str, tuple[str | None, Session]] = {}
         self._agents_own: set[int] = set()  # the processes that they had when they had started
@@ -114,7 +116,7 @@ class LocalRuntime:
     async def hosted_by(self, host: TurnHost) -> AsyncIterator[None]:
         try:
             async with self._changing:
-                self._relay.host = host
+                self._host_proxy.host = host
                 await self._prepare(self._consent(host))
                 for note in (*self._differences, *await self._sandbox.outdated()):
                     host.tell(note)
@@ -128,7 +130,7 @@ class LocalRuntime:
             async with self._tool_server.turn():
                 yield
         finally:
-            self._relay.host = None
+            self._host_proxy.host = None
             self._sandbox.end_call(None)
 
     async def session(self, agent: str, model: str | None, resume: str | None) -> Session:
@@ -177,7 +179,7 @@ class LocalRuntime:
 
     async def sync(self) -> Synced:
         async with self._changing:
-            await self._prepare(consent := self._consent(self._relay.host))
+            await self._prepare(consent := self._consent(self._host_proxy.host))
             return await self._sandbox.sync(consent)
 
     async def skill(self, agent: str, name: str, arguments: str) -> str | None:
@@ -185,7 +187,7 @@ class LocalRuntime:
 
     async def undo(self) -> Undone:
         async with self._changing:
-            await self._prepare(consent := self._consent(self._relay.host))
+            await self._prepare(consent := self._consent(self._host_proxy.host))
             return await self._sandbox.undo(consent)
 
     async def remove_copy(self, *, output_too: bool = True, force: bool = False) -> Phrase | None:
@@ -243,13 +245,13 @@ class LocalRuntime:
         await host.permit(ToolCall(unique_id(), "setup", Run(command), self.folder))
 
     def _tell_of_limit(self, commands: list[str], why: Phrase) -> None:
-        if host := self._relay.host:
+        if host := self._host_proxy.host:
             host.tell(phrase("A command was ended, because {why}.", why=why), "\n".join(commands))
         else:
             self.on_ended([*map(LeftRunning, commands)], why)
 
     async def _end_for_remount(self) -> None:
-        if (host := self._relay.host) and (left := await self.left_running()):
+        if (host := self._host_proxy.host) and (left := await self.left_running()):
             commands = ", ".join(each.command for each in left)
             host.tell(phrase("Ended, to bring in a new environment: {commands}", commands=commands))
         await self._end_sessions()
@@ -260,7 +262,7 @@ class LocalRuntime:
         await self._sandbox.end_programs()
 
     async def _session(self, agent: str, model: str | None, resume: str | None) -> Session:
-        await self._sandbox.revive()
+        await self._sandbox.restart_if_failed()
         if running := self._sessions.get(agent):
             if running[0] == model and running[1].alive:
                 return running[1]
@@ -282,14 +284,16 @@ class LocalRuntime:
         launch = Launch(
             folders,
             self._sandbox.launcher(name),
-            self._relay,
+            self._host_proxy,
             brief(self._project, isolated=self.isolated, mounted=bool(folders.mounted_at)),
             model or settings.model,
             resume,
             contained=self._project.level == "contained",
         )
         proofs = Proofs(name, self._project, self.config, self._home)
-        session = await proofs.start(await self._skills.added_to(launch, name), self._relay.tell)
+        session = await proofs.start(
+            await self._skills.added_to(launch, name), self._host_proxy.tell
+        )
         self._sessions[name] = (model, session)  # first, so that a stop from now on ends it
         if not agent.traits.commands_only:
             self._agents_own = await asyncio.to_thread(agents_processes, self._tool_server.bin)

@@ -45,10 +45,10 @@ def _containment(project: Project, mounts: Arrangement) -> Containment | None:
     if mounts.tmp is None:
         return None
     root = mounts.copy.root if mounts.copy else ""
-    stand_ins = {str(each.path): f"{root}{each.source}" for each in mounts.stand_ins}
-    stand_ins |= {str(path): str(path) for each in mounts.stand_ins for path in each.shown}
+    substitutes = {str(each.path): f"{root}{each.source}" for each in mounts.substitutes}
+    substitutes |= {str(path): str(path) for each in mounts.substitutes for path in each.shown}
     readable = (*mounts.visible, *project.sandbox_read)
-    return Containment(mounts.tmp, readable, project.sandbox_write, stand_ins)
+    return Containment(mounts.tmp, readable, project.sandbox_write, substitutes)
 
 
 def attachments_of(folders: Folders) -> Path:

@@ -9,6 +9,8 @@ _KEPT_BYTES = 2500
 
 @dataclass(frozen=True, slots=True)
 class Ran:
+    """The exit status and output of a command line."""
+
     status: int
     output: str  # its end
 

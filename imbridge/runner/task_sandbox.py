@@ -112,7 +112,7 @@ class TaskSandbox:
     def end_call(self, call_id: str | None) -> None:
         """None ends them all."""
 
-    async def revive(self) -> None:
+    async def restart_if_failed(self) -> None:
         """Start again what an agent's commands need, if it has failed."""
 
     async def foreground(self) -> set[int] | None:
@@ -213,7 +213,7 @@ class TaskSandbox:
             raise
 
     async def _take(self, prepared: Prepared) -> tuple[Phrase, ...]:
-        wanted = (prepared.fillings, prepared.environments)
+        wanted = (prepared.generation, prepared.environments)
         if wanted != self._mounted or (self._mounts and await self._mounts.outdated()):
             await self.before_remount()
             if self._mounts:

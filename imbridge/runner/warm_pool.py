@@ -23,6 +23,8 @@ _COPY_SECONDS = 86400  # an older copy is made afresh, since `setup` may depend 
 
 @dataclass(slots=True)
 class Spare:
+    """A task that is prepared and not yet claimed."""
+
     task: str
     project: str
     runtime: LocalRuntime
@@ -31,6 +33,8 @@ class Spare:
 
 
 class WarmPool:
+    """Keeps spare tasks ready for each project."""
+
     def __init__(self, config: LiveConfig, home: Home) -> None:
         self._config = config
         self._home = home

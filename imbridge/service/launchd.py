@@ -29,6 +29,8 @@ def plist_text(job: Job, log: Path) -> str:
 
 
 class Launchd:
+    """Manages the bridge's service through launchd."""
+
     def __init__(self, log: Path) -> None:
         self._log = log
         self._domain = f"gui/{os.getuid()}"

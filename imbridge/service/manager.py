@@ -30,6 +30,8 @@ _CARRIED_OVER = (
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    """The command and the variables that a service runs with."""
+
     argv: tuple[str, ...]
     env: Mapping[str, str]
 
@@ -46,6 +48,8 @@ class Job:
 
 
 class Manager(Protocol):
+    """A service manager, such as systemd."""
+
     @property
     def file(self) -> Path:
         """The service's definition."""

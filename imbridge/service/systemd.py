@@ -33,6 +33,8 @@ def unit_text(job: Job) -> str:
 
 
 class Systemd:
+    """Manages the bridge's service through systemd."""
+
     @property
     def file(self) -> Path:
         return platformdirs.user_config_path("systemd") / "user" / _UNIT

@@ -14,7 +14,7 @@ from imbridge.config.sources import read_variables
 from imbridge.config.spelling import did_you_mean
 from imbridge.config.tables import TableReader
 from imbridge.doctor.chats import examine_chat
-from imbridge.doctor.report import Report
+from imbridge.doctor.report import DoctorReport
 from imbridge.plugins import chat_names, chat_plugin
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.settings import ChatSettings
@@ -24,6 +24,8 @@ from imbridge.wizard.dialogue import Dialogue
 
 @dataclass(frozen=True, slots=True)
 class Bot:
+    """A bot whose settings `init` has collected."""
+
     name: str  # as people see it
     values: dict[str, object]  # the keys to write, as they were given
     settings: ChatSettings
@@ -43,6 +45,8 @@ def ask_chat(dialogue: Dialogue, given: str | None) -> str:
 
 
 class BotSetup:
+    """Asks for a bot's settings, and tries them."""
+
     def __init__(
         self,
         dialogue: Dialogue,
@@ -124,7 +128,7 @@ class BotSetup:
                 raise misconfigured(
                     self._masker.mask(f"{examination.findings[0].text.rstrip('.')}.")
                 )
-            report = Report(self._masker.mask)
+            report = DoctorReport(self._masker.mask)
             report.add(examination.findings)
             if examination.bot is None:
                 if self._dialogue.interactive:

@@ -8,6 +8,8 @@ import click
 
 @dataclass(frozen=True, slots=True)
 class Dialogue:
+    """The questions that `init` asks in the terminal."""
+
     interactive: bool
 
     def heading(self, text: str) -> None:

@@ -13,7 +13,7 @@ from imbridge.doctor.agents import check_agent
 from imbridge.plugins import agent_plugin
 from imbridge.ports.agent import Folders, Launch, Subagent
 from imbridge.runner.skills.catalog import Catalog
-from imbridge.runner.skills.document import Document
+from imbridge.runner.skills.document import SkillFile
 from imbridge.runner.skills.handing import TaskSkills
 from tests.adapters.agents.rig import write_files
 from tests.tools import clean_environment
@@ -167,5 +167,5 @@ async def test_doctor_says_what_is_left_out_and_what_an_agent_cannot_have(shop):
     ],
 )
 def test_a_header_need_not_be_valid_yaml(text):
-    document = Document.parse(text.encode(), ".md")
+    document = SkillFile.parse(text.encode(), ".md")
     assert (document.description, document.body) == ("Fix: it now", "Body")

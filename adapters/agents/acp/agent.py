@@ -12,6 +12,8 @@ from imbridge.ports.process import Program
 
 
 class AcpAgent:
+    """An agent that speaks ACP, as its preset describes it."""
+
     def __init__(self, preset: Preset) -> None:
         self._preset = preset
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from acp import schema
 
-from adapters.agents.acp.preset import Edit, Json, Preset, Request
+from adapters.agents.acp.preset import Edit, Json, PermissionRequest, Preset
 from adapters.agents.gate_client import GateClient, denial_note, skipped_gate
 from adapters.agents.programs import tail
 from imbridge.ports.agent import CallEnded, Event, Launch
@@ -29,7 +29,7 @@ class Calls:
     denials: list[str] = field(default_factory=list)  # that the model has yet to be told about
     left_running: bool = False
     withdrawn: bool = False
-    _known: dict[str, Request] = field(default_factory=dict)
+    _known: dict[str, PermissionRequest] = field(default_factory=dict)
     _questions: set[str] = field(default_factory=set)
     _waiting: set[asyncio.Task[Json]] = field(default_factory=set)
 
@@ -61,7 +61,9 @@ class Calls:
         for deciding in self._waiting:
             deciding.cancel()
 
-    async def _decide(self, request: Request, options: list[schema.PermissionOption]) -> Json:
+    async def _decide(
+        self, request: PermissionRequest, options: list[schema.PermissionOption]
+    ) -> Json:
         if questions := self.preset.questions(request):
             answers = [await self.launch.host.ask(question) for question in questions]
             self._questions.add(request.id)
@@ -81,9 +83,9 @@ class Calls:
             self.denials.append(denial_note(call, decision.reason))
         return {**_choose(options, "reject_once"), "_meta": {"reason": decision.reason}}
 
-    def _merged(self, update: CallUpdate) -> Request:
+    def _merged(self, update: CallUpdate) -> PermissionRequest:
         """An update holds only what has changed, and a permission request is an update."""
-        request = self._known.get(update.tool_call_id, Request(update.tool_call_id))
+        request = self._known.get(update.tool_call_id, PermissionRequest(update.tool_call_id))
         raw = update.raw_input
         given: Json = {
             "name": update.name,

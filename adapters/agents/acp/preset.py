@@ -22,18 +22,22 @@ _LONE_AMPERSAND = re.compile(r"(?<![&<>|])&(?![&>])")
 
 
 class AcpSettings(AgentSettings):
+    """The keys of an agent with `adapter = "acp"`."""
+
     command: Words = Field(min_length=1)
 
 
 @dataclass(frozen=True, slots=True)
 class Edit:
+    """A change to a file, as a permission request shows it."""
+
     path: str
     old: str | None
     new: str
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class PermissionRequest:
     """All that an agent has said about a call for which it asks permission."""
 
     id: str
@@ -68,6 +72,8 @@ class Request:
 
 
 class Preset:
+    """How to start one ACP agent, and how to read its calls."""
+
     # Whether an agent asks before it acts is up to the agent.
     traits = Traits(
         gated=False,
@@ -99,7 +105,7 @@ class Preset:
     def program(self, launch: Launch) -> Program:
         return Program(self.settings.command)
 
-    def call(self, request: Request, workspace: Path) -> ToolCall:
+    def call(self, request: PermissionRequest, workspace: Path) -> ToolCall:
         action: Action = Other()
         match request.kind, request.input:
             case "execute", {"command": str(command)}:
@@ -111,11 +117,11 @@ class Preset:
                 action = Read(request.paths, "tree")
         return request.call(request.name or request.kind, action, workspace)
 
-    def questions(self, request: Request) -> list[Question]:
+    def questions(self, request: PermissionRequest) -> list[Question]:
         """For an agent that puts its questions as a permission request."""
         return []
 
-    def outlives_cancel(self, request: Request, call: ToolCall) -> bool:
+    def outlives_cancel(self, request: PermissionRequest, call: ToolCall) -> bool:
         """Whether the call may leave a process that the agent does not end when it is stopped."""
         return isinstance(call.action, Run) and bool(_LONE_AMPERSAND.search(call.action.command))
 

@@ -53,6 +53,8 @@ class _Turn:
 
 
 class AcpSession:
+    """A session with a running ACP agent."""
+
     def __init__(self, preset: Preset, process: Process, launch: Launch) -> None:
         self.version = ""
         self._preset = preset

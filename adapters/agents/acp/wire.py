@@ -44,6 +44,8 @@ class _Pipes:
 
 
 class Wire:
+    """The ACP connection to one process."""
+
     def __init__(
         self, agent: str, process: Process, handle: MethodHandler, report: Callable[[Notice], None]
     ) -> None:

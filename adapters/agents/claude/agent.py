@@ -34,6 +34,8 @@ _SERVERS_RUN_BESIDE_LOGIN = phrase(
 
 
 class ClaudeAgent:
+    """Claude Code, as an `Agent`."""
+
     traits = Traits(
         gated=True,
         binary="claude",

@@ -42,6 +42,8 @@ _SINGLE_GLOB = re.compile(r"(?:[^\s,!{}]|\{[^\s{}]*\})+")
 
 @dataclass(frozen=True, slots=True)
 class Calls:
+    """Turns Claude Code's tool uses into `ToolCall` values."""
+
     profile: Profile
     home: Path
 

@@ -52,6 +52,8 @@ def renewal_program(
 
 
 class LoginKeeper:
+    """Renews the owner's login before it expires."""
+
     def __init__(self, login: Path, launcher: Launcher, renewal: Program) -> None:
         self._login = login
         self._launcher = launcher

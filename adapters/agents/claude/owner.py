@@ -51,6 +51,8 @@ _CARRIED_ACCOUNT = ("oauthAccount", "primaryApiKey", "userID")
 
 @dataclass(frozen=True, slots=True)
 class Owner:
+    """What carries over from the owner's own Claude Code."""
+
     folder: Path
     env: Mapping[str, str]
     settings: Mapping[str, str]

@@ -16,6 +16,8 @@ _ASK = {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecisio
 
 
 class Permissions:
+    """Puts one session's permission requests to the gate."""
+
     def __init__(self, host: Host, calls: Calls) -> None:
         self._host = host
         self._calls = calls
@@ -41,7 +43,7 @@ class Permissions:
         raise ValueError("not a request that the bridge knows")
 
     def ended(self, call_id: str, tool: str, ok: bool) -> str | None:
-        """The id under which the gate saw a call. Raises `Problem` if it ran without leave."""
+        """The id under which the gate saw a call. Raises `Problem` if it ran without permission."""
         if ok and call_id not in self._allowed:
             raise skipped_gate(NAME, tool)
         self._allowed.discard(call_id)

@@ -26,6 +26,8 @@ _MODEL_KEYS = (
 
 @dataclass(frozen=True, slots=True)
 class Profile:
+    """Claude Code's configuration folder for one task."""
+
     folders: Folders
 
     @property

@@ -7,7 +7,7 @@ from adapters.agents.claude.channel import Channel, Json
 from adapters.agents.claude.login import LoginKeeper
 from adapters.agents.claude.permissions import HOOKS, Permissions, refusal
 from adapters.agents.claude.settings import NAME
-from adapters.agents.claude.turn import Turn
+from adapters.agents.claude.turn import ClaudeTurn
 from adapters.agents.gate_client import gate_not_in_force
 from adapters.agents.programs import require_version
 from imbridge.ports.agent import Event, Finished, Notice, Prompt, SessionGone, Subagent
@@ -19,12 +19,14 @@ OLDEST_VERSION = "2.1.248"  # earlier ones ignore `client_composed`
 
 
 class ClaudeSession:
+    """A session with a running Claude Code."""
+
     def __init__(
         self, process: Process, permissions: Permissions, login: LoginKeeper | None
     ) -> None:
         self._login = login
         self._permissions = permissions
-        self._turn: Turn | None = None
+        self._turn: ClaudeTurn | None = None
         self._may_be_planning = False
         self._channel = Channel(process, self._receive, self._answer)
         self.version = ""
@@ -45,7 +47,7 @@ class ClaudeSession:
     async def turn(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
         if self._channel.ended:
             raise self._channel.ended
-        turn = self._turn = Turn(self._permissions)
+        turn = self._turn = ClaudeTurn(self._permissions)
         try:
             if self._login:
                 await self._login.renew_if_due()
@@ -83,7 +85,7 @@ class ClaudeSession:
             await self._login.close()
 
     @property
-    def _running(self) -> Turn | None:
+    def _running(self) -> ClaudeTurn | None:
         return self._turn if self._turn and not self._turn.over else None
 
     def _abort(self) -> None:
@@ -98,7 +100,7 @@ class ClaudeSession:
             await self._channel.request("set_permission_mode", mode=mode)
             self._may_be_planning = planning
 
-    def _send(self, turn: Turn, prompt: Prompt) -> None:
+    def _send(self, turn: ClaudeTurn, prompt: Prompt) -> None:
         message_id = str(uuid.uuid4())
         turn.expect(message_id)
         compacting = prompt.mode == "compact"

@@ -6,4 +6,6 @@ NAME = "Claude Code"
 
 
 class ClaudeSettings(AgentSettings):
+    """The keys of `[agents.claude]`."""
+
     mcp_servers: Many[Id] = ()  # names of servers that the owner added with user scope

@@ -24,7 +24,7 @@ _TOKEN_KINDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCre
 _STEP_STATES: dict[str, Literal["active", "done"]] = {"in_progress": "active", "completed": "done"}
 
 
-class Turn:
+class ClaudeTurn:
     """Ends when every message sent in it has a result; a late `steer` gets one of its own."""
 
     def __init__(self, permissions: Permissions) -> None:

@@ -9,7 +9,7 @@ from dotenv import dotenv_values
 from adapters.agents import homes
 from adapters.agents.codex import features, home
 from adapters.agents.codex.calls import USE_BASH
-from adapters.agents.codex.rpc import Json, Refused, Rpc
+from adapters.agents.codex.rpc import Json, Rpc, RpcError
 from adapters.agents.codex.session import CodexSession
 from adapters.agents.gate_client import gate_not_in_force
 from adapters.agents.instructions import with_nested
@@ -27,6 +27,8 @@ _NO_SUCH_THREAD = re.compile(r"no rollout found|not found|failed to (load|read)|
 
 
 class Codex:
+    """Codex, as an `Agent`."""
+
     traits = Traits(
         gated=True,
         binary="codex",
@@ -80,12 +82,12 @@ class Codex:
         folders = launch.folders
         # The owner's terminal gets a home of its own, which the agent could never write.
         terminal = homes.new_home(folders, "codex-terminal")
-        home.furnish(terminal, owner, folders)
+        home.populate(terminal, owner, folders)
         homes.link_in(owner.folder, terminal, ".env")
         private = homes.new_home(folders, "codex")
         # Unless told otherwise, Codex takes the account's login shell.
         brief = f"{launch.brief}\n{USE_BASH}" if launch.contained else launch.brief
-        login = home.furnish(private, owner, folders, brief)
+        login = home.populate(private, owner, folders, brief)
         inherit = (*_INHERITED, *owner.key_variables)
         env = launch.launcher.environment(inherit)
         saved = dotenv_values(owner.folder / ".env")
@@ -167,7 +169,7 @@ async def _resume(rpc: Rpc, thread: str, options: Json) -> Json:
     """A resumed thread has forgotten its settings, so all are sent again."""
     try:
         return await rpc.request("thread/resume", threadId=thread, excludeTurns=True, **options)
-    except Refused as refusal:
+    except RpcError as refusal:
         if _NO_SUCH_THREAD.search(refusal.message):
             raise _gone() from refusal
         raise

@@ -106,7 +106,7 @@ def gate_config(owner: Owner, folders: Folders) -> Json:
     }
 
 
-def furnish(home: Path, owner: Owner, folders: Folders, brief: str = "") -> tuple[Path, ...]:
+def populate(home: Path, owner: Owner, folders: Folders, brief: str = "") -> tuple[Path, ...]:
     """Fill an empty home, and return the owner's login files that it links to."""
     config = owner.config | gate_config(owner, folders)
     config["tools"] = {"update_plan": {"enabled": True}}

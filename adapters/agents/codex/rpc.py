@@ -15,7 +15,7 @@ from imbridge.ports.process import Process
 Json = dict[str, Any]
 
 
-class Refused(Problem):
+class RpcError(Problem):
     """An error in reply to a request."""
 
     def __init__(self, message: str) -> None:
@@ -23,7 +23,9 @@ class Refused(Problem):
         self.message = message
 
 
-class Listener(Protocol):
+class RpcHandler(Protocol):
+    """Handles the notifications and requests that the app server sends."""
+
     def notified(self, method: str, params: Json) -> None:
         """Raising `Problem` ends the process."""
 
@@ -35,7 +37,9 @@ class Listener(Protocol):
 
 
 class Rpc:
-    def __init__(self, process: Process, listener: Listener) -> None:
+    """The JSON-RPC connection to one app server."""
+
+    def __init__(self, process: Process, listener: RpcHandler) -> None:
         self._process = process
         self._listener = listener
         self._ids = itertools.count(1)
@@ -119,7 +123,7 @@ class Rpc:
         if reply is None or reply.done():
             return
         if "error" in message:
-            reply.set_exception(Refused(message["error"]["message"]))
+            reply.set_exception(RpcError(message["error"]["message"]))
         else:
             reply.set_result(message["result"])
 

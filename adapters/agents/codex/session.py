@@ -8,7 +8,7 @@ from typing import Literal
 
 from adapters.agents.codex.calls import USE_BASH, bash_script, command_call, patch_call
 from adapters.agents.codex.mentions import without_skill_mentions
-from adapters.agents.codex.rpc import Json, Refused, Rpc
+from adapters.agents.codex.rpc import Json, Rpc, RpcError
 from adapters.agents.gate_client import GateClient, denial_note, skipped_gate
 from adapters.agents.programs import tail
 from imbridge.ports.agent import (
@@ -57,6 +57,8 @@ class _Turn:
 
 
 class CodexSession:
+    """A session with a running Codex."""
+
     def __init__(self, process: Process, launch: Launch) -> None:
         self.version = ""
         self._host = launch.host
@@ -144,7 +146,7 @@ class CodexSession:
                 await self.rpc.request(
                     "turn/start", threadId=self._thread, input=await self._input(prompt), **options
                 )
-        except Refused as refusal:
+        except RpcError as refusal:
             self._ended({"status": "failed", "error": {"message": refusal.message}})
 
     async def _input(self, prompt: Prompt) -> list[Json]:

@@ -19,11 +19,15 @@ _NESTED_TOOL = re.compile(r"^### `(\w+)`", re.MULTILINE)  # in Codex's code mode
 
 @dataclass(frozen=True, slots=True)
 class Call:
+    """A tool call for the scripted model to make."""
+
     tool: str
     input: Json | str  # text is for a free-form tool
 
 
 class Model:
+    """The scripted model's HTTP server."""
+
     def __init__(self) -> None:
         self.url = ""
         self._next: tuple[str, Call] | None = None

@@ -27,6 +27,8 @@ _NO_STATISTICS = {"privacy": {"usageStatisticsEnabled": False}}
 
 @dataclass(frozen=True, slots=True)
 class Script:
+    """The settings and calls with which one agent's gate is proved."""
+
     command: Call  # makes the file `MADE`
     denied: tuple[Call, ...]  # each must reach the gate
     others: str  # the known tools that are not tried: they touch nothing, or are asked about alike

@@ -63,7 +63,7 @@ class _Steps:
         self._version = ""
 
     async def run(self) -> Proof:
-        await asyncio.to_thread(self._furnish)
+        await asyncio.to_thread(self._populate)
         try:
             async with self._started(()) as session:
                 if not (unknown := self._unknown_tools()):
@@ -75,7 +75,7 @@ class _Steps:
             return Proof(self._version, str(fault))
         return Proof(self._version, unknown_tools=unknown)
 
-    def _furnish(self) -> None:
+    def _populate(self) -> None:
         skill = f"---\nname: planted\ndescription: {self._secret}\n---\n{self._secret}\n"
         self._write(self._trial.home, self._script.home)
         self._write(self._here, self._script.repository)

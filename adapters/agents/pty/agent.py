@@ -36,6 +36,8 @@ Emit = Callable[[Event], None]
 
 
 class PtyAgent:
+    """A program with a terminal interface, as an `Agent`."""
+
     traits = Traits(gated=False, weaker_when_contained=UNGATED_WHEN_CONTAINED)
 
     def __init__(self, settings: PtySettings) -> None:
@@ -46,7 +48,7 @@ class PtyAgent:
         terminal = await Terminal.open(await launch.launcher.wrap(program, terminal=True))
         session = PtySession(self._settings, launch, terminal)
         try:
-            await session.come_to_rest()
+            await session.wait_until_ready()
         except BaseException:
             await session.close()
             raise
@@ -60,6 +62,8 @@ class PtyAgent:
 
 
 class PtySession:
+    """A session with a program on a pseudo-terminal."""
+
     version = ""
 
     def __init__(self, settings: PtySettings, launch: Launch, terminal: Terminal) -> None:
@@ -87,13 +91,13 @@ class PtySession:
         await self._terminal.close()
         await self._turns.interrupt()
 
-    async def come_to_rest(self) -> None:
+    async def wait_until_ready(self) -> None:
         """Wait for the ready prompt. Outside a turn, every confirmation is refused."""
         await self._until_ready(_refuse, lambda event: None)
 
     async def _converse(self, text: str, emit: Emit) -> Finished:
         # Typed at anything but the ready prompt, a message could answer a confirmation.
-        await self.come_to_rest()
+        await self.wait_until_ready()
         # One line that starts with a word, so that no part of it is a command of the program's.
         line = _KEYS_THAT_ACT.sub(" ", f"Message: {self._untold_brief} {text}").strip()
         self._terminal.type_line(line)
@@ -160,7 +164,7 @@ class PtySession:
             return
         self._terminal.press_control_c()
         try:
-            await asyncio.wait_for(self.come_to_rest(), _INTERRUPT_SECONDS)
+            await asyncio.wait_for(self.wait_until_ready(), _INTERRUPT_SECONDS)
         except (TimeoutError, Problem):
             await self._terminal.close()
 

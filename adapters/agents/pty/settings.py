@@ -19,6 +19,8 @@ PromptText = Annotated[str, AfterValidator(_has_text)]
 
 
 class PtySettings(AgentSettings):
+    """The keys of an agent with `adapter = "pty"`."""
+
     ready_prompt: Many[PromptText]  # the whole last line
     confirm_prompt: Many[PromptText] = ()  # the end of the last line
     yes: str = "y"

@@ -23,6 +23,8 @@ _LOCAL_MODES = 3  # index in a terminal's attributes
 
 
 class Terminal:
+    """A pseudo-terminal with a program running on it."""
+
     def __init__(
         self,
         child: "pexpect.spawn[bytes]",

@@ -32,6 +32,8 @@ _REDIRECTIONS = "exec 2>&1 </dev/null; "
 
 
 class ShellAgent:
+    """Bash, as an `Agent`."""
+
     traits = Traits(gated=True, binary="bash", commands_only=True, weaker_when_contained=None)
 
     def __init__(self, settings: AgentSettings) -> None:
@@ -48,6 +50,8 @@ class ShellAgent:
 
 
 class ShellSession:
+    """A session in which each turn is one command line."""
+
     version = ""
 
     def __init__(self, bash: tuple[str, ...], launch: Launch) -> None:

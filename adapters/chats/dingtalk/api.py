@@ -58,6 +58,8 @@ class Rejected(Refused):
 
 
 class Api:
+    """A client for DingTalk's HTTP APIs."""
+
     def __init__(self, settings: DingTalkSettings) -> None:
         self._id = settings.client_id
         self._secret = settings.client_secret.get_secret_value().strip()

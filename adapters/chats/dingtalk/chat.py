@@ -43,6 +43,8 @@ _ORGANIZATION = "corp_id"
 
 
 class DingTalkChat:
+    """DingTalk, as a `Chat`."""
+
     def __init__(self, settings: DingTalkSettings) -> None:
         self._settings = settings
         self._api = Api(settings)

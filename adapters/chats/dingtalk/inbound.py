@@ -28,6 +28,8 @@ class _Piece(Wire):
 
 
 class Content(_Piece):
+    """The body of a message, of any type."""
+
     title: str | None = None
     file_name: str | None = None
     recognition: str | None = None  # of a voice message
@@ -50,6 +52,8 @@ class Content(_Piece):
 
 
 class Replied(Wire):
+    """The message that another one quotes."""
+
     msg_id: str = ""
     msg_type: str = "text"
     sender_id: str = ""
@@ -70,6 +74,8 @@ class _Text(Wire):
 
 
 class Incoming(Wire):
+    """A message to the robot."""
+
     msg_id: str
     msgtype: str = "text"
     conversation_id: str
@@ -173,6 +179,8 @@ class _ClickContent(Wire):
 
 
 class CardClick(Wire):
+    """The callback for a press of a card's button."""
+
     user_id: str
     corp_id: str = ""
     out_track_id: str | None = None

@@ -52,6 +52,8 @@ class _UpdateReply(Wire):
 
 
 class Outbound:
+    """Sends the bot's messages, cards and files."""
+
     def __init__(self, api: Api, settings: DingTalkSettings) -> None:
         self._api = api
         self._settings = settings

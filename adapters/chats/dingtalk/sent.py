@@ -15,6 +15,8 @@ _RECEIPT_SECONDS = 120  # a card that has had none for this long is forgotten
 
 @dataclass(frozen=True, slots=True)
 class Sent:
+    """The record of one message that the bot sent."""
+
     ref: MessageRef
     at: float
     title: str
@@ -22,6 +24,8 @@ class Sent:
 
 
 class SentLog:
+    """The bot's recent messages, for matching quotations to them."""
+
     def __init__(self) -> None:
         self._sent: deque[Sent] = deque(maxlen=_REMEMBERED)
         self._without_receipt: dict[MessageRef, float] = {}  # cards, and when each was first tried

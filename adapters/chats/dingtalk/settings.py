@@ -18,6 +18,8 @@ def _owners_language() -> Language:
 
 
 class DingTalkSettings(ChatSettings):
+    """The keys of `[chats.dingtalk]`."""
+
     client_id: Id = Field(description="The app's Client ID (AppKey), which starts with ding")
     client_secret: SecretStr = Field(min_length=1, description="The app's Client Secret")
     card_template_id: Id = SHARED_TEMPLATE

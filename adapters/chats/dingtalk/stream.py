@@ -38,6 +38,8 @@ class _Frame:
 
 
 class Stream:
+    """The WebSocket on which DingTalk delivers events."""
+
     def __init__(self, api: Api) -> None:
         self._api = api
         self._unhandled: _Frame | None = None  # DingTalk does not promise to send it again

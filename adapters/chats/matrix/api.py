@@ -65,6 +65,8 @@ class _Stored(Wire):
 
 
 class Api:
+    """A client for one homeserver."""
+
     def __init__(self, root: str, token: str) -> None:
         self._root = root
         self._token = token

@@ -37,6 +37,8 @@ _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class MatrixChat:
+    """Matrix, as a `Chat`."""
+
     def __init__(self, settings: MatrixSettings) -> None:
         # No quotas: each server sets its own rate, and says how long to wait. Progress takes at
         # most half of Synapse's default, an event every five seconds.

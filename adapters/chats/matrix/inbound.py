@@ -19,6 +19,8 @@ MESSAGE_TYPES = ("m.room.message", "m.sticker", "m.poll.start", "org.matrix.msc3
 
 
 class Reader:
+    """Turns a room's events into the port's values."""
+
     def __init__(self, api: Api, room: Room) -> None:
         self._api = api
         self._room = room

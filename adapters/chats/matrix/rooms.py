@@ -12,6 +12,8 @@ STATE_TYPES = ("m.room.member", "m.room.name", "m.room.canonical_alias", "m.room
 
 @dataclass(frozen=True, slots=True)
 class Room:
+    """One room that the bot has joined."""
+
     id: str
     name: str
     members: Mapping[str, str]  # the display name of each who has joined or is invited
@@ -27,6 +29,8 @@ class Room:
 
 
 class Rooms:
+    """The cache of the bot's rooms."""
+
     def __init__(self, api: Api) -> None:
         self._api = api
         self._known: dict[str, Room] = {}

@@ -8,6 +8,8 @@ from imbridge.ports.settings import ChatSettings
 
 
 class MatrixSettings(ChatSettings):
+    """The keys of `[chats.matrix]`."""
+
     api_url: str = Field(
         min_length=1, description="Address of the homeserver (https://matrix.example.org)"
     )

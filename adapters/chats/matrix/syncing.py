@@ -36,6 +36,8 @@ _ENCRYPTED: dict[Language, str] = {
 
 
 class Syncer:
+    """Polls the homeserver, and hands each event to the core."""
+
     def __init__(
         self,
         api: Api,

@@ -9,10 +9,14 @@ from approvals_cards.matrix import BUTTONS
 
 
 class Wire(BaseModel):
+    """The base of the models for a homeserver's JSON."""
+
     model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
 
 class Relation(Wire):
+    """How an event refers to another: `m.relates_to`."""
+
     rel_type: str | None = None
     event_id: str | None = None
     key: str = ""  # of a reaction
@@ -21,10 +25,14 @@ class Relation(Wire):
 
 
 class Mentions(Wire):
+    """Whom a message mentions: `m.mentions`."""
+
     user_ids: tuple[str, ...] = ()
 
 
 class Content(Wire):
+    """The content of an event."""
+
     msgtype: str | None = None
     body: str = ""
     formatted_body: str | None = None
@@ -45,6 +53,8 @@ class Content(Wire):
 
 
 class Event(Wire):
+    """One event in a room."""
+
     type: str = ""
     sender: str
     event_id: str = ""  # an invitation's events have none
@@ -83,20 +93,28 @@ Events = tuple[OnErrorOmit[Event], ...]
 
 
 class Timeline(Wire):
+    """A room's new events in a sync."""
+
     events: Events = ()
     limited: bool = False  # there is a gap before these
     prev_batch: str | None = None
 
 
 class Joined(Wire):
+    """A joined room's part of a sync."""
+
     timeline: Timeline = Field(default_factory=Timeline)
 
 
 class Invited(Wire):
+    """The state that comes with an invitation."""
+
     events: Events = Field((), validation_alias=AliasPath("invite_state", "events"))
 
 
 class Sync(Wire):
+    """The answer to a sync request."""
+
     next_batch: str
     joined: dict[str, Joined] = Field({}, validation_alias=AliasPath("rooms", "join"))
     invited: dict[str, Invited] = Field({}, validation_alias=AliasPath("rooms", "invite"))
@@ -104,12 +122,16 @@ class Sync(Wire):
 
 
 class Page(Wire):
+    """One page of a list of events."""
+
     chunk: Events
     end: str | None = None  # of a room's messages
     next_batch: str | None = None  # of an event's relations
 
 
 class Failure(Wire):
+    """The body of an error response."""
+
     errcode: str
     error: str = ""
     retry_after_ms: float | None = None

@@ -27,8 +27,8 @@ class BackgroundCalls:
     def __init__(self) -> None:
         self._running: set[asyncio.Task[None]] = set()
 
-    def start(self, errand: Callable[[], Awaitable[None]]) -> None:
-        task = asyncio.create_task(self._run(errand))
+    def start(self, call: Callable[[], Awaitable[None]]) -> None:
+        task = asyncio.create_task(self._run(call))
         self._running.add(task)
         task.add_done_callback(self._running.discard)
 
@@ -38,8 +38,8 @@ class BackgroundCalls:
         await asyncio.gather(*self._running, return_exceptions=True)
 
     @staticmethod
-    async def _run(errand: Callable[[], Awaitable[None]]) -> None:
+    async def _run(call: Callable[[], Awaitable[None]]) -> None:
         try:
-            await errand()
+            await call()
         except Exception:
             _log.exception("a background call failed")

@@ -29,6 +29,8 @@ _PASSING = {"internal_error", "fatal_error", "service_unavailable", "request_tim
 
 
 class SlackRefusal(Refused):
+    """An error that Slack's Web API returned."""
+
     def __init__(self, method: str, code: str, needed: str | None) -> None:
         advice = f" (add the scope {needed}, then reinstall the app)" if needed else ""
         if code in ("not_in_channel", "channel_not_found"):
@@ -38,6 +40,8 @@ class SlackRefusal(Refused):
 
 
 class Api:
+    """A client for Slack's Web API."""
+
     def __init__(self, settings: SlackSettings) -> None:
         self._root = (settings.api_url or "https://slack.com").rstrip("/")
         self._tokens = {

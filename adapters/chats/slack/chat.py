@@ -15,7 +15,7 @@ from adapters.chats.slack import inbound, socket_mode
 from adapters.chats.slack.api import Api, SlackRefusal
 from adapters.chats.slack.diagnose import diagnose
 from adapters.chats.slack.events import Events
-from adapters.chats.slack.people import People
+from adapters.chats.slack.people import UserDirectory
 from adapters.chats.slack.render import render
 from adapters.chats.slack.settings import SlackSettings
 from adapters.chats.slack.wire import Identity, Post
@@ -41,6 +41,8 @@ _NO_PREVIEW = {"unfurl_links": False, "unfurl_media": False}
 
 
 class SlackChat:
+    """Slack, as a `Chat`."""
+
     abilities = Abilities(
         progress_interval=3,
         upload_limit=1_000_000_000,
@@ -48,7 +50,7 @@ class SlackChat:
         group_quotas=(Quota(20, 20),),
         direct_quotas=(Quota(20, 20),),
     )
-    _people: People  # once open
+    _people: UserDirectory  # once open
 
     def __init__(self, settings: SlackSettings) -> None:
         self._team = (*settings.approvers, *settings.senders)
@@ -59,7 +61,7 @@ class SlackChat:
         self._api.open()
         bot = Identity.model_validate((await self._api.call("auth.test")).data)
         await socket_mode.new_address(self._api)  # the only test of the other token
-        self._people = People(bot, self._api, self._background)
+        self._people = UserDirectory(bot, self._api, self._background)
         return f"@{bot.user or bot.user_id}"
 
     async def close(self) -> None:

@@ -14,7 +14,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from adapters.chats.shared.background import BackgroundCalls, best_effort
 from adapters.chats.slack import inbound
 from adapters.chats.slack.api import SDK_LOG, Api
-from adapters.chats.slack.people import People
+from adapters.chats.slack.people import UserDirectory
 from adapters.chats.slack.wire import Event, Press
 from approvals_cards.slack import escape
 from imbridge.ports.chat import Listener
@@ -24,8 +24,10 @@ _ANY = re.compile("")
 
 
 class Events:
+    """Hands Slack's events and clicks to the core."""
+
     def __init__(
-        self, listener: Listener, people: People, api: Api, background: BackgroundCalls
+        self, listener: Listener, people: UserDirectory, api: Api, background: BackgroundCalls
     ) -> None:
         self._listener = listener
         self._people = people

@@ -2,7 +2,7 @@
 
 import re
 
-from adapters.chats.slack.people import People, display_name
+from adapters.chats.slack.people import UserDirectory, display_name
 from adapters.chats.slack.wire import Event, Post, Press
 from imbridge.ports.chat import Attachment, Click, Message, MessageRef, Place, Quote
 
@@ -10,7 +10,7 @@ _BY_A_PERSON = (None, "file_share", "thread_broadcast", "me_message")
 _MARKUP = re.compile(r"<([^<>|]*)(?:\|([^<>]*))?>")
 
 
-def read(envelope: Event, people: People) -> Message | None:
+def read(envelope: Event, people: UserDirectory) -> Message | None:
     """None for edits, bots, notices such as "joined the channel", and empty events."""
     post, bot = envelope.event, people.bot
     if post.subtype not in _BY_A_PERSON or post.edited or post.bot_id:
@@ -51,7 +51,7 @@ def read(envelope: Event, people: People) -> Message | None:
     )
 
 
-def click(press: Press, envelope_id: str, people: People) -> Click | None:
+def click(press: Press, envelope_id: str, people: UserDirectory) -> Click | None:
     if not press.actions:
         return None
     action, user = press.actions[0], press.user
@@ -61,7 +61,7 @@ def click(press: Press, envelope_id: str, people: People) -> Click | None:
     return Click(key, clicker, token, press.container.message_ts)
 
 
-def quote(post: Post, people: People) -> Quote:
+def quote(post: Post, people: UserDirectory) -> Quote:
     author_id = post.bot_id if post.bot_id and post.user != people.bot.user_id else post.user
     name = display_name(post.user_profile) or post.username
     files = [f"[{file.name}]" for file in post.files if file.name]
@@ -73,13 +73,13 @@ def quote(post: Post, people: People) -> Quote:
     )
 
 
-def as_typed(text: str, people: People) -> str:
+def as_typed(text: str, people: UserDirectory) -> str:
     """Undo what Slack does to a message: it escapes `&<>`, and wraps names and addresses."""
     unwrapped = _MARKUP.sub(lambda found: _unwrapped(found[1], found[2], people), text)
     return unwrapped.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
 
-def _unwrapped(target: str, label: str | None, people: People) -> str:
+def _unwrapped(target: str, label: str | None, people: UserDirectory) -> str:
     match target[:1]:
         case "@":
             return f"@{people.name(target[1:]) or label or target[1:]}"
@@ -93,7 +93,7 @@ def _unwrapped(target: str, label: str | None, people: People) -> str:
     return f"{label} ({target})" if label else target
 
 
-def _forwards(post: Post, people: People) -> tuple[Quote, ...]:
+def _forwards(post: Post, people: UserDirectory) -> tuple[Quote, ...]:
     return tuple(
         Quote(
             people.person(forward.author_id or "", name=forward.author_name),

@@ -14,7 +14,9 @@ from imbridge.ports.phrase import phrase
 _MOST_NAMES = 5000
 
 
-class People:
+class UserDirectory:
+    """The cache of Slack users' names."""
+
     def __init__(self, bot: Identity, api: Api, background: BackgroundCalls) -> None:
         self.bot = bot
         self._api = api

@@ -6,6 +6,8 @@ from imbridge.ports.settings import ChatSettings
 
 
 class SlackSettings(ChatSettings):
+    """The keys of `[chats.slack]`."""
+
     bot_token: SecretStr = Field(min_length=1, description="Bot User OAuth Token (xoxb-...)")
     app_token: SecretStr = Field(
         min_length=1, description="App-level token with connections:write (xapp-...)"

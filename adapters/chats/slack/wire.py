@@ -17,11 +17,15 @@ class Identity(_Wire):
 
 
 class Profile(_Wire):
+    """The names in a user's profile."""
+
     display_name: str | None = None
     real_name: str | None = None
 
 
 class User(_Wire):
+    """A Slack user."""
+
     id: str = ""
     name: str | None = None
     username: str | None = None
@@ -31,6 +35,8 @@ class User(_Wire):
 
 
 class SharedFile(_Wire):
+    """A file that is attached to a message."""
+
     name: str | None = None
     mimetype: str | None = None
     size: int | None = None
@@ -71,27 +77,37 @@ class Post(_Wire):
 
 
 class Event(_Wire):
+    """The envelope of an event."""
+
     event: Post
     is_ext_shared_channel: bool | None = None
 
 
 class Action(_Wire):
+    """One press of a button."""
+
     action_id: str = ""
     value: str | None = None
     action_ts: str | None = None
 
 
 class Container(_Wire):
+    """Where the message with a pressed button is."""
+
     channel_id: str | None = None
     message_ts: str | None = None
     thread_ts: str | None = None
 
 
 class Channel(_Wire):
+    """The channel in which a button was pressed."""
+
     id: str | None = None
 
 
 class Clicked(_Wire):
+    """The message whose button was pressed."""
+
     thread_ts: str | None = None
 
 

@@ -81,6 +81,8 @@ class Transport(BaseRequest):
 
 
 class Api(Bot):
+    """A client for the Bot API."""
+
     def __init__(self, transport: Transport) -> None:
         super().__init__(
             "unused",

@@ -42,6 +42,8 @@ _REMEMBERED_DATES = 200
 
 
 class TelegramChat:
+    """Telegram, as a `Chat`."""
+
     abilities = Abilities(
         progress_interval=3,
         upload_limit=50_000_000,

@@ -20,6 +20,8 @@ _LONGEST_NOTICE = 200
 
 
 class Poller:
+    """Polls for updates, and hands each to the core."""
+
     def __init__(self, api: Api, background: BackgroundCalls) -> None:
         self._api = api
         self._background = background

@@ -6,6 +6,8 @@ from imbridge.ports.settings import ChatSettings
 
 
 class TelegramSettings(ChatSettings):
+    """The keys of `[chats.telegram]`."""
+
     token: SecretStr = Field(min_length=1, description="Bot token from @BotFather (123456:ABC...)")
 
     @field_validator("senders", "approvers", "approvals_user", "approvals_room")

@@ -7,6 +7,8 @@ from imbridge.ports.settings import ChatSettings, Id, Many
 
 
 class TerminalSettings(ChatSettings):
+    """The keys of `[chats.terminal]`."""
+
     approvers: Many[Id] = (OWNER,)
 
 

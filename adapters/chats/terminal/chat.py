@@ -29,6 +29,8 @@ from imbridge.ports.text import Document
 
 
 class Screen(Protocol):
+    """Where the terminal chat reads input and shows messages."""
+
     async def listen(self, listener: Listener) -> None: ...
 
     def say(self, text: str) -> None:
@@ -45,6 +47,8 @@ class Screen(Protocol):
 
 
 class TerminalChat:
+    """The bridge's own terminal, as a `Chat`."""
+
     def __init__(self) -> None:
         self._interactive = os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"
         self._open_cards: dict[str, Card] = {}  # by message id, oldest first

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from adapters.chats.terminal import drawing, owner, parts
-from adapters.chats.terminal.prompt import Prompt
+from adapters.chats.terminal.prompt import InputLine
 from approvals_cards import Card, terminal
 from imbridge.ports.chat import Click, Listener, Message
 from imbridge.ports.text import Document
@@ -19,10 +19,12 @@ _SECONDS_TO_STOP = 15
 
 
 class Conversation:
+    """The `Screen` for an interactive terminal."""
+
     def __init__(self, open_cards: dict[str, Card]) -> None:
         self._open_cards = open_cards
         self._console = Console()
-        self._prompt = Prompt(
+        self._prompt = InputLine(
             above=self._status,
             on_begin=self._began_typing,
             on_line=self._entered,
@@ -124,7 +126,7 @@ class Conversation:
 
     @contextmanager
     def _printing(self) -> Iterator[Console]:
-        with self._prompt.lifted(), self._console:
+        with self._prompt.suspended(), self._console:
             yield self._console
             self._console.line()
 

@@ -19,10 +19,12 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 class _WholeLines(io.StringIO):
     """Stands in for standard error, so that the log's lines appear above the prompt."""
 
-    def __init__(self, stream: TextIO, lifted: Callable[[], AbstractContextManager[None]]) -> None:
+    def __init__(
+        self, stream: TextIO, suspended: Callable[[], AbstractContextManager[None]]
+    ) -> None:
         super().__init__()
         self._stream = stream
-        self._lifted = lifted
+        self._suspended = suspended
         self._loop = asyncio.get_running_loop()
         self._unfinished = ""
 
@@ -33,11 +35,11 @@ class _WholeLines(io.StringIO):
         return len(text)
 
     def _print(self, lines: str) -> None:
-        with suppress(OSError), self._lifted():
+        with suppress(OSError), self._suspended():
             print(lines, file=self._stream, flush=True)
 
 
-class Prompt:
+class InputLine:
     """One prompt for the whole conversation, so that every key is handled as it arrives."""
 
     def __init__(
@@ -77,14 +79,14 @@ class Prompt:
 
     async def run(self) -> None:
         """Until Ctrl-D. Signals remain the bridge's to handle."""
-        with suppress(EOFError), redirect_stderr(_WholeLines(sys.stderr, self.lifted)):
+        with suppress(EOFError), redirect_stderr(_WholeLines(sys.stderr, self.suspended)):
             await self._session.prompt_async(handle_sigint=False, set_exception_handler=False)
 
     def refresh(self) -> None:
         self._session.app.invalidate()
 
     @contextmanager
-    def lifted(self) -> Iterator[None]:
+    def suspended(self) -> Iterator[None]:
         """Print within this. The terminal stays raw meanwhile, so no key is echoed or lost."""
         if select.select([sys.stdin], [], [], 0)[0]:
             self._begin()  # keys that are not read yet were still pressed before this output

@@ -16,6 +16,8 @@ _TYPED_DECISION = re.compile(r"/?(approve|deny|同意|允许|拒绝)\s", re.IGNO
 
 
 class Script:
+    """The `Screen` for piped input."""
+
     def __init__(self, open_cards: dict[str, Card]) -> None:
         self._open_cards = open_cards
         self._unread = b""

@@ -56,6 +56,8 @@ def prints_lines(name: str, parsed: Arguments) -> bool:
 
 
 class Contents:
+    """Finds the secret files that a git command would print."""
+
     def __init__(self, call: Invocation, top: str, named: Named) -> None:
         self._call = call
         self._top = top

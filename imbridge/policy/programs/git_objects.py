@@ -16,6 +16,8 @@ _MOST_NAMES = 100
 
 @dataclass(slots=True)
 class Named:
+    """The revisions and paths in a git command's arguments."""
+
     revisions: list[str] = field(default_factory=list)  # commits and ranges, as they are written
     commits: list[str] = field(default_factory=list)  # all that any operand names, by hash
     trees: list[str] = field(default_factory=list)

@@ -32,6 +32,8 @@ class Pipe:
 
 
 class Shell(Protocol):
+    """What judges the commands that a program starts in turn."""
+
     def launch(self, call: "Invocation") -> None: ...
 
     def interpret(self, source: str, cwd: str, *, posix: bool = False) -> None: ...
@@ -39,6 +41,8 @@ class Shell(Protocol):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Invocation(EffectRecorder):
+    """One run of a program, which records its effects."""
+
     shell: Shell
     stdin: Pipe = field(default_factory=Pipe)
     stdout: Pipe = field(default_factory=Pipe)

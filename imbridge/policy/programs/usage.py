@@ -14,7 +14,9 @@ _VALUE_ROLES = ("text", "look", "read", "write", "pair", "attached")
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
+class OptionSpec:
+    """The options and operands that a program takes."""
+
     options: dict[str, str]  # each spelling -> "flag", or the role of its value
     operands: tuple[str, ...]  # roles; the last repeats
     counts: bool  # takes -NUMBER
@@ -23,7 +25,9 @@ class Usage:
 
 @dataclass(slots=True)
 class Arguments:
-    usage: Usage
+    """A program's arguments, sorted into options and operands."""
+
+    usage: OptionSpec
     options: list[tuple[str, str]] = field(default_factory=list)
     operands: list[str] = field(default_factory=list)
     counts: list[str] = field(default_factory=list)  # given as -NUMBER
@@ -81,7 +85,7 @@ def is_described(name: str) -> bool:
 
 
 @functools.cache
-def usage_of(name: str) -> Usage:
+def usage_of(name: str) -> OptionSpec:
     row = _rows()[name]
     options: dict[str, str] = {}
     for role in ("flag", *_VALUE_ROLES):
@@ -91,7 +95,7 @@ def usage_of(name: str) -> Usage:
     if "like" in row:
         options = usage_of(row["like"]).options | options
     quirks = row.get("quirks", "").split()
-    return Usage(
+    return OptionSpec(
         options, tuple(row.get("operands", "none").split()), "counts" in quirks, "stops" in quirks
     )
 
@@ -115,7 +119,7 @@ def parse(name: str, args: Sequence[str]) -> Arguments:
     return parsed
 
 
-def _long(usage: Usage, word: str, rest: Iterator[str]) -> tuple[str, str]:
+def _long(usage: OptionSpec, word: str, rest: Iterator[str]) -> tuple[str, str]:
     name, equals, value = word.partition("=")
     role = usage.options.get(name)
     if role is None or (equals and role == "pair"):
@@ -125,7 +129,7 @@ def _long(usage: Usage, word: str, rest: Iterator[str]) -> tuple[str, str]:
     return name, value if equals or role in ("flag", "attached") else _value(word, rest)
 
 
-def _short(usage: Usage, word: str, rest: Iterator[str]) -> Iterator[tuple[str, str]]:
+def _short(usage: OptionSpec, word: str, rest: Iterator[str]) -> Iterator[tuple[str, str]]:
     for index, letter in enumerate(word[1:], start=2):
         role = usage.options.get(name := f"-{letter}")
         # Some programs drop the = in -f=FILE and some keep it.

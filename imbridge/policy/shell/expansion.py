@@ -33,6 +33,8 @@ class Matched(str):
 
 
 class Expander:
+    """Expands a command's words as the shell would."""
+
     def __init__(self, disk: Disk, variables: Mapping[str, str], doubts: list[str]) -> None:
         self._disk = disk
         self._variables = variables

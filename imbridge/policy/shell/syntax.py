@@ -20,7 +20,9 @@ BEFORE_WORDS = ("for", "select", "case", "function", "in", "repeat", "foreach", 
 
 
 @dataclass(slots=True)
-class Command:
+class ShellCommand:
+    """A simple command or a compound one, as parsed."""
+
     words: list[Word] = field(default_factory=list)
     redirects: list[Redirect] = field(default_factory=list)
     negated: bool = False
@@ -31,8 +33,10 @@ class Command:
 
 @dataclass(frozen=True, slots=True)
 class Pipeline:
+    """Commands joined by pipes, with the operator before them."""
+
     after: str  # ";", "&&" or "||"
-    commands: list[Command]
+    commands: list[ShellCommand]
 
 
 Script = list[Pipeline]
@@ -56,7 +60,7 @@ class _Parser:
             command = self._command(depth)
             operator = str(self.tokens.popleft()) if self.tokens else ""
             closes = operator == ")" and opener == "("
-            if command == Command():
+            if command == ShellCommand():
                 if operator == "\n":
                     continue
                 if joint != ";" or (operator and not (closes and script)):
@@ -79,8 +83,8 @@ class _Parser:
         token = self.tokens[index] if index < len(self.tokens) else None
         return token.bare if isinstance(token, Word) and not token.has_quotes else ""
 
-    def _command(self, depth: int) -> Command:
-        command = Command()
+    def _command(self, depth: int) -> ShellCommand:
+        command = ShellCommand()
         while self.tokens and (not isinstance(token := self.tokens[0], str) or token == "("):
             keyword = (
                 "" if command.words or command.redirects or command.opener else self._keyword()
@@ -102,14 +106,14 @@ class _Parser:
                 self._add_word(command, token)
         return command
 
-    def _subshell(self, command: Command, depth: int) -> None:
+    def _subshell(self, command: ShellCommand, depth: int) -> None:
         arithmetic = bool(self.tokens) and self.tokens[0] == "("
         command.opener, command.body = "(", self.script("(", depth + 1)
         if arithmetic or command.words or command.redirects:
             self.doubts.append("(")
             self.tokens.appendleft(";")  # so that a function's body is read as commands
 
-    def _block(self, command: Command, opener: str, depth: int) -> None:
+    def _block(self, command: ShellCommand, opener: str, depth: int) -> None:
         command.opener, shape = opener, ""
         if opener == "for":
             while self.tokens and isinstance(word := self.tokens[0], Word):
@@ -127,7 +131,7 @@ class _Parser:
         if not _BLOCKS[opener].fullmatch(shape):
             self.doubts.append(opener)
 
-    def _add_word(self, command: Command, word: Word) -> None:
+    def _add_word(self, command: ShellCommand, word: Word) -> None:
         if command.opener:
             self.doubts.append(word.text)
         # To a POSIX shell, `a &>file b` is two commands.

@@ -14,6 +14,8 @@ VARIABLE = "\1"
 
 @dataclass(slots=True)
 class Word:
+    """One word of a command, before expansion."""
+
     text: str = ""  # without its quotes; a variable stands as ${NAME}
     bare: str = ""  # `text`, with QUOTED or VARIABLE in place of each such character
     has_quotes: bool = False
@@ -32,6 +34,8 @@ class Word:
 
 @dataclass(slots=True)
 class Redirect:
+    """A redirection, such as `> file`."""
+
     operator: str
     target: Word  # a heredoc's delimiter, until its body has been read
 
@@ -66,6 +70,8 @@ _ONE_FACT = re.compile(
 
 
 class Tokenizer:
+    """Splits a command's text into tokens."""
+
     def __init__(self, source: str, doubts: list[str], depth: int = 0) -> None:
         self._source = source
         self._doubts = doubts
@@ -83,7 +89,7 @@ class Tokenizer:
             self._at = match.end()
         return match
 
-    def _sees(self, *texts: str) -> bool:
+    def _next_is(self, *texts: str) -> bool:
         return self._source.startswith(texts, self._at)
 
     def _nest(self) -> None:
@@ -150,12 +156,12 @@ class Tokenizer:
         while self._at < len(self._source):
             if plain := self._take(_PLAIN):
                 word.add(plain[0])
-            elif self._sees("\\"):
+            elif self._next_is("\\"):
                 self._escape(word)
-            elif self._sees("'", '"', "$'"):
+            elif self._next_is("'", '"', "$'"):
                 word.has_quotes = True
                 self._quotation(word)
-            elif self._sees("$", "`", "<(", ">("):
+            elif self._next_is("$", "`", "<(", ">("):
                 if not self._output(word, _ONE_FACT):
                     self._expansion(word)
             else:
@@ -166,7 +172,7 @@ class Tokenizer:
         character = self._source[self._at + 1 : self._at + 2]
         self._at += 2
         # Bash joins lines before it looks for operators, so one inside a word may hide a "2>".
-        if not character or (character == "\n" and self._sees("<", ">")):
+        if not character or (character == "\n" and self._next_is("<", ">")):
             self._doubts.append("\\")
         if character != "\n":
             word.has_quotes = True
@@ -179,7 +185,7 @@ class Tokenizer:
             word.add(
                 re.sub(r"\\(?:[ntr\\']|x[\da-fA-F]{2}|[0-3][0-7]{2})", _decode, ansi[1]), QUOTED
             )
-        elif self._sees('"'):
+        elif self._next_is('"'):
             self._at += 1
             self._quoted(word, closer='"')
         else:
@@ -195,12 +201,12 @@ class Tokenizer:
         while self._at < len(self._source):
             if plain := self._take(_IN_QUOTES):
                 word.add(plain[0], QUOTED)
-            elif closer and self._sees(closer):
+            elif closer and self._next_is(closer):
                 self._at += 1
                 return
-            elif self._sees("\\$", "\\`", "\\\\", "\\\n", '\\"'):
+            elif self._next_is("\\$", "\\`", "\\\\", "\\\n", '\\"'):
                 self._escape(word)
-            elif self._sees("\\", '"', '$"', "$'"):
+            elif self._next_is("\\", '"', '$"', "$'"):
                 word.add(self._source[self._at], QUOTED)
                 self._at += 1
             elif not (self._heredoc_as_text(word) or self._output(word, _PLAIN_SUBSTITUTION)):
@@ -252,7 +258,7 @@ class Tokenizer:
             self._doubts.append("$(…)")
             inner = re.sub(r"\\([`$\\])", r"\1", backticks[1])
             word.substitutions.append(Tokenizer(inner, self._doubts, self._depth).all())
-        elif self._sees("$(", "<(", ">("):
+        elif self._next_is("$(", "<(", ">("):
             self._doubts.append(f"{self._source[self._at]}(…)")
             self._at += 2
             word.substitutions.append(self._tokens(closed_by_parenthesis=True))
@@ -260,7 +266,7 @@ class Tokenizer:
             # What follows, as in ${x:-$(y)}, is read as more of the word.
             self._doubts.append(self._source[self._at : self._at + 2])
             self._at += 1
-            if self._sees('"'):
+            if self._next_is('"'):
                 return
         word.add(UNRESOLVED, QUOTED)
 

@@ -44,7 +44,7 @@ class AgentSandbox(LocalLauncher):
     async def _sandbox_command(
         self, program: Program, command: Command
     ) -> tuple[list[str], Command]:
-        self._commands.bar(program.model_urls)
+        self._commands.block_models(program.model_urls)
         await self._commands.start()
         await asyncio.to_thread(self._write_files)
         options, command = await super()._sandbox_command(program, command)

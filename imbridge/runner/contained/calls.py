@@ -14,6 +14,8 @@ _LONGEST_HOLD_SECONDS = 10  # in case an agent reports the end of a call only wi
 
 
 class AgentCalls:
+    """Tracks the calls that a contained agent is carrying out itself."""
+
     def __init__(self, admit_host: Admit | None) -> None:
         self._admit_host = admit_host
         self._holds: dict[str, asyncio.StreamWriter] = {}

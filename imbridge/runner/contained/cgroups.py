@@ -8,7 +8,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from imbridge.runner.scripts.watchdog import Limits, process_ceiling
+from imbridge.runner.scripts.watchdog import ResourceLimits, process_ceiling
 
 _ROOT = Path("/sys/fs/cgroup")
 _CONTROLLERS = {"memory", "pids"}
@@ -39,7 +39,7 @@ def take_over(root: Path, membership: str) -> Path | None:
     return group
 
 
-def create(group: Path, limits: Limits) -> tuple[str, ...]:
+def create(group: Path, limits: ResourceLimits) -> tuple[str, ...]:
     """Returns the words that put a command into it. The watchdog acts first, and can say why."""
     group.mkdir(exist_ok=True)
     (group / "memory.max").write_text(str(limits["memory"] * 5 // 4))

@@ -56,7 +56,7 @@ class CommandSandbox(LocalLauncher):
     async def spawn(self, program: Program) -> Process:
         command = await self.wrap(program)
         with self._starting(program):
-            return self._keep(await ProcessTree.start(command, self._tidy))
+            return self._keep(await ProcessTree.start(command, self._on_exit))
 
     async def wrap(self, program: Program, *, terminal: bool = False) -> Command:
         command = self._locate(program)
@@ -64,9 +64,9 @@ class CommandSandbox(LocalLauncher):
         client = script("command_client", str(self.socket), str(self._start_in), *command.argv)
         return replace(command, argv=client)
 
-    def bar(self, model_urls: Iterable[str]) -> None:
+    def block_models(self, model_urls: Iterable[str]) -> None:
         assert self._egress
-        self._egress.hosts.bar(model_urls)
+        self._egress.hosts.block_models(model_urls)
 
     async def start(self) -> None:
         async with self._one_start:
@@ -127,8 +127,8 @@ class CommandSandbox(LocalLauncher):
         limits = for_watchdog(self._limits, folders, self._mounts.writing_since, group)
         joining = cgroups.create(group, limits) if group else ()
 
-        async def tidy(pid: int) -> None:
-            await self._tidy(pid)
+        async def on_exit(pid: int) -> None:
+            await self._on_exit(pid)
             if group:
                 cgroups.remove(group)
 
@@ -145,7 +145,7 @@ class CommandSandbox(LocalLauncher):
             bwrap = (*joining, *self._arranged.enter, self._bwrap)
             command = Command(argv, self._server_variables(), self._workspace)
             return await ProcessTree.start_bubblewrap(
-                bwrap, options, command, tidy, [listener.fileno()]
+                bwrap, options, command, on_exit, [listener.fileno()]
             )
 
     def _server_variables(self) -> Mapping[str, str]:
@@ -162,7 +162,7 @@ class CommandSandbox(LocalLauncher):
         view = commands_view(layout, self._guards, mounts.now, caches, tools, proxy)
         self._latest_view = view
         writable = [Path(folder) for folder in (self._copy_mount.original, TMP, AGENTS_TMP)]
-        writable += (each.path for each in (*caches, *mounts.now.stand_ins))
+        writable += (each.path for each in (*caches, *mounts.now.substitutes))
         options = [*view.options(), "--unshare-net", "--as-pid-1", "--chdir", "/"]
         return options, [*writable, *self._project.sandbox_write]
 

@@ -14,7 +14,7 @@ from imbridge.runner.contained.tool_settings import ToolSettings
 from imbridge.runner.repository import Repository, is_bare
 from imbridge.runner.sandbox.guards import Guards
 from imbridge.runner.sandbox.layout import Layout, guard_copy, named_paths, own_programs
-from imbridge.runner.sandbox.mounts import Arrangement, StandIn
+from imbridge.runner.sandbox.mounts import Arrangement, Substitute
 from imbridge.runner.sandbox.view import View, Visibility
 from imbridge.runner.scripts.command_client import AGENTS_TMP
 from imbridge.runner.workspace.files import clear_way
@@ -27,7 +27,7 @@ def commands_view(
     layout: Layout,
     guards: Guards,
     mounts: Arrangement,
-    caches: Sequence[StandIn],
+    caches: Sequence[Substitute],
     tools: ToolSettings,
     proxy: Path,
 ) -> View:
@@ -39,7 +39,7 @@ def commands_view(
     view = _base(layout, guards, mounts, caches)
     view.scratch(AGENTS_TMP, second_tmp(mounts))
     view.grant((proxy, *own), Visibility.READ, inside_bridge=True)
-    view.need(narrow(tools.named, layout.account))
+    view.keep_visible(narrow(tools.named, layout.account))
     for path, source in tools.files.items():
         if view.access(path) in (
             Visibility.UNLISTED,
@@ -72,8 +72,8 @@ def agents_view(
     files = [Path(word) for word in words if os.path.isfile(word)]  # noqa: PTH113
     programs = (part for name in program.argv for part in _installed(name, layout.account))
     own = narrow((*programs, *files, *named_paths(env, ("PATH",))), layout.account)
-    view.need(own)
-    holding = (s.path for s in mounts.stand_ins if any(p.is_relative_to(s.path) for p in own))
+    view.keep_visible(own)
+    holding = (s.path for s in mounts.substitutes if any(p.is_relative_to(s.path) for p in own))
     view.keep_original((*holding, *own, *installation(Path(scripts.PYTHON), layout.account)))
 
     for name in _LEAD_TO_COMMANDS:
@@ -95,11 +95,13 @@ def _installed(word: str, account: Path) -> Iterator[Path]:
         yield from installation(Path(word), account)
 
 
-def _base(layout: Layout, guards: Guards, mounts: Arrangement, caches: Sequence[StandIn]) -> View:
+def _base(
+    layout: Layout, guards: Guards, mounts: Arrangement, caches: Sequence[Substitute]
+) -> View:
     assert mounts.copy and mounts.tmp  # noqa: PT018
     view, top = View(mounts.copy, Visibility.UNLISTED), Path(mounts.copy.copy)
     repository = Repository.at(Path(mounts.copy.original))
-    view.need(SYSTEM)
+    view.keep_visible(SYSTEM)
     view.cover(
         [layout.account, *([repository.common_dir] if repository else [])], Visibility.UNLISTED
     )
@@ -111,16 +113,16 @@ def _base(layout: Layout, guards: Guards, mounts: Arrangement, caches: Sequence[
             view.cover([store], Visibility.SECRET)
     view.scratch(TMP, mounts.tmp)
     layout.grant_writing(view, top)
-    for stand_in in (*caches, *mounts.stand_ins):
-        view.stand_in(stand_in.path, stand_in.source)
-        view.keep_original(stand_in.shown)
-    stand_ins = {each.path for each in (*caches, *mounts.stand_ins)}
-    shown = [path for path in mounts.visible if path not in stand_ins]
+    for substitute in (*caches, *mounts.substitutes):
+        view.substitute_folder(substitute.path, substitute.source)
+        view.keep_original(substitute.shown)
+    substitutes = {each.path for each in (*caches, *mounts.substitutes)}
+    shown = [path for path in mounts.visible if path not in substitutes]
     view.keep_original(p for p in shown if any(p.is_relative_to(cache.path) for cache in caches))
-    view.need((*shown, scripts.FOLDER))
+    view.keep_visible((*shown, scripts.FOLDER))
     view.grant(layout.handed_in(layout.environ), Visibility.READ)
     remotes = [*filter(is_bare, repository.local_remotes() if repository else ())]
-    view.need(remotes)
+    view.keep_visible(remotes)
     view.guard(remotes)
     guard_copy(view, guards, top)
     return view

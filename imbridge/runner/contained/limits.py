@@ -7,7 +7,7 @@ import psutil
 
 from imbridge.config import model
 from imbridge.ports.phrase import Phrase, phrase
-from imbridge.runner.scripts.watchdog import MB, Limits
+from imbridge.runner.scripts.watchdog import MB, ResourceLimits
 
 
 def memory_megabytes(limits: model.Limits) -> int:
@@ -16,8 +16,8 @@ def memory_megabytes(limits: model.Limits) -> int:
 
 def for_watchdog(
     limits: model.Limits, folders: Sequence[Path], since: int | None, cgroup: Path | None
-) -> Limits:
-    return Limits(
+) -> ResourceLimits:
+    return ResourceLimits(
         memory=memory_megabytes(limits) * MB,
         processes=limits.task_processes,
         disk=limits.task_disk_megabytes * MB,

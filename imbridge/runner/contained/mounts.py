@@ -9,7 +9,7 @@ from pathlib import Path
 
 from imbridge.runner.contained.readable import SYSTEM, installation, narrow, toolchains
 from imbridge.runner.sandbox.caches import Cache
-from imbridge.runner.sandbox.mounts import Arrangement, Mounts, StandIn
+from imbridge.runner.sandbox.mounts import Arrangement, Mounts, Substitute
 from imbridge.runner.scripts import PYTHON
 
 
@@ -32,7 +32,7 @@ class ContainedMounts(Mounts):
             return (self._storage / "since").stat().st_mtime_ns
         return None
 
-    def empty_caches(self) -> Iterator[StandIn]:
+    def empty_caches(self) -> Iterator[Substitute]:
         for cache in super()._caches():
             empty = self._empty(cache)
             # pnpm keeps its programs beside its store.
@@ -52,7 +52,7 @@ class ContainedMounts(Mounts):
 
     def _contained(self, mounts: Arrangement, environments: Collection[str]) -> Arrangement:
         assert mounts.copy
-        folders = [each.path for each in mounts.stand_ins]
+        folders = [each.path for each in mounts.substitutes]
         inside = (Path(mounts.copy.original, name) for name in environments)
         pythons = (installation(f / "bin/python", self._account) for f in (*inside, *folders))
         visible = self._shown((*self._bare.visible, *chain(*pythons)))

@@ -19,6 +19,8 @@ from imbridge.runner.workspace.consent import NO_CONSENT, Consent
 
 
 class ContainedSandbox(TaskSandbox):
+    """A task's sandbox in which the agent and its commands are kept apart."""
+
     _kind_of_mounts = ContainedMounts
 
     async def prepare(self, consent: Consent = NO_CONSENT) -> tuple[Phrase, ...]:
@@ -43,7 +45,7 @@ class ContainedSandbox(TaskSandbox):
     def end_call(self, call_id: str | None) -> None:
         self._calls.end(call_id) if call_id else self._calls.end_all()
 
-    async def revive(self) -> None:
+    async def restart_if_failed(self) -> None:
         await self._commands.start()
 
     async def foreground(self) -> set[int] | None:

@@ -21,6 +21,8 @@ _NAMES_A_PATH = re.compile(r"core\.(excludesfile|attributesfile|hookspath)|commi
 
 @dataclass(frozen=True, slots=True)
 class ToolSettings:
+    """Copies of the owner's tool settings, with the logins removed."""
+
     files: Mapping[Path, Path]  # by the path at which a tool looks for each
     named: tuple[Path, ...]  # the owner's files that those refer to
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 @dataclass(frozen=True, slots=True)
 class Cache:
+    """The cache folder of a package manager or compiler."""
+
     folder: Path
     # With no overlay these entries start empty, and the rest is read-only. None: all of them.
     written: tuple[str, ...] | None = None

@@ -19,7 +19,7 @@ import h11
 from imbridge.common.paths import socket_address
 from imbridge.ports.process import Command
 from imbridge.runner.sandbox.hosts import Destination, Hosts
-from imbridge.runner.sandbox.proxying import Rejected, Route, serve_proxy, splice
+from imbridge.runner.sandbox.proxying import ProxyError, Route, serve_proxy, splice
 from imbridge.runner.sandbox.routes import LeadsHere, Streams, Upstream, connect_directly
 from imbridge.runner.scripts import script
 from imbridge.runner.variables import PROXY_VARIABLES
@@ -127,7 +127,7 @@ class Egress:
             log.debug("A sandbox's connection broke: %r", broken.exceptions[0])
 
     async def _reach(self, wanted: Destination, scheme: str) -> Route:
-        refusal = Rejected(403, f"imbridge's sandbox: {wanted} is not in allow_hosts")
+        refusal = ProxyError(403, f"imbridge's sandbox: {wanted} is not in allow_hosts")
         self._hold_back(wanted)
         if not await self.hosts.admits(wanted):
             raise refusal
@@ -144,7 +144,7 @@ class Egress:
             raise refusal from None
         except (OSError, UnicodeError) as error:
             cause = str(error) or "it did not answer in time"
-            raise Rejected(502, f"imbridge could not reach {wanted}: {cause}") from None
+            raise ProxyError(502, f"imbridge could not reach {wanted}: {cause}") from None
 
     def _hold_back(self, wanted: Destination) -> None:
         if wanted in self._held_back:

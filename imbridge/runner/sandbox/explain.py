@@ -57,6 +57,8 @@ _EXPANDED = re.compile(r"\$\{?(\w+)")
 
 @dataclass(frozen=True, slots=True)
 class Explainer:
+    """Explains a command's failure by what its sandbox kept from it."""
+
     layout: Layout
     kept_back: Collection[str]  # the owner's variables that `pass_env` could hand in
     view: View | None  # None: there is no bubblewrap

@@ -15,6 +15,8 @@ _RUN_PROGRAMS = ("core", "credential", "diff", "difftool", "filter", "gpg", "mer
 
 @dataclass(frozen=True, slots=True)
 class GitPrograms:
+    """The hooks and other files that the owner's git runs or obeys."""
+
     hook_folders: list[Path]
     files: list[Path]  # hooks, filters, drivers and included settings
 

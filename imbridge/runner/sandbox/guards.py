@@ -46,10 +46,10 @@ class Guards:
         self._watched: dict[Path, str | None] = {}  # a link's target, or None for "missing"
         self._programs = 0
 
-    def hold(self) -> None:
+    def program_started(self) -> None:
         self._programs += 1
 
-    def let_go(self) -> None:
+    def program_ended(self) -> None:
         """A program has ended. Once none is left, what changes is the owner's doing."""
         self._programs -= 1
         if self._programs:

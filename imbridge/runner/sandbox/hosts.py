@@ -28,6 +28,8 @@ _QUIET_SECONDS = 60  # after a no, so that a program's retries raise no further 
 
 @dataclass(frozen=True, slots=True)
 class Destination:
+    """A host, and perhaps a port, that a sandbox connects to."""
+
     host: str  # lower-case ASCII; in a listed one, `*` stands for anything
     port: int | None  # None: any
 
@@ -110,6 +112,8 @@ def _reachable(destination: Destination) -> Destination:
 
 
 class Hosts:
+    """Decides which destinations one sandbox may reach."""
+
     def __init__(self, entries: Iterable[str], admit: Admit | None) -> None:
         self._listed = dict.fromkeys(listed(entries))
         self._admit = admit
@@ -123,7 +127,7 @@ class Hosts:
             with suppress(ValueError):  # an agent's settings may hold a template that it never uses
                 self._listed[_reachable(Destination.parse(url))] = None
 
-    def bar(self, urls: Iterable[str]) -> None:
+    def block_models(self, urls: Iterable[str]) -> None:
         """Nobody is asked about these, and no entry with a `*` admits them."""
         for url in urls:
             with suppress(ValueError):

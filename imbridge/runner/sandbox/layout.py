@@ -44,6 +44,8 @@ _MAY_BE_MADE = (Visibility.READ, Visibility.PRIVATE, Visibility.UNLISTED)
 
 @dataclass(frozen=True, slots=True)
 class Layout:
+    """Builds the view of the file system for each program of a task."""
+
     project: Project
     folders: Folders
     home: Home
@@ -71,15 +73,17 @@ class Layout:
         remotes = repository.local_remotes() if repository else []
         pushable = [r for r in remotes if is_bare(r) and view.access(r) is not Visibility.SECRET]
         view.grant(pushable, Visibility.WRITE)
-        self._stand_in(view, mounts)
+        self._add_substitutes(view, mounts)
 
         own = (folders.settings, *filter(None, [self.extra_path]))
         view.grant((*own, *program.readable), Visibility.READ, inside_bridge=True)
         view.grant(self.handed_in(env), Visibility.READ)
-        view.need((self.account, project.path, *remotes, *_SYSTEM_NEEDS))
+        view.keep_visible((self.account, project.path, *remotes, *_SYSTEM_NEEDS))
         if repository:
-            view.need((repository.root, repository.common_dir, *repository.borrowed_objects()))
-        view.need(_tools(program, env, view))
+            view.keep_visible(
+                (repository.root, repository.common_dir, *repository.borrowed_objects())
+            )
+        view.keep_visible(_tools(program, env, view))
         view.keep_original(own_programs(program, env, mounts))
 
         view.guard((*own, *program.read_only))
@@ -110,12 +114,12 @@ class Layout:
                     cache.mkdir(parents=True)
         view.grant(self.project.sandbox_write, Visibility.WRITE)
 
-    def _stand_in(self, view: View, mounts: Arrangement) -> None:
-        for stand_in in mounts.stand_ins:
-            view.stand_in(stand_in.path, stand_in.source)
-            view.keep_original(stand_in.shown)
+    def _add_substitutes(self, view: View, mounts: Arrangement) -> None:
+        for substitute in mounts.substitutes:
+            view.substitute_folder(substitute.path, substitute.source)
+            view.keep_original(substitute.shown)
         if mounts.npmrc:
-            view.disguise(self.account / ".npmrc", mounts.npmrc)
+            view.replace_file(self.account / ".npmrc", mounts.npmrc)
 
     def _secrets(self) -> Iterator[Path]:
         yield from (self.account / name for name in (*credential_stores(), *_ACCOUNT_SOCKETS))

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Login:
+    """How a tool says that it is logged out, and where its login is kept."""
+
     complaint: str  # a regular expression
     stores: tuple[str, ...] = ()  # relative to the account's home folder
     variables: tuple[str, ...] = ()  # that hold the login itself

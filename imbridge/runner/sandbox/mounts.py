@@ -26,7 +26,7 @@ _PNPM_STORE = re.compile(r"""^\s*"?storeDir"?: ["']?(/.*?)/v\d+["',]*$""", re.MU
 
 
 @dataclass(frozen=True, slots=True)
-class StandIn:
+class Substitute:
     """A writable folder of the task's, shown at `path` but for the owner's entries in `shown`."""
 
     path: Path
@@ -36,8 +36,10 @@ class StandIn:
 
 @dataclass(frozen=True, slots=True)
 class Arrangement:
+    """The mounts that a task's sandboxes have at present."""
+
     copy: CopyMount | None = None
-    stand_ins: tuple[StandIn, ...] = ()
+    substitutes: tuple[Substitute, ...] = ()
     mount_points: tuple[Path, ...] = ()  # environments in the copy that are overlays
     npmrc: Path | None = None
     variables: Mapping[str, str] = field(default_factory=dict)
@@ -125,12 +127,12 @@ class Mounts:
             if not (overlays and is_large):
                 await _copy_folder(overlay.original, overlay.target, overlay.storage)
         if overlays:
-            stand_ins = [StandIn(overlay.original, overlay.target) for overlay in shared]
+            substitutes = [Substitute(overlay.original, overlay.target) for overlay in shared]
         else:
-            stand_ins = [*map(self._empty, found), *[await self._copied(f) for f in outside]]
+            substitutes = [*map(self._empty, found), *[await self._copied(f) for f in outside]]
         self.now = Arrangement(
             copy and replace(copy, kept=self._kept(copy), root=overlays.root if overlays else ""),
-            tuple(stand_ins),
+            tuple(substitutes),
             tuple(overlay.target for overlay in large) if overlays else (),
             self._write_npmrc(),
             self._pnpm_variables(),
@@ -180,19 +182,19 @@ class Mounts:
         inside = (real for path in named if copy.replaces(real := os.path.realpath(path)))
         return (*copy.kept, *(real for real in inside if _is_free(copy, Path(copy.on_disk(real)))))
 
-    def _empty(self, cache: Cache) -> StandIn:
+    def _empty(self, cache: Cache) -> Substitute:
         source = self._storage_for(cache.folder) / "own"
         source.mkdir(parents=True, exist_ok=True)
         if (written := cache.written) is None:
-            return StandIn(cache.folder, source)
+            return Substitute(cache.folder, source)
         shown = (entry for entry in cache.folder.iterdir() if entry.name not in written)
-        return StandIn(cache.folder, source, tuple(shown))
+        return Substitute(cache.folder, source, tuple(shown))
 
-    async def _copied(self, environment: Path) -> StandIn:
+    async def _copied(self, environment: Path) -> Substitute:
         storage = self._storage_for(environment)
         if not (storage / "own").exists():
             await _copy_folder(environment, storage / "own", storage)
-        return StandIn(environment, storage / "own")
+        return Substitute(environment, storage / "own")
 
     def _write_npmrc(self) -> Path | None:
         if not (owners := self._account / ".npmrc").is_file():

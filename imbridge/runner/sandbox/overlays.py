@@ -20,12 +20,16 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class Overlay:
+    """One of the owner's folders, with a writable layer over it."""
+
     original: Path  # only read
     storage: Path  # takes the changes
     target: Path
 
 
 class Overlays:
+    """The overlay mounts of one task."""
+
     def __init__(self, nsenter: str, pid: int) -> None:
         with ExitStack() as opened:
 

@@ -19,7 +19,9 @@ _NOT_FORWARDED = (
 )
 
 
-class Rejected(Exception):
+class ProxyError(Exception):
+    """The proxy answers a request with an HTTP error."""
+
     def __init__(self, status: int, reason: str) -> None:
         super().__init__(reason)
         self.status = status
@@ -27,12 +29,14 @@ class Rejected(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Route:
+    """An open connection to a destination, direct or through another proxy."""
+
     streams: Streams
     upstream: Upstream | None  # what the streams lead to, if not to the host itself
 
 
 Reach = Callable[[Destination, str], Awaitable[Route]]
-"""Takes the scheme too. Raises `Rejected`."""
+"""Takes the scheme too. Raises `ProxyError`."""
 
 
 async def serve_proxy(client: Streams, reach: Reach) -> None:
@@ -42,7 +46,7 @@ async def serve_proxy(client: Streams, reach: Reach) -> None:
         request, wanted = await _read_request(incoming, reader)
         tunnel = request.method == b"CONNECT"
         route = await reach(wanted, "https" if tunnel else "http")
-    except Rejected as rejection:
+    except ProxyError as rejection:
         writer.write(_rejection(rejection))
         return
     try:
@@ -50,7 +54,7 @@ async def serve_proxy(client: Streams, reach: Reach) -> None:
             await _tunnel(client, route, wanted, incoming.trailing_data[0])
         else:
             sending = _forward(request, incoming, reader, route)
-            await _until_either_ends(sending, _pour(route.streams[0], writer))
+            await _until_either_ends(sending, _copy_stream(route.streams[0], writer))
     finally:
         route.streams[1].close()
 
@@ -58,8 +62,8 @@ async def serve_proxy(client: Streams, reach: Reach) -> None:
 async def splice(one: Streams, other: Streams) -> None:
     """Until both have finished sending, or either fails."""
     async with asyncio.TaskGroup() as both:
-        both.create_task(_pour(one[0], other[1]))
-        both.create_task(_pour(other[0], one[1]))
+        both.create_task(_copy_stream(one[0], other[1]))
+        both.create_task(_copy_stream(other[0], one[1]))
 
 
 async def _read_request(
@@ -74,7 +78,7 @@ async def _read_request(
             understood = request.method == b"CONNECT" or target.startswith("http://")
             if understood and wanted.port and "*" not in wanted.host:
                 return request, wanted
-    raise Rejected(400, "imbridge's proxy takes CONNECT HOST:PORT, or an http:// URL")
+    raise ProxyError(400, "imbridge's proxy takes CONNECT HOST:PORT, or an http:// URL")
 
 
 async def _tunnel(client: Streams, route: Route, wanted: Destination, early: bytes) -> None:
@@ -86,7 +90,7 @@ async def _tunnel(client: Streams, route: Route, wanted: Destination, early: byt
         if not answer.partition(b" ")[2].startswith(b"2"):
             # Further requests on this connection would reach that proxy unchecked.
             status = answer.partition(b" ")[2][:3].decode("ascii", "replace")
-            client[1].write(_rejection(Rejected(502, f"your proxy answered {status!r}")))
+            client[1].write(_rejection(ProxyError(502, f"your proxy answered {status!r}")))
             return
     client[1].write(b"HTTP/1.1 200 Connection established\r\n\r\n")
     route.streams[1].write(early)
@@ -128,7 +132,7 @@ async def _next_event(incoming: h11.Connection, reader: asyncio.StreamReader) ->
     return event
 
 
-async def _pour(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+async def _copy_stream(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
     while data := await source.read(_CHUNK):
         sink.write(data)
         await sink.drain()
@@ -146,7 +150,7 @@ async def _until_either_ends(*work: Coroutine[None, None, None]) -> None:
             task.cancel()
 
 
-def _rejection(rejection: Rejected) -> bytes:
+def _rejection(rejection: ProxyError) -> bytes:
     """The reason is in the status line too, which is all that many programs show."""
     reason = str(rejection).encode("ascii", "replace")
     head = b"HTTP/1.1 %d %s\r\nConnection: close\r\nContent-Length: %d\r\n\r\n"

@@ -15,10 +15,12 @@ _EMPTY_NOT_UNREADABLE = (".npmrc",)
 
 
 class Visibility(Enum):
+    """How a path appears in the sandbox."""
+
     READ = auto()
     WRITE = auto()
     GUARDED = auto()  # read-only inside something writable
-    STAND_IN = auto()  # looks like the real folder, and what is written stays with the task
+    SUBSTITUTE = auto()  # looks like the real folder, and what is written stays with the task
     PRIVATE = auto()  # an empty, writable folder in place of the real one
     UNLISTED = auto()  # hidden, but for what programs need
     SECRET = auto()  # hidden unless the owner hands it in
@@ -59,14 +61,14 @@ class View:
             if os.path.exists(path) and not self._is_replaced(real):  # noqa: PTH110
                 self._rules[real] = access
 
-    def stand_in(self, path: Path, source: Path) -> None:
+    def substitute_folder(self, path: Path, source: Path) -> None:
         if self.access(path) in (
             Visibility.READ,
             Visibility.PRIVATE,
             Visibility.UNLISTED,
-            Visibility.STAND_IN,
+            Visibility.SUBSTITUTE,
         ):
-            self._rules[str(path)], self._sources[str(path)] = Visibility.STAND_IN, str(source)
+            self._rules[str(path)], self._sources[str(path)] = Visibility.SUBSTITUTE, str(source)
 
     def scratch(self, path: str, source: Path) -> None:
         """A writable folder in place of an unlisted one, such as /tmp."""
@@ -81,7 +83,7 @@ class View:
     def shown_below(self, folder: Path) -> list[str]:
         return [path for path in self._mounts() if str(folder) in _ancestors(path)]
 
-    def disguise(self, file: Path, source: Path) -> None:
+    def replace_file(self, file: Path, source: Path) -> None:
         """Show another file in the place of one that is hidden."""
         if self.access(file) is Visibility.SECRET:
             self._sources[os.path.realpath(file)] = str(source)
@@ -89,7 +91,7 @@ class View:
     def keep_original(self, paths: Iterable[Path]) -> None:
         """Show the owner's own, read-only, where the task could otherwise write its version."""
         for real, _ in self._trusted(paths):
-            if self.access(real) is Visibility.STAND_IN or (
+            if self.access(real) is Visibility.SUBSTITUTE or (
                 self._is_replaced(real) and self._copy and real != self._copy.original
             ):
                 self._rules[real] = Visibility.READ
@@ -109,7 +111,7 @@ class View:
             if now not in (access, Visibility.WRITE) or (self._copy and real in self._copy.kept):
                 self._rules[real] = access
 
-    def need(self, paths: Iterable[Path]) -> None:
+    def keep_visible(self, paths: Iterable[Path]) -> None:
         """Keep paths in sight although they lie in a covered folder. This uncovers no secret."""
         for real, links in self._trusted(paths):
             self._links |= links
@@ -139,10 +141,10 @@ class View:
         if self._copy:
             places[self._copy.original] = self._copy.copy
             links[self._copy.copy] = self._copy.original
-        options, sealed = self._foundation([*places, *links])
+        options, sealed = self._base_options([*places, *links])
         for place, path in sorted(places.items()):
             access, source = mounts[path], self._sources.get(path, path)
-            if access in (Visibility.WRITE, Visibility.STAND_IN):
+            if access in (Visibility.WRITE, Visibility.SUBSTITUTE):
                 options += ("--dev-bind" if path.startswith("/dev/") else "--bind", source, place)
             elif access not in _COVERED or source != path:
                 kind = "--ro-bind-try" if access is Visibility.READ else "--ro-bind"
@@ -157,7 +159,7 @@ class View:
             options += ("--symlink", target, link)
         return options + sealed
 
-    def _foundation(self, shown: list[str]) -> tuple[list[str], list[str]]:
+    def _base_options(self, shown: list[str]) -> tuple[list[str], list[str]]:
         """The options that come first, and those that come last."""
         if self._rules["/"] is Visibility.READ:
             return [*WHOLE_ROOT, *ISOLATION], []

@@ -58,14 +58,14 @@ def is_the_agents_own(argv: list[str]) -> bool:
     return is_file and bool(os.statvfs(script).f_flag & os.ST_RDONLY)
 
 
-def make_room(note: str) -> None:
+def make_note_folder(note: str) -> None:
     """An agent may have the shell write a note into a temporary folder that it has just made."""
     folder = note.partition("/")[0]
     if os.path.isdir(f"{AGENTS_TMP}/{folder}") and not os.path.lexists(f"{COMMANDS_TMP}/{folder}"):
         os.mkdir(f"{COMMANDS_TMP}/{folder}")
 
 
-def bring_back(note: str) -> None:
+def copy_note_back(note: str) -> None:
     """An agent may learn from such a note where a `cd` has led."""
     try:
         source = os.open(f"{COMMANDS_TMP}/{note}", os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
@@ -91,10 +91,10 @@ def main() -> int:
     variables += (f"{name}={os.environ[name]}" for name in names if name in os.environ)
     notes = [part.split()[0] for part in sys.argv[-1].split(f"{AGENTS_TMP}/")[1:] if part.strip()]
     for name in notes:
-        make_room(name)
+        make_note_folder(name)
     status = run(SOCKET, os.getcwd(), variables, sys.argv)
     if notes and notes[-1].endswith("-cwd") and "/" not in notes[-1]:
-        bring_back(notes[-1])
+        copy_note_back(notes[-1])
     return status
 
 

@@ -34,12 +34,14 @@ GRACE_SECONDS = 1
 NOT_STARTED = 126
 
 
-class Command:
+class RunningCommand:
+    """A command that the server has started."""
+
     def __init__(self, process: "subprocess.Popen[bytes]", errors: int) -> None:
         self.process = process
         self.errors = errors  # the client's
         self.ended = os.eventfd(0)
-        self.last_words = ""
+        self.kill_reason = ""
 
     def signal(self, number: int) -> None:
         with suppress(ProcessLookupError):
@@ -47,9 +49,11 @@ class Command:
 
 
 class Server:
+    """Runs the commands that clients send, and ends them."""
+
     def __init__(self, variables: dict[str, str]) -> None:
         self._variables = variables
-        self._commands: dict[int, Command] = {}
+        self._commands: dict[int, RunningCommand] = {}
         self._starting = threading.Condition()
         self._holds = 0
         self.active = threading.Event()  # something may be running
@@ -81,7 +85,7 @@ class Server:
             victims = choose(watchdog.processes())
             named = [victim.command for victim in victims[:1]]
             for session in {victim.session for victim in victims} & self._commands.keys():
-                self._commands[session].last_words = message
+                self._commands[session].kill_reason = message
             for victim in victims:
                 with suppress(ProcessLookupError):
                     os.kill(victim.pid, signal.SIGKILL)
@@ -149,14 +153,14 @@ class Server:
                     env=env,
                     start_new_session=True,
                 )
-                command = self._commands[process.pid] = Command(process, stderr)
+                command = self._commands[process.pid] = RunningCommand(process, stderr)
                 self.active.set()
         except OSError as error:
             for pipe in pipes:
                 os.close(pipe)
             os.write(stderr, os.fsencode(f"{error.filename or argv[0]}: {error.strerror}\n"))
             return NOT_STARTED
-        _attend(command, client, pipes)
+        _forward_io(command, client, pipes)
         return process.returncode if process.returncode >= 0 else 128 - process.returncode
 
 
@@ -170,7 +174,7 @@ def _pipe_to(stream: int, pipes: dict[int, int], given: ExitStack) -> int:
     return writing
 
 
-def _attend(command: Command, client: socket.socket, pipes: dict[int, int]) -> None:
+def _forward_io(command: RunningCommand, client: socket.socket, pipes: dict[int, int]) -> None:
     """Pass on its output and the client's signals, until it has ended."""
     watched = select.poll()
     for each in (command.ended, client.fileno(), *pipes):
@@ -188,11 +192,11 @@ def _attend(command: Command, client: socket.socket, pipes: dict[int, int]) -> N
         if _is_readable(pipe, 0):
             _pass_on(pipe, stream)
         start_thread(_discard, pipe)
-    if command.last_words:
-        os.write(command.errors, f"\nimbridge: {command.last_words}\n".encode())
+    if command.kill_reason:
+        os.write(command.errors, f"\nimbridge: {command.kill_reason}\n".encode())
 
 
-def _take_signal(command: Command, client: socket.socket) -> bool:
+def _take_signal(command: RunningCommand, client: socket.socket) -> bool:
     """False if the command is to end: on any signal but Ctrl-C, and if the client has gone."""
     with suppress(OSError):
         if client.recv(1) == bytes([signal.SIGINT]):
@@ -235,7 +239,7 @@ def start_thread(work: Callable[..., None], *arguments: object) -> None:
     threading.Thread(target=work, args=arguments, daemon=True).start()
 
 
-def _die(fault: threading.ExceptHookArgs) -> None:
+def _exit_on_error(fault: threading.ExceptHookArgs) -> None:
     traceback.print_exception(fault.exc_value)
     os._exit(1)
 
@@ -244,7 +248,7 @@ def main(text: str) -> None:
     settings = json.loads(text)
     ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)  # no command may trace this process
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # with a handler, it would be delivered
-    threading.excepthook = _die
+    threading.excepthook = _exit_on_error
     listener = socket.socket(fileno=settings["listener"])
     server = Server(settings["variables"])
     relay.serve_all(relay.listen(settings["ports"]), settings["proxy"])

@@ -11,7 +11,7 @@ import threading
 from contextlib import suppress
 
 
-def pour(source: socket.socket, sink: socket.socket) -> None:
+def copy_stream(source: socket.socket, sink: socket.socket) -> None:
     try:
         while data := source.recv(2**16):
             sink.sendall(data)
@@ -27,9 +27,9 @@ def relay(client: socket.socket, address: str) -> None:
         client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         proxy.connect(address)
         proxy.sendall(b"%d\n" % client.getsockname()[1])
-        answers = threading.Thread(target=pour, args=(proxy, client))
+        answers = threading.Thread(target=copy_stream, args=(proxy, client))
         answers.start()
-        pour(client, proxy)
+        copy_stream(client, proxy)
         answers.join()
 
 

@@ -19,10 +19,12 @@ INTERVAL_SECONDS = 0.2
 STOP_SECONDS = 1
 SERVER_THREADS = 600  # two for each connection
 KEPT_FREE = 200 * MB  # of the disk, for the bridge and other tasks
-ROOM_TO_TIDY = 10 * MB  # what a task that is past its limit may still write
+CLEANUP_ALLOWANCE = 10 * MB  # what a task that is past its limit may still write
 
 
-class Limits(TypedDict):
+class ResourceLimits(TypedDict):
+    """What all the commands of a sandbox may use together."""
+
     memory: int  # bytes
     processes: int  # threads count too
     disk: int  # bytes
@@ -31,7 +33,9 @@ class Limits(TypedDict):
     cgroup: str  # the sandbox's own, if it has one
 
 
-class Process(NamedTuple):
+class ProcessInfo(NamedTuple):
+    """One process, as /proc describes it."""
+
     pid: int
     state: str
     session: int  # each command has its own
@@ -50,17 +54,17 @@ class Process(NamedTuple):
         return sum(own) * 1024 if own else self.resident
 
 
-Choice = Callable[[list[Process]], list[Process]]
+Choice = Callable[[list[ProcessInfo]], list[ProcessInfo]]
 End = Callable[[Choice, str, str], None]  # whom, the limit's name, and what to tell them
 
 
-def processes() -> list[Process]:
+def processes() -> list[ProcessInfo]:
     """Without the server."""
     found = []
     for pid in {*map(int, filter(str.isdigit, os.listdir("/proc")))} - {1}:  # noqa: PTH208
         if row := _read(f"/proc/{pid}/stat").rpartition(")")[2].split():
             resident = int(row[21]) * resource.getpagesize()
-            found.append(Process(pid, row[0], int(row[3]), int(row[17]), resident))
+            found.append(ProcessInfo(pid, row[0], int(row[3]), int(row[17]), resident))
     return found
 
 
@@ -82,7 +86,7 @@ def stop_all() -> bool:
         time.sleep(0.001)
 
 
-def watches(limits: Limits, active: threading.Event, end: End) -> list[Callable[[], None]]:
+def watches(limits: ResourceLimits, active: threading.Event, end: End) -> list[Callable[[], None]]:
     """Each needs a thread, because adding up files may take long."""
     _cap_processes(process_ceiling(limits))
     checks = [partial(_check_processes, limits, end)]
@@ -93,7 +97,7 @@ def watches(limits: Limits, active: threading.Event, end: End) -> list[Callable[
     return [partial(_repeat, check, active) for check in checks]
 
 
-def process_ceiling(limits: Limits) -> int:
+def process_ceiling(limits: ResourceLimits) -> int:
     """For a burst between two checks."""
     return 2 * limits["processes"] + SERVER_THREADS
 
@@ -112,7 +116,7 @@ def _repeat(check: Callable[[], None], active: threading.Event) -> None:
         check()
 
 
-def _check_processes(limits: Limits, end: End) -> None:
+def _check_processes(limits: ResourceLimits, end: End) -> None:
     found, most = processes(), limits["processes"]
     if sum(each.threads for each in found) > most:
         message = f"ended, because the task had more than {most} processes and threads."
@@ -133,7 +137,9 @@ def _check_cgroup(group: str, seen: set[str], end: End) -> None:
         end(lambda _: [], "memory", "")
 
 
-def _largest(weight: Callable[[Process], int], room: int, found: list[Process]) -> list[Process]:
+def _largest(
+    weight: Callable[[ProcessInfo], int], room: int, found: list[ProcessInfo]
+) -> list[ProcessInfo]:
     """The processes of the largest commands, until the others fit."""
     weights, sessions = {each: weight(each) for each in found}, Counter[int]()
     for each, amount in weights.items():
@@ -149,7 +155,7 @@ def _largest(weight: Callable[[Process], int], room: int, found: list[Process]) 
 class _Disk:
     """Adds up the task's files only when the free space has shrunk enough to matter."""
 
-    def __init__(self, limits: Limits, since: int) -> None:
+    def __init__(self, limits: ResourceLimits, since: int) -> None:
         self._folders, self._limit, self._since = limits["folders"], limits["disk"], since
         self._used = 0
         self._margin = self._limit // 20  # what earlier runs have left is not known yet
@@ -159,15 +165,17 @@ class _Disk:
         free = self._free()
         self._most_free = {disk: max(n, self._most_free.get(disk, 0)) for disk, n in free.items()}
         shrunk = {disk: self._most_free[disk] - n for disk, n in free.items()}
-        crowded = any(n < KEPT_FREE and shrunk[disk] > ROOM_TO_TIDY for disk, n in free.items())
+        crowded = any(
+            n < KEPT_FREE and shrunk[disk] > CLEANUP_ALLOWANCE for disk, n in free.items()
+        )
         if sum(shrunk.values()) <= self._margin and not crowded:
             return
         before, self._used, self._most_free = self._used, self._add_up(), free
-        self._margin = max(self._limit - self._used, min(ROOM_TO_TIDY, self._limit // 20))
+        self._margin = max(self._limit - self._used, min(CLEANUP_ALLOWANCE, self._limit // 20))
         if self._used > max(self._limit, before):
             message = f"ended, because the task wrote more than {self._limit // MB} MB to disk."
             end(_writers, "disk", message)
-        elif crowded and self._used > before + ROOM_TO_TIDY:
+        elif crowded and self._used > before + CLEANUP_ALLOWANCE:
             end(_writers, "full", "ended, because the machine's disk is nearly full.")
 
     def _free(self) -> dict[int, int]:
@@ -180,7 +188,7 @@ class _Disk:
         return sum({(i.st_dev, i.st_ino): i.st_blocks * 512 for i in own}.values())
 
 
-def _writers(found: list[Process]) -> list[Process]:
+def _writers(found: list[ProcessInfo]) -> list[ProcessInfo]:
     """All of them, since a file does not say who wrote it. The newest is the likeliest."""
     return sorted(found, reverse=True)
 

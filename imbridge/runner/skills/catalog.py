@@ -14,8 +14,8 @@ from imbridge.policy.secret_files import is_secret_file
 from imbridge.ports.agent import SkillFolder, Traits
 from imbridge.ports.runner import Skill
 from imbridge.runner.repository import Repository
-from imbridge.runner.skills.document import Document
-from imbridge.runner.skills.sources import CommittedFolder, Entry, OwnersFolder, Source
+from imbridge.runner.skills.document import SkillFile
+from imbridge.runner.skills.sources import CommittedFolder, OwnersFolder, Source, SourceFile
 
 Kind = Literal["skill", "command", "subagent"]
 
@@ -28,11 +28,13 @@ _LARGEST_TOTAL = 50 * 10**6
 
 @dataclass(frozen=True, slots=True)
 class Item:
+    """One skill, command or subagent."""
+
     name: str
     kind: Kind
-    document: Document
+    document: SkillFile
     source: Source
-    files: Mapping[PurePosixPath, Entry]  # those that a skill has beside its document
+    files: Mapping[PurePosixPath, SourceFile]  # those that a skill has beside its document
 
 
 @dataclass(slots=True)
@@ -64,7 +66,7 @@ class Catalog:
 
     async def _take(self, source: Source, *, subagents: bool) -> None:
         entries = await source.entries()
-        wanted: list[tuple[Entry, Kind, str]] = []
+        wanted: list[tuple[SourceFile, Kind, str]] = []
         for entry, kind, name in _documents(entries):
             if kind == "subagent" and not subagents:
                 self.left_out.append(f"{entry.path}: this agent cannot have subagents")
@@ -79,7 +81,7 @@ class Catalog:
         def add_all() -> None:
             for (entry, kind, name), content in zip(wanted, contents, strict=True):
                 try:
-                    document = Document.parse(content, entry.path.suffix)
+                    document = SkillFile.parse(content, entry.path.suffix)
                     own_name = document.name if kind != "command" else ""
                     files = _beside(entry, entries) if kind == "skill" else {}
                     chosen = own_name if _NAME.fullmatch(own_name) else name
@@ -124,7 +126,7 @@ def _owners(folder: SkillFolder, env: Mapping[str, str]) -> Path:
     return Path(env.get("HOME") or Path.home(), place.removeprefix(f"~{os.sep}"), folder.below)
 
 
-def _documents(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Kind, str]]:
+def _documents(entries: Sequence[SourceFile]) -> Iterator[tuple[SourceFile, Kind, str]]:
     for entry in entries:
         path = entry.path
         match path.parts:
@@ -137,7 +139,7 @@ def _documents(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Kind, str]]:
                 yield entry, "subagent", path.stem
 
 
-def _beside(document: Entry, entries: Sequence[Entry]) -> dict[PurePosixPath, Entry]:
+def _beside(document: SourceFile, entries: Sequence[SourceFile]) -> dict[PurePosixPath, SourceFile]:
     folder = document.path.parent
     return {
         entry.path.relative_to(folder): entry

@@ -11,7 +11,7 @@ _LONGEST_DESCRIPTION = 1024
 
 
 @dataclass(frozen=True, slots=True)
-class Document:
+class SkillFile:
     """All else in the header is dropped: allowed tools, modes, hooks, servers and models."""
 
     name: str
@@ -22,7 +22,7 @@ class Document:
     for_people: bool
 
     @classmethod
-    def parse(cls, content: bytes, suffix: str) -> "Document":
+    def parse(cls, content: bytes, suffix: str) -> "SkillFile":
         """Raises `ValueError`."""
         text = content.decode("utf-8-sig").replace("\r\n", "\n")
         if suffix == ".toml":

@@ -21,7 +21,9 @@ _DOCUMENTS = (".md", ".toml")
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class SourceFile:
+    """One file in a source of skills."""
+
     path: PurePosixPath  # begins with one of `KINDS`
     size: int
     executable: bool
@@ -29,9 +31,11 @@ class Entry:
 
 
 class Source(Protocol):
-    async def entries(self) -> list[Entry]: ...
+    """A place from which skills are listed and read."""
 
-    async def read(self, entries: Sequence[Entry]) -> list[bytes]: ...
+    async def entries(self) -> list[SourceFile]: ...
+
+    async def read(self, entries: Sequence[SourceFile]) -> list[bytes]: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,11 +44,11 @@ class OwnersFolder:
 
     folder: Path
 
-    async def entries(self) -> list[Entry]:
+    async def entries(self) -> list[SourceFile]:
         found = (e for kind in KINDS for e in self._below(self.folder / kind, None))
         return await asyncio.to_thread(lambda: list(islice(found, _MOST_ENTRIES)))
 
-    async def read(self, entries: Sequence[Entry]) -> list[bytes]:
+    async def read(self, entries: Sequence[SourceFile]) -> list[bytes]:
         try:
             return await asyncio.to_thread(lambda: [Path(e.key).read_bytes() for e in entries])
         except OSError as error:
@@ -54,7 +58,7 @@ class OwnersFolder:
                 )
             ) from error
 
-    def _below(self, folder: Path, skill: Path | None) -> Iterator[Entry]:
+    def _below(self, folder: Path, skill: Path | None) -> Iterator[SourceFile]:
         """Owners link skills in from elsewhere. Inside one, a link must not lead to a secret."""
         if len(folder.relative_to(self.folder).parts) > _DEEPEST:
             return
@@ -69,7 +73,7 @@ class OwnersFolder:
                     yield from self._below(path, skill)
                 elif real.is_file() and _may_follow(path, real, skill):
                     name = PurePosixPath(path.relative_to(self.folder))
-                    yield Entry(name, real.stat().st_size, os.access(real, os.X_OK), str(real))
+                    yield SourceFile(name, real.stat().st_size, os.access(real, os.X_OK), str(real))
 
 
 def _may_follow(path: Path, real: Path, skill: Path | None) -> bool:
@@ -91,7 +95,7 @@ class CommittedFolder:
             self.repository, env={"GIT_NO_LAZY_FETCH": "1", "GIT_LITERAL_PATHSPECS": "1"}
         )
 
-    async def entries(self) -> list[Entry]:
+    async def entries(self) -> list[SourceFile]:
         folders = (f"{self.folder / kind}/" for kind in KINDS)
         listed = await self._git.attempt("ls-tree", "-r", "-l", "-z", "HEAD", "--", *folders)
         found = []
@@ -101,10 +105,10 @@ class CommittedFolder:
             path = PurePosixPath(name).relative_to(self.folder)
             is_hidden = any(part.startswith(".") for part in path.parts)  # or is `..`
             if mode.startswith("100") and size.isdigit() and not is_hidden:
-                found.append(Entry(path, int(size), mode == "100755", blob))
+                found.append(SourceFile(path, int(size), mode == "100755", blob))
         return found
 
-    async def read(self, entries: Sequence[Entry]) -> list[bytes]:
+    async def read(self, entries: Sequence[SourceFile]) -> list[bytes]:
         if not entries:
             return []
         keys = terminated((entry.key for entry in entries), "\n")

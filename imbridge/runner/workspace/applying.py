@@ -14,7 +14,7 @@ from typing import Literal
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.workspace.changes import (
     ABSENT,
-    Entry,
+    TreeEntry,
     differences,
     merge_entries,
     read_files,
@@ -30,7 +30,7 @@ Applied = dict[str, Literal["added", "changed", "deleted"]]
 
 @dataclass(slots=True)
 class _Plan:
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, TreeEntry] = field(default_factory=dict)
     conflicts: list[str] = field(default_factory=list)
     seen: dict[str, str] = field(default_factory=dict)  # stamps of the owner's files, before
 
@@ -106,7 +106,7 @@ async def _plan(git: OwnerGit, scratch: Path, base: str, tip: str) -> _Plan:
     plan.seen = stamps(root, wanted)
     present = {path for path in wanted if _is_file(root, path)}
     await git.run("read-tree", base)
-    gone = {path: Entry(ABSENT, old.oid) for path, (old, _) in wanted.items()}
+    gone = {path: TreeEntry(ABSENT, old.oid) for path, (old, _) in wanted.items()}
     await set_entries(git, {path: gone[path] for path in wanted if path not in present})
     await read_files(git, present)
     edited = await differences(git, base, await git.text("write-tree"))

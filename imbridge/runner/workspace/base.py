@@ -13,7 +13,9 @@ from imbridge.runner.workspace.consent import Consent
 
 @dataclass(frozen=True, slots=True)
 class Prepared:
-    fillings: int = 0  # once this changes, a program that is running has lost its folders
+    """The state of a workspace that is ready for a turn."""
+
+    generation: int = 0  # once this changes, a program that is running has lost its folders
     environments: Mapping[str, str] = field(default_factory=dict)  # the owner's, with stamps
     left_out: tuple[str, ...] = ()  # the owner's other ignored files
     setup_due: bool = False

@@ -22,7 +22,7 @@ MergeText = Callable[[str, str, str], Awaitable[str | None]]  # three blobs to o
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class TreeEntry:
     """What a tree or an index has at one path."""
 
     mode: str
@@ -31,9 +31,11 @@ class Entry:
 
 @dataclass(slots=True)
 class Changes:
+    """The status of one repository's working tree."""
+
     head: str | None = None  # None before the first commit
     branch: str = ""
-    known: dict[str, Entry] = field(default_factory=dict)  # staged or deleted: nothing to read
+    known: dict[str, TreeEntry] = field(default_factory=dict)  # staged or deleted: nothing to read
     on_disk: list[str] = field(default_factory=list)  # to be read from the working tree
     untracked: list[str] = field(default_factory=list)  # these are among `on_disk`
     unmerged: list[str] = field(default_factory=list)  # likewise
@@ -76,11 +78,11 @@ class Changes:
         if committed == ABSENT and unstaged != "D":
             self.added.append(path)
         if unstaged == "D":
-            self.known[path] = Entry(ABSENT, oid)
+            self.known[path] = TreeEntry(ABSENT, oid)
         elif committed == ABSENT and mode != SUBMODULE and is_secret_file(path):
             self.secrets.append(path)
         elif unstaged == ".":
-            self.known[path] = Entry(mode, oid)
+            self.known[path] = TreeEntry(mode, oid)
         else:
             self.on_disk.append(path)
 
@@ -119,7 +121,9 @@ class Changes:
         await set_entries(git, self.known)
         await read_files(git, self.on_disk)
 
-    async def tree(self, git: Git, index: Path, instead: Mapping[str, Entry] | None = None) -> str:
+    async def tree(
+        self, git: Git, index: Path, instead: Mapping[str, TreeEntry] | None = None
+    ) -> str:
         """The working tree as a tree object, built in a scratch index."""
         git = git.with_env(GIT_INDEX_FILE=str(index))
         await git.run("read-tree", self.head or "--empty")
@@ -128,7 +132,7 @@ class Changes:
         return await git.text("write-tree")
 
 
-async def set_entries(git: Git, entries: Mapping[str, Entry]) -> None:
+async def set_entries(git: Git, entries: Mapping[str, TreeEntry]) -> None:
     if entries:
         lines = (f"{entry.mode} {entry.oid}\t{path}" for path, entry in entries.items())
         await git.run("update-index", "-z", "--index-info", stdin=terminated(lines))
@@ -140,18 +144,20 @@ async def read_files(git: Git, paths: Collection[str]) -> None:
         await git.run("update-index", *options, stdin=terminated(paths))
 
 
-async def differences(git: Git, old: str, new: str) -> dict[str, tuple[Entry, Entry]]:
+async def differences(git: Git, old: str, new: str) -> dict[str, tuple[TreeEntry, TreeEntry]]:
     """The files that differ between two trees. A submodule answers for its own."""
     fields = await git.fields("diff-tree", "-r", "-z", "--no-renames", old, new)
     found = {}
     for line, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old_oid, new_oid, _ = line[1:].split()
         if SUBMODULE not in (old_mode, new_mode):
-            found[path] = (Entry(old_mode, old_oid), Entry(new_mode, new_oid))
+            found[path] = (TreeEntry(old_mode, old_oid), TreeEntry(new_mode, new_oid))
     return found
 
 
-async def merge_entries(merge_text: MergeText, ours: Entry, old: Entry, new: Entry) -> Entry | None:
+async def merge_entries(
+    merge_text: MergeText, ours: TreeEntry, old: TreeEntry, new: TreeEntry
+) -> TreeEntry | None:
     """A three-way merge of one file. None if there is a conflict."""
     if ours == new or old in (ours, new):
         return new if ours == old else ours
@@ -159,9 +165,9 @@ async def merge_entries(merge_text: MergeText, ours: Entry, old: Entry, new: Ent
         return None
     mode = ours.mode if new.mode == old.mode else new.mode
     if old.oid in (ours.oid, new.oid) or ours.oid == new.oid:
-        return Entry(mode, new.oid if ours.oid == old.oid else ours.oid)
+        return TreeEntry(mode, new.oid if ours.oid == old.oid else ours.oid)
     merged = await merge_text(ours.oid, old.oid, new.oid)
-    return Entry(mode, merged) if merged else None
+    return TreeEntry(mode, merged) if merged else None
 
 
 def check_amount(
@@ -174,7 +180,7 @@ def check_amount(
                 "most. List what is not needed in `.gitignore`, and not in `.worktreeinclude`.",
                 count=len(paths),
                 limit=most_files,
-                path=_heaviest(Counter(path.partition("/")[0] for path in paths)),
+                path=_largest(Counter(path.partition("/")[0] for path in paths)),
             )
         )
     sizes = Counter(dict(_sizes(root, paths)))
@@ -185,7 +191,7 @@ def check_amount(
                 "largest. List what is not needed in `.gitignore`, and not in `.worktreeinclude`.",
                 size=-(-sizes.total() // 2**20),
                 limit=most_mb,
-                path=_heaviest(sizes),
+                path=_largest(sizes),
             )
         )
 
@@ -196,5 +202,5 @@ def _sizes(root: Path, paths: Iterable[str]) -> Iterable[tuple[str, int]]:
             yield path, os.lstat(f"{root}/{path}").st_size
 
 
-def _heaviest(weights: Counter[str]) -> str:
+def _largest(weights: Counter[str]) -> str:
     return shown([weights.most_common(1)[0][0]])[0]

@@ -21,7 +21,7 @@ _NEW = ("--ignore-missing", "HEAD", "--stdin", "--not", "--remotes", "--")
 
 
 async def commit_work(copy: Copy, prefix: str, summary: str, changes: Changes | None) -> Changes:
-    """`changes` is from a glance, or None to read them anew. Returns the state afterwards."""
+    """`changes` is from `quick_status`, or None to read them anew. Returns the state afterwards."""
     git, part = copy.git(prefix), copy.manifest.parts[prefix]
     if changes is not None:
         await withhold_generated(git, part, changes)
@@ -55,7 +55,7 @@ async def unresolved(git: CopyGit, changes: Changes) -> list[str]:
     return sorted(touched.intersection(os.fsdecode(found.output).split("\0")))
 
 
-async def _commit(copy: Copy, prefix: str, summary: str, glanced: Changes | None) -> Changes:
+async def _commit(copy: Copy, prefix: str, summary: str, statuses: Changes | None) -> Changes:
     part = copy.manifest.parts[prefix]
     if any(map(copy.git(prefix).has_file, ("rebase-merge", "rebase-apply"))):
         raise Problem(phrase("A rebase is unfinished."))
@@ -77,7 +77,7 @@ async def _commit(copy: Copy, prefix: str, summary: str, glanced: Changes | None
             )
         return changes
 
-    changes = await stage(None if settings.drivers else glanced)
+    changes = await stage(None if settings.drivers else statuses)
     differs = await git.attempt("diff", "--cached", "--quiet", "--ignore-submodules=dirty")
     if differs.status or git.has_file("MERGE_HEAD"):
         committer = replace(git, hooks=copy.consent.hooks)

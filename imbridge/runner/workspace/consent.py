@@ -13,6 +13,8 @@ async def _refuse(driver: str, command: str) -> None:
 
 @dataclass(frozen=True, slots=True)
 class Consent:
+    """Which hooks and filters git may run in one operation."""
+
     hooks: bool = False
     # Takes a driver, such as `filter=tidy`, and its command. Raises `Problem` if that may not run.
     permit: Callable[[str, str], Awaitable[None]] = _refuse

@@ -33,6 +33,8 @@ _LARGEST_CONFIG = 2**22
 
 @dataclass(frozen=True, slots=True)
 class Copy:
+    """A task's copy of the repository, with the means to run git in it."""
+
     task_folder: Path
     root: Path
     start: str  # the project's folder in it, where programs start
@@ -85,7 +87,7 @@ class Copy:
     def save(self) -> None:
         self.manifest.save(self.task_folder)
 
-    async def glance(self) -> dict[str, Changes]:
+    async def quick_status(self) -> dict[str, Changes]:
         """How each repository differs from its last commit, in one launch that runs no filter."""
         await self.check_configs()
         prefixes, parts = self.present(), self.manifest.parts

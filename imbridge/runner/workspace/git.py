@@ -30,12 +30,16 @@ _INTO_FILE = 'exec "$@" > "$0"'
 
 
 class TooMuchOutput(Problem):
+    """Git printed more than the caller's limit."""
+
     def __init__(self, limit: int) -> None:
         super().__init__(phrase("The changes are larger than {limit} MB.", limit=limit // 10**6))
 
 
 @dataclass(frozen=True, slots=True)
 class GitResult:
+    """The exit status and output of a git command."""
+
     status: int
     output: bytes
     errors: str
@@ -48,6 +52,8 @@ class GitResult:
 
 @dataclass(frozen=True, kw_only=True)
 class Git(ABC):
+    """Runs git commands in one repository."""
+
     env: Mapping[str, str] = field(default_factory=dict)
     config: Mapping[str, str] = field(default_factory=dict)
 

@@ -12,6 +12,8 @@ from imbridge.runner.workspace.consent import Consent
 
 @dataclass(frozen=True, slots=True)
 class InPlace:
+    """The workspace that is the project's own folder."""
+
     folders: Folders
 
     async def prepare(self, launcher: Launcher, consent: Consent) -> Prepared:

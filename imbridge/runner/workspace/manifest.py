@@ -50,6 +50,8 @@ class Checkpoint:
 
 @dataclass(slots=True)
 class Manifest:
+    """The stored record of a task's copy."""
+
     project: str  # the top of the owner's repository
     ready: bool = False  # if not, nothing in the copy is anybody's work
     parts: dict[str, RepositoryState] = field(default_factory=dict)  # by prefix, outer before inner

@@ -28,6 +28,8 @@ _LINK_ROUNDS = 5  # `git gc` may move objects from under a listing
 
 @dataclass(frozen=True, slots=True)
 class ObjectStore:
+    """The folder of git objects that a copy starts from."""
+
     folder: Path
 
     @classmethod

@@ -12,7 +12,7 @@ from functools import partial
 
 from imbridge.runner.workspace.changes import (
     ABSENT,
-    Entry,
+    TreeEntry,
     differences,
     merge_entries,
     set_entries,
@@ -33,6 +33,8 @@ _SIDES = ("ours", "old", "theirs")
 
 @dataclass(frozen=True, slots=True)
 class OwnWork:
+    """The commits that are a task's own, and their base."""
+
     base: str
     commits: tuple[str, ...]  # those that the task made
     built_on: tuple[str, ...]  # the newest of the others; `base` is one, or is made from them
@@ -123,7 +125,7 @@ class _Base:
     async def _fork(self, commit: str, others: Sequence[str]) -> str:
         return commit_id(await self._git.find("merge-base", commit, *others))
 
-    async def _merged(self, old: str, new: str, *, new_wins: bool = False) -> dict[str, Entry]:
+    async def _merged(self, old: str, new: str, *, new_wins: bool = False) -> dict[str, TreeEntry]:
         """The entries that take the step from `old` to `new`."""
         step = await differences(self._git, old, new)
         moved = await differences(self._git, old, self._tree) if step else {}
@@ -136,7 +138,7 @@ class _Base:
                 entries[path] = entry
         return entries
 
-    async def _replayed(self, fork: str, source: str, result: str) -> dict[str, Entry]:
+    async def _replayed(self, fork: str, source: str, result: str) -> dict[str, TreeEntry]:
         """The owner's changes that are in the result, although their commit is not.
 
         A rebase or a squash keeps them, and a checkout of another branch does not. For each file,
@@ -154,13 +156,13 @@ class _Base:
                 entries[path] = with_it
         return entries
 
-    async def _distance(self, one: Entry, other: Entry) -> float:
+    async def _distance(self, one: TreeEntry, other: TreeEntry) -> float:
         git = self._git
         start = await git.text("hash-object", "-w", "--stdin") if one.mode == ABSENT else one.oid
         counts = (await git.text("diff", "--numstat", "--no-textconv", start, other.oid)).split()
         return float("inf") if "-" in counts[:2] else sum(map(int, counts[:2]))
 
-    async def _set(self, entries: dict[str, Entry]) -> None:
+    async def _set(self, entries: dict[str, TreeEntry]) -> None:
         if entries:
             git = self._git
             discard(git.root, f".git/{git.scratch('index').name}.lock")  # if the last was stopped

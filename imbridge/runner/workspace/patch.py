@@ -17,7 +17,7 @@ LARGEST_PATCH = 5 * 10**6
 
 async def patch_of(copy: Copy) -> bytes:
     patch = b""
-    for prefix, changes in (await copy.glance()).items():
+    for prefix, changes in (await copy.quick_status()).items():
         if copy.manifest.setup_due:  # so far only `setup` can have changed a file
             changes = Changes(changes.head)
         if changes or changes.head != copy.manifest.parts[prefix].source:

@@ -22,6 +22,8 @@ _SIGNATURE = re.compile(rb"\ngpgsig(-sha256)? ")
 
 @dataclass(frozen=True, slots=True)
 class FileStat:
+    """How many lines of one file were added and removed."""
+
     path: str
     insertions: int
     deletions: int

@@ -91,6 +91,8 @@ def refuse_unfinished(root: Path, operation: str | None) -> None:
 
 @dataclass(frozen=True, slots=True)
 class Scanner:
+    """Reads the state of the owner's repositories."""
+
     project: Path
     task_folder: Path
     mounted: bool  # the copy gets environments by mounts, so none is carried
@@ -127,7 +129,7 @@ class Scanner:
             )
         await changes.withhold_generated(git, root, *filter(None, [changes.head]))
         special = [tuple(map(os.fsdecode, match)) for match in _SPECIAL.findall(b"\0" + index)]
-        changes.on_disk += _overlooked(root, special)
+        changes.on_disk += _assumed_unchanged(root, special)
         unfinished = git.repository.unfinished_operation() or (changes.unmerged and "merge") or None
         if unfinished:
             changes.head = git.repository.head_before_rebase() or changes.head
@@ -195,7 +197,7 @@ def _parts_of_installs(root: Path, paths: Iterable[str]) -> Iterator[str]:
             yield from (str(file.relative_to(root)) for file in files)
 
 
-def _overlooked(root: Path, special: list[tuple[str, ...]]) -> Iterator[str]:
+def _assumed_unchanged(root: Path, special: list[tuple[str, ...]]) -> Iterator[str]:
     """Files marked assume-unchanged or skip-worktree, unless that is to keep a secret local."""
     for flag, mode, path in special:
         if flag == "H" or mode == SUBMODULE or is_secret_file(path):

@@ -47,6 +47,8 @@ _COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
 
 @dataclass(frozen=True, slots=True)
 class Settings:
+    """The git configuration of one of the owner's repositories."""
+
     repository: Repository
     entries: tuple[tuple[str, str, str, str], ...]  # scope, origin, key and value
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from imbridge.ports.phrase import Problem
-from imbridge.runner.workspace.changes import LINK, SUBMODULE, Entry
+from imbridge.runner.workspace.changes import LINK, SUBMODULE, TreeEntry
 from imbridge.runner.workspace.files import stamps
 from imbridge.runner.workspace.git import Git
 from imbridge.runner.workspace.scan import Scan
@@ -28,13 +28,13 @@ async def snapshot(source: Scan, nested: Mapping[str, str], earlier: str | None 
     """
     git, head = source.git, source.changes.head
     instead = {
-        path: Entry(SUBMODULE, commit)
+        path: TreeEntry(SUBMODULE, commit)
         for path in source.submodules
         if (commit := nested.get(f"{source.prefix}{path}/"))
     }
     for path, target in source.links.items():
         blob = await git.text("hash-object", "-w", "--stdin", stdin=os.fsencode(target))
-        instead[path] = Entry(LINK, blob)
+        instead[path] = TreeEntry(LINK, blob)
     if head and not (source.changes or instead or earlier):
         return head
     tree = await _tree(source, instead)
@@ -55,7 +55,7 @@ async def commit_as_bridge(git: Git, tree: str, parents: list[str], message: str
     return await git.text("commit-tree", "--no-gpg-sign", *options, "-m", message, tree)
 
 
-async def _tree(source: Scan, instead: dict[str, Entry]) -> str:
+async def _tree(source: Scan, instead: dict[str, TreeEntry]) -> str:
     """Git fails, or even crashes, on a file that is rewritten while it reads. It gets a copy."""
     root, changes, attempts = source.git.repository.root, source.changes, _ATTEMPTS
     while True:
@@ -74,7 +74,7 @@ async def _tree(source: Scan, instead: dict[str, Entry]) -> str:
         changes = replace(changes, on_disk=[p for p in changes.on_disk if p not in instead])
 
 
-async def _still_copy(source: Scan, path: str, file: Path) -> Entry:
+async def _still_copy(source: Scan, path: str, file: Path) -> TreeEntry:
     await asyncio.to_thread(shutil.copy, source.git.repository.root / path, file)
     mode = "100755" if file.stat().st_mode & stat.S_IXUSR else "100644"
-    return Entry(mode, await source.git.text("hash-object", "-w", f"--path={path}", str(file)))
+    return TreeEntry(mode, await source.git.text("hash-object", "-w", f"--path={path}", str(file)))

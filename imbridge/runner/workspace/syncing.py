@@ -20,20 +20,20 @@ from imbridge.util.background import in_thread
 
 async def sync(copy: Copy) -> Synced:
     """The next delivery concludes a merge that is left with conflicts."""
-    glanced, parts = await copy.glance(), copy.manifest.parts
+    statuses, parts = await copy.quick_status(), copy.manifest.parts
     conflicts: list[str] = []
-    for prefix, changes in glanced.items():
+    for prefix, changes in statuses.items():
         conflicts += (prefix + path for path in await unresolved(copy.git(prefix), changes))
     if conflicts:
         return Synced((), shown(conflicts))
 
-    scans = [source for source in await copy.scan() if source.prefix in glanced]
+    scans = [source for source in await copy.scan() if source.prefix in statuses]
     for source in scans:
         refuse_unfinished(source.git.repository.root, source.unfinished)
     delivered = True
-    for prefix in reversed(glanced):
+    for prefix in reversed(statuses):
         with copy.saying_where():
-            known = glanced[prefix] if delivered else None  # an inner commit changes the outer
+            known = statuses[prefix] if delivered else None  # an inner commit changes the outer
             state = await commit_work(copy, prefix, "Work before a sync", known)
         delivered &= state.head == parts[prefix].head
     take_environments(copy, scans)
@@ -42,7 +42,7 @@ async def sync(copy: Copy) -> Synced:
             brought, unmerged = await _merge(copy, source)
             files += (source.prefix + path for path in brought)
             conflicts += (source.prefix + path for path in unmerged)
-            await _conclude(copy, source.prefix, commit=not conflicts, quietly=delivered)
+            await _finish_sync(copy, source.prefix, commit=not conflicts, quietly=delivered)
     return Synced(shown(files), shown(conflicts), tuple(dict.fromkeys(copy.notes)))
 
 
@@ -123,7 +123,7 @@ def _is_loose(path: str, loose: set[str]) -> bool:
     return not loose.isdisjoint(steps_to(path)) or any(n.startswith(f"{path}/") for n in loose)
 
 
-async def _conclude(copy: Copy, prefix: str, *, commit: bool, quietly: bool) -> None:
+async def _finish_sync(copy: Copy, prefix: str, *, commit: bool, quietly: bool) -> None:
     """If the task has nothing new of its own, its branch follows now, with nothing to report."""
     part, state = copy.manifest.parts[prefix], None
     with copy.saying_where():

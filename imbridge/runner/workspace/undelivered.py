@@ -30,7 +30,7 @@ _LEFT_DETACHED = re.compile(r"^checkout: moving from ([0-9a-f]{40,64}) to ", re.
 
 async def undelivered(copy: Copy, *, output_too: bool) -> Phrase | None:
     """What would be lost with the copy. Build output counts only with `output_too`."""
-    for prefix, changes in (await copy.glance()).items():
+    for prefix, changes in (await copy.quick_status()).items():
         git, part = copy.git(prefix), copy.manifest.parts[prefix]
         await withhold_generated(git, part, changes)
         if (

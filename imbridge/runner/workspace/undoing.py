@@ -34,15 +34,15 @@ def set_checkpoint(copy: Copy) -> None:
 
 async def undo(copy: Copy) -> Undone:
     set_checkpoint(copy)
-    manifest, glanced = copy.manifest, await copy.glance()
+    manifest, statuses = copy.manifest, await copy.quick_status()
     undelivered = False
-    for prefix, changes in glanced.items():
+    for prefix, changes in statuses.items():
         await withhold_generated(copy.git(prefix), manifest.parts[prefix], changes)
         undelivered |= bool(changes) or changes.head != manifest.parts[prefix].head
     remaining = manifest.checkpoints if undelivered else manifest.checkpoints[:-1]
     if not remaining:
         raise Problem(phrase("There is nothing to undo: no turn has changed this task's files."))
-    wanted = {prefix: remaining[-1][prefix] for prefix in glanced if prefix in remaining[-1]}
+    wanted = {prefix: remaining[-1][prefix] for prefix in statuses if prefix in remaining[-1]}
     kept = {prefix: await _keep(copy, prefix) for prefix in wanted}
     files: list[str] = []
     for prefix, checkpoint in reversed(wanted.items()):

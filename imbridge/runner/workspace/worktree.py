@@ -41,7 +41,7 @@ class Worktree:
         self._task_folder = copy.parent
         self._contained = contained
         self._lock = asyncio.Lock()
-        self._fillings = 0
+        self._generation = 0
 
     async def prepare(self, launcher: Launcher, consent: Consent) -> Prepared:
         async with self._open(launcher, consent) as copy:
@@ -124,14 +124,14 @@ class Worktree:
             await delete_ref(manifest, prefixes, borrowed_ref(self._task_folder.name))
 
     async def _fill(self, copy: Copy) -> None:
-        self._fillings += 1
+        self._generation += 1
         copy.manifest.contained = self._contained
         await fill(copy)
 
     def _prepared(self, copy: Copy) -> Prepared:
         manifest, notes = copy.manifest, tuple(dict.fromkeys(copy.notes))
         return Prepared(
-            self._fillings,
+            self._generation,
             manifest.environments,
             tuple(manifest.left_out),
             setup_due=manifest.setup_due,
@@ -170,10 +170,10 @@ async def _deliver(copy: Copy, summary: str) -> Delivery | None:
     generated: list[str] = []
     branch, moved = None, list[str]()
     # A submodule comes first, for its parent to record.
-    for prefix, glanced in reversed((await copy.glance()).items()):
+    for prefix, statuses in reversed((await copy.quick_status()).items()):
         part = copy.manifest.parts[prefix]
         outdated = any(inner.startswith(prefix) for inner in moved)
-        state = await commit_work(copy, prefix, summary, None if outdated else glanced)
+        state = await commit_work(copy, prefix, summary, None if outdated else statuses)
         secrets += _under(prefix, state.secrets)
         repositories += _under(prefix, state.repositories)
         generated += _under(prefix, (path for path in state.generated if not is_cache(path)))

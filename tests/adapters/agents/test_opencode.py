@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from adapters.agents.acp.opencode.calls import action_of
-from adapters.agents.acp.preset import Request
+from adapters.agents.acp.preset import PermissionRequest
 from imbridge.ports.agent import SessionGone
 from imbridge.ports.calls import Change, Fetch, Other, Read, Run, Think, Write
 from imbridge.ports.phrase import Problem
@@ -155,7 +155,7 @@ async def test_opencodes_sessions_are_set_aside_once_an_account_is_planted_among
 def test_only_a_plain_opencode_patch_is_understood(body, changes):
     patch = {"patchText": f"*** Begin Patch\n{body}\n*** End Patch"}
     expected = Write(tuple(changes)) if changes else Other()
-    assert action_of(Request("1", "apply_patch", input=patch)) == expected
+    assert action_of(PermissionRequest("1", "apply_patch", input=patch)) == expected
 
 
 @pytest.mark.parametrize(
@@ -171,4 +171,4 @@ def test_only_a_plain_opencode_patch_is_understood(body, changes):
     ],
 )
 def test_opencodes_calls(tool, arguments, action):
-    assert action_of(Request("1", tool, input=arguments)) == action
+    assert action_of(PermissionRequest("1", tool, input=arguments)) == action

@@ -219,5 +219,5 @@ async def test_nobody_is_asked_whether_a_command_may_reach_the_model(entry, reac
         return True
 
     hosts = Hosts([entry], admit)
-    hosts.bar(["https://model.example/v1"])
+    hosts.block_models(["https://model.example/v1"])
     assert await hosts.admits(Destination("model.example", 443)) is reached

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from adapters.agents import homes
 from adapters.agents.acp import owner
-from adapters.agents.acp.preset import Json, Preset, Request
+from adapters.agents.acp.preset import Json, PermissionRequest, Preset
 from adapters.agents.gate_client import gate_not_in_force
 from adapters.agents.programs import command_line
 from imbridge.ports.agent import Folders, Launch, SkillFolder, Traits
@@ -55,6 +55,8 @@ _SETTINGS: Json = {
 
 
 class Gemini(Preset):
+    """The preset for Gemini CLI."""
+
     name = "Gemini CLI"
     traits = Traits(
         gated=True,
@@ -85,7 +87,7 @@ class Gemini(Preset):
         saved = owner.saved_variables(owners, inherit, launch.launcher.environment(inherit))
 
         home = homes.new_home(launch.folders, "gemini")
-        private = _furnish(home, settings | _SETTINGS, launch.folders)
+        private = _populate(home, settings | _SETTINGS, launch.folders)
         owner.write_context(private / "GEMINI.md", owners, launch)
         policy = launch.folders.settings / "gemini-policy.toml"
         turned_off = json.dumps((*_TURNED_OFF, *launch.unknown_tools))
@@ -113,7 +115,7 @@ class Gemini(Preset):
             model_urls=tuple(moved or (f"https://{host}.googleapis.com" for host in hosts)),
         )
 
-    def call(self, request: Request, workspace: Path) -> ToolCall:
+    def call(self, request: PermissionRequest, workspace: Path) -> ToolCall:
         """Gemini sends no arguments, only a title made from them and the tool's name in the id."""
         tool = request.id.partition("__")[0]
         action: Action = Other()
@@ -138,12 +140,12 @@ class Gemini(Preset):
                 action = Think()
         return request.call(tool, action, workspace)
 
-    def outlives_cancel(self, request: Request, call: ToolCall) -> bool:
+    def outlives_cancel(self, request: PermissionRequest, call: ToolCall) -> bool:
         background = any(note.endswith("[background]") for note in request.notes)
         return background or super().outlives_cancel(request, call)
 
 
-def _furnish(home: Path, settings: Json, folders: Folders) -> Path:
+def _populate(home: Path, settings: Json, folders: Folders) -> Path:
     private = home / ".gemini"
     # Only `chats` lasts: beside it, Gemini keeps programs that it runs and memories that it obeys.
     project = private / "tmp/task"
@@ -157,7 +159,7 @@ def _furnish(home: Path, settings: Json, folders: Folders) -> Path:
     return private
 
 
-def _shell_folder(request: Request) -> str | None:
+def _shell_folder(request: PermissionRequest) -> str | None:
     """From `[in FOLDER] (description) [background]`; None if it can be read in two ways."""
     note = "".join(request.notes)
     if note.startswith("[current working directory "):

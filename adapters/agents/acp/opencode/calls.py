@@ -2,7 +2,7 @@
 
 import re
 
-from adapters.agents.acp.preset import Request
+from adapters.agents.acp.preset import PermissionRequest
 from imbridge.ports.calls import Action, Change, Fetch, Other, Read, Replacement, Run, Think, Write
 
 _ARGUMENTS = {
@@ -20,7 +20,7 @@ _FILE_HEADER = re.compile(r"^\*\*\* (Add|Update|Delete) File: (\S(?:.*\S)?)\n", 
 _MOVE = re.compile(r"\*\*\* Move to: (\S(?:.*\S)?)\n")
 
 
-def action_of(request: Request) -> Action:
+def action_of(request: PermissionRequest) -> Action:
     if request.name in _THINKING:
         return Think()
     given = request.input
@@ -45,7 +45,7 @@ def action_of(request: Request) -> Action:
     return Write(changes) if changes else Other()
 
 
-def _changes(request: Request) -> tuple[Change, ...]:
+def _changes(request: PermissionRequest) -> tuple[Change, ...]:
     match request.input:
         case {"filePath": str(path), "content": str(content)}:
             return (Change(path, content=content),)

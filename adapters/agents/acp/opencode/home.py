@@ -19,7 +19,9 @@ _USUAL = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", 
 _RELATIVE_FILE = re.compile(r"\{file:(?![/~])")
 
 
-class Home:
+class OpenCodeHome:
+    """The folders that OpenCode uses in one task."""
+
     def __init__(self, folder: Path, env: Mapping[str, str]) -> None:
         self.folder = folder
         self._env = env
@@ -48,7 +50,7 @@ class Home:
         """In the order in which OpenCode reads them."""
         return self._own["CONFIG"], self._gate
 
-    def furnish(self, launch: Launch) -> str:
+    def populate(self, launch: Launch) -> str:
         """Fill the empty home, and return the text of all the owner's settings."""
         for folder in (*self._own.values(), self._gate / "plugin"):
             folder.mkdir(parents=True)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from adapters.agents import homes
 from adapters.agents.acp.opencode.calls import action_of
-from adapters.agents.acp.opencode.home import CONFIG_FILES, Home, database
-from adapters.agents.acp.preset import Preset, Request
+from adapters.agents.acp.opencode.home import CONFIG_FILES, OpenCodeHome, database
+from adapters.agents.acp.preset import PermissionRequest, Preset
 from adapters.agents.gate_client import gate_not_in_force
 from adapters.agents.programs import command_line
 from imbridge.ports.agent import Launch, SkillFolder, Traits
@@ -38,6 +38,8 @@ _PLUGIN_KEY = re.compile(rb'"plugins?"|\\u00[67]')  # or a letter in disguise
 
 
 class OpenCode(Preset):
+    """The preset for OpenCode."""
+
     name = "OpenCode"
     traits = Traits(
         gated=True,
@@ -68,8 +70,8 @@ class OpenCode(Preset):
         for plugin_file in _repository_plugins(workspace):
             raise gate_not_in_force(self.name, str(plugin_file))
         env = launch.launcher.environment(_INHERITED)
-        home = Home(homes.new_home(launch.folders, "opencode"), env)
-        config = home.furnish(launch)
+        home = OpenCodeHome(homes.new_home(launch.folders, "opencode"), env)
+        config = home.populate(launch)
         inherit = (*_INHERITED, *_NAMED_VARIABLE.findall(config))
         overrides = {
             **home.variables,
@@ -94,7 +96,7 @@ class OpenCode(Preset):
             model_urls=_model_urls(config, launch.launcher.environment(inherit)),
         )
 
-    def call(self, request: Request, workspace: Path) -> ToolCall:
+    def call(self, request: PermissionRequest, workspace: Path) -> ToolCall:
         action = action_of(request)
         folder = request.input.get("workdir") if isinstance(action, Run) else None
         return request.call(request.name or request.kind, action, workspace / (folder or ""))

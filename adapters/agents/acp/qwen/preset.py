@@ -6,7 +6,7 @@ from pathlib import Path
 
 from adapters.agents import homes
 from adapters.agents.acp import owner
-from adapters.agents.acp.preset import Json, Preset, Request
+from adapters.agents.acp.preset import Json, PermissionRequest, Preset
 from adapters.agents.programs import command_line
 from imbridge.ports.agent import Launch, Question, SkillFolder, Traits
 from imbridge.ports.calls import Action, Fetch, Other, Read, Run, ToolCall
@@ -55,6 +55,8 @@ _MAY_LEAD_OUT = re.compile(r"\.\.|\\\.\\\.|(^|[{,])[/~]")
 
 
 class Qwen(Preset):
+    """The preset for Qwen Code."""
+
     name = "Qwen Code"
     # No `compact`: a repository can replace `/compress` with a command that reads any file.
     traits = Traits(
@@ -113,7 +115,7 @@ class Qwen(Preset):
             model_urls=tuple(urls) or _QWEN_URLS,
         )
 
-    def call(self, request: Request, workspace: Path) -> ToolCall:
+    def call(self, request: PermissionRequest, workspace: Path) -> ToolCall:
         """Qwen Code does not name the tool, so its kind and its arguments have to tell."""
         tool, cwd = request.kind, workspace
         action: Action = Other()
@@ -135,7 +137,7 @@ class Qwen(Preset):
                 tool, action = "web_fetch", Fetch(url)
         return request.call(tool, action, cwd)
 
-    def questions(self, request: Request) -> list[Question]:
+    def questions(self, request: PermissionRequest) -> list[Question]:
         if request.kind != "think":
             return []
         return [
@@ -147,11 +149,11 @@ class Qwen(Preset):
             for question in request.input.get("questions", ())
         ]
 
-    def outlives_cancel(self, request: Request, call: ToolCall) -> bool:
+    def outlives_cancel(self, request: PermissionRequest, call: ToolCall) -> bool:
         return bool(request.input.get("is_background")) or super().outlives_cancel(request, call)
 
 
-def _search(request: Request) -> Action:
+def _search(request: PermissionRequest) -> Action:
     path = request.input.get("path") or "."
     if "\\" in path or path != path.strip():  # Qwen Code would unescape it into another path
         return Other()
