@@ -1,8 +1,11 @@
-"""Ways to talk to a `Team` that several end-to-end tests share."""
+"""Ways to talk to a `Team` that several tests share."""
 
+import json
+import re
 import sqlite3
 from contextlib import closing
 
+from imbridge.common.codes import PAIRING_CODE
 from tests.team import eventually
 
 
@@ -15,6 +18,12 @@ async def reply_to(team, user, text, expected, **options):
 async def direct_reply_to(team, user, text, expected, **options):
     await user.writes(text, **options)
     return await team.hears(expected)
+
+
+async def task_after(team, user, word, **options):
+    """Run a command, and return its answer and the task that it ran in."""
+    answer = await reply_to(team, user, f"!echo {word}", word, **options)
+    return answer, team.audit("request")[-1]["task"]
 
 
 async def stored(team, *words):
@@ -33,6 +42,26 @@ async def card_to_read(team, words):
     card = await team.next_card()
     await stored(team, words, "the bridge was restarted")
     return card
+
+
+async def new_code(team, *flags):
+    done = await team.cli("pair", *flags)
+    assert done.returncode == 0, done.stderr
+    return re.search(PAIRING_CODE, done.stdout)[0]
+
+
+async def roles(team):
+    return dict(line.split()[:2] for line in (await team.cli("users")).stdout.splitlines()[1:])
+
+
+async def status(team):
+    return json.loads((await team.cli("status", "--json")).stdout)
+
+
+async def waiting_delete(team):
+    report = team.file("report.csv")
+    await team.sender.mentions("!rm report.csv")
+    return report, await team.next_card()
 
 
 def allow(team, *command):

@@ -37,19 +37,6 @@ async def test_a_picture_and_a_file_reach_the_agent_and_one_too_large_is_named(t
     assert "Unread." not in team.prompts()
 
 
-async def test_no_name_leads_out_of_the_tasks_folder_or_replaces_another_file(team):
-    await team.with_claude().start()
-    names = ("../../README.md", "..\\..\\README.md", "..", "-rf $(id)\n.sh", "长" * 300 + ".txt")
-    paths = []
-    for name in names:
-        await direct_reply_to(team, team.sender, "", "OK", file=(name, name.encode()))
-        paths.append(attached(team))
-    assert [path.read_text() for path in paths] == list(names)
-    assert all(re.fullmatch(r"\w[\w.-]*", path.name) for path in paths)
-    assert len({path.parent.parent for path in paths}) == 1
-    assert paths[0].is_relative_to(team.owner.home.tasks)
-
-
 @pytest.mark.parametrize("platform", ["dingtalk"])
 async def test_a_voice_message_is_its_recognised_words(team):
     await team.with_claude().start()

@@ -1,11 +1,10 @@
-"""Each limit ends in a clear message, and a time limit in a dead process tree."""
+"""A time limit or a crash ends in a clear message, and in a dead process tree."""
 
 import sys
 from contextlib import suppress
 from functools import partial
 
 import psutil
-import pytest
 
 from tests.team import eventually, run, say
 
@@ -18,73 +17,21 @@ def agents(team):
     return found
 
 
-async def test_requests_a_minute_are_limited_for_each_sender(team):
-    team.config["limits"]["requests_per_minute"] = 2
-    await team.start()
-    for name in ("one", "two", "three"):
-        await team.sender.mentions(f"!touch {name}")
-    await team.hears("more than 2 requests in a minute")
-    await team.approver.mentions("!touch four")
-    await eventually(lambda: len(team.audit("turn")) == 3)
-    assert {path.name for path in team.project.iterdir()} >= {"one", "two", "four"}
-    assert not (team.project / "three").exists()
-
-
-async def test_the_queue_is_bounded(team):
-    team.config["limits"]["queued_requests"] = 1
-    await team.start()
-    await team.sender.mentions("!rm README.md")
-    card = await team.next_card()
-    await team.sender.mentions("!touch queued")
-    await team.sender.mentions("!touch refused")
-    await team.hears("The queue is full")
-    await team.approver.clicks(card, "Deny")
-    await team.hears("exit 0")
-    assert (team.project / "queued").exists()
-    assert not (team.project / "refused").exists()
-
-
-@pytest.mark.parametrize(
-    ("table", "budget", "others_may"),
-    [("limits", {"daily_tokens": 50}, True), ("project", {"daily_cost_usd": 0.0001}, False)],
-)
-async def test_a_daily_budget_holds_across_a_restart(team, table, budget, others_may):
-    (team.settings if table == "project" else team.config["limits"]).update(budget)
-    await team.with_claude().start()
-    await team.sender.mentions(say("First."))
-    await team.hears("First.")
-    await team.stop()
-    await team.start()
-    await team.sender.mentions(say("Second."))
-    await team.hears("used up today's budget")
-    await team.approver.mentions(say("Third."))
-    await team.hears("Third." if others_may else "used up today's budget")
-    await team.sender.mentions("!cat README.md")
-    await team.hears("A shop.")
-    assert "Second." not in team.prompts()
-
-
-async def test_a_turn_has_a_time_limit_to_which_a_waiting_card_does_not_count(team):
+async def test_a_turns_time_limit_ends_all_that_it_started(team):
     team.config["limits"]["turn_seconds"] = 2
-    team.config["approvals"]["timeout_seconds"] = 12
     await team.start()
     await team.sender.mentions("!sh -c 'touch began; setsid sleep 600 & sleep 600; $x'")
     card = await team.next_card()
-    await team.hears("is still waiting")
     await team.approver.clicks(card, "Approve")
     await team.hears("reached its limit of 2 s")
     assert (team.project / "began").exists()
     assert team.processes() == []
 
 
-@pytest.mark.parametrize(
-    ("limit", "script"),
-    [("first_progress_seconds", "WAIT{600}"), ("silence_seconds", run("true") + "WAIT{600}")],
-)
-async def test_a_silent_agent_is_ended(team, limit, script):
-    team.config["limits"][limit] = 3
+async def test_a_silent_agent_is_ended(team):
+    team.config["limits"]["first_progress_seconds"] = 3
     await team.with_claude().start()
-    await team.sender.mentions(script + say("Too late."))
+    await team.sender.mentions("WAIT{600}" + say("Too late."))
     await team.hears("no sign of life for 3 s")
     assert team.processes() == []
     await team.sender.mentions(say("Back again."))

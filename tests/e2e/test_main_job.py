@@ -55,20 +55,6 @@ async def test_a_denial_reaches_the_agent_and_its_old_card_approves_nothing(team
     await team.shows(new, "Denied by")
 
 
-async def test_a_card_that_nobody_decides_is_recalled_once_and_then_denies(team):
-    team.config["approvals"]["timeout_seconds"] = 4
-    await team.with_claude().start()
-    report = team.file("report.csv")
-    await team.sender.mentions(run("rm report.csv") + say("Left it."))
-    card = await team.next_card()
-    await team.hears("Left it.")
-    await team.shows(card, "Expired")
-    assert "expired" in await team.approver.is_refused(card, "Approve")
-    assert report.exists()
-    assert not card.buttons
-    assert sum("is still waiting" in message.text for message in team.chat.posted) == 1
-
-
 async def test_reads_and_edits_run_unasked_and_a_follow_up_has_the_context(team):
     await team.with_claude().start()
     notes = team.project / "notes.txt"

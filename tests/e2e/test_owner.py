@@ -11,18 +11,9 @@ import pytest
 import tomlkit
 
 from imbridge.common.paths import socket_address
+from tests.conversation import status, waiting_delete
 from tests.fakes.chat import DEADLINE
 from tests.team import eventually, run, say, task_of
-
-
-async def status(team):
-    return json.loads((await team.cli("status", "--json")).stdout)
-
-
-async def waiting_delete(team):
-    report = team.file("report.csv")
-    await team.sender.mentions("!rm report.csv")
-    return report, await team.next_card()
 
 
 async def send_raw(team, line):
@@ -87,35 +78,6 @@ async def test_the_owners_pause_holds_turns_outlasts_a_restart_and_ignores_the_c
     await team.hears("exit 0")
     assert (team.project / "made").exists()
     assert "not paused" in (await team.cli("resume")).stdout
-
-
-async def test_a_call_that_is_approved_during_a_pause_waits(team):
-    await team.start()
-    report, card = await waiting_delete(team)
-    await team.cli("pause")
-    await team.approver.clicks(card, "Approve")
-    await team.hears("goes on once it is resumed")
-    assert report.exists()
-    await team.cli("resume")
-    await team.hears("exit 0")
-    assert not report.exists()
-
-
-async def test_an_approver_can_pause_from_chat_and_a_sender_cannot(team):
-    await team.start()
-    await team.sender.mentions("pause")
-    await team.hears("Only an approver")
-    assert (await status(team))["paused_by"] is None
-
-    await team.approver.mentions("pause")
-    await team.hears("Paused")
-    await team.sender.mentions("resume")
-    await team.hears("Only an approver can resume")
-    assert (await status(team))["paused_by"] == "telegram:1002"
-
-    await team.second_approver.mentions("resume")
-    await team.hears("Resumed")
-    assert (await status(team))["paused_by"] is None
 
 
 async def test_stop_ends_the_command_and_what_is_queued(team):

@@ -1,27 +1,13 @@
 """Letting people in with a code, and taking them out again."""
 
-import asyncio
-import re
 from contextlib import closing
 
 import pytest
 import tomlkit
 
-from imbridge.common.codes import PAIRING_CODE
 from imbridge.store import Store
-from tests.team import User, eventually
-
-WRONG = "bbbb-bbbb-bbbb"
-
-
-async def new_code(team, *flags):
-    done = await team.cli("pair", *flags)
-    assert done.returncode == 0, done.stderr
-    return re.search(PAIRING_CODE, done.stdout)[0]
-
-
-async def roles(team):
-    return dict(line.split()[:2] for line in (await team.cli("users")).stdout.splitlines()[1:])
+from tests.conversation import new_code, roles
+from tests.team import eventually
 
 
 def schedules(team):
@@ -57,39 +43,6 @@ async def test_a_code_lets_one_person_in_with_the_role_that_the_owner_chose(team
     assert await roles(team) == paired
     assert {r["person"]: r["role"] for r in team.audit("admin")} == paired
     assert for_sender not in team.log + team.owner.home.audit_log.read_text()
-
-
-@pytest.mark.on_every_platform
-async def test_a_code_ends_with_its_time_and_with_a_persons_fifth_guess(team):
-    await team.start()
-    brief = await new_code(team, "--minutes", "0.005")
-    await asyncio.sleep(0.3)  # its whole life
-    code = await new_code(team)
-    await team.stranger.writes(brief)
-    await team.hears("wrong, used or expired")
-    for _ in range(4):
-        await team.stranger.writes(WRONG)
-    await team.stranger.writes(code)
-    await team.hears("Too many wrong codes")
-    assert f"{team.chat.name}:{team.stranger.id}" not in await roles(team)
-
-    await User(team.chat, team.chat.user(1)).writes(code)
-    await team.hears("Welcome")
-
-
-async def test_twenty_wrong_guesses_by_anyone_make_a_code_void_and_so_does_cancel(team):
-    await team.start()
-    code = await new_code(team)
-    for number in range(20):
-        await User(team.chat, team.chat.user(number % 5)).writes(WRONG)
-    await team.stranger.writes(code)
-    await eventually(lambda: len(team.audit("refused")) == 21)
-
-    code = await new_code(team)
-    assert "void: 1" in (await team.cli("pair", "--cancel")).stdout
-    await team.stranger.writes(code)
-    await eventually(lambda: len(team.audit("refused")) == 22)
-    assert not team.audit("admin")
 
 
 @pytest.mark.parametrize(
@@ -139,20 +92,6 @@ async def test_removal_ends_grants_schedules_and_work_at_once(team, joined, file
     assert (await team.cli("audit", "verify")).returncode == 0
 
 
-async def test_a_removed_approver_decides_nothing_and_gets_no_more_cards(team):
-    team.config["chats"]["telegram"]["approvals_user"] = team.approver.id
-    await team.start()
-    report = team.file("report.csv")
-    await team.sender.mentions("!rm report.csv")
-    card = await team.next_card()
-    assert (await team.cli("users", "remove", "telegram:1002")).returncode == 0
-    assert "not an approver" in await team.approver.is_refused(card, "Approve")
-    assert report.exists()
-
-    await team.sender.mentions("!rm README.md", room=team.chat.other_room)
-    assert (await team.next_card()).room == team.chat.other_room
-
-
 async def test_someone_whom_only_the_bridges_variables_name_is_removed_with_a_warning(team):
     variable = "IMBRIDGE_CHATS__TELEGRAM__SENDERS"
     team.owner.env[variable] = team.stranger.id
@@ -163,17 +102,3 @@ async def test_someone_whom_only_the_bridges_variables_name_is_removed_with_a_wa
     assert "IMBRIDGE_CHATS__ variable" in done.stderr
     await team.stranger.mentions("whoami")
     await team.hears("You are not allowed")
-
-
-async def test_work_that_was_queued_before_a_removal_never_runs_after_a_restart(team):
-    await team.start()
-    await team.cli("pause")
-    await team.sender.mentions("!touch queued")
-    await team.hears("Queued")
-    await team.stop()
-    assert (await team.cli("users", "remove", team.sender.id)).returncode == 0
-    team.config = tomlkit.parse(team.owner.home.config_file.read_text()).unwrap()
-    await team.start()
-    await team.cli("resume")
-    await team.hears("may no longer use this bot")
-    assert not (team.project / "queued").exists()

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.conversation import Hold, direct_reply_to
+from tests.conversation import Hold
 from tests.team import run, say, task_of, tool
 
 
@@ -77,14 +77,3 @@ async def test_on_dingtalk_progress_is_sparse_or_off(team, settings, drafts):
     progress = [message for message in team.chat.posted if message is not answer]
     assert len(progress) == drafts
     assert all(message.edits <= 1 for message in progress)
-
-
-async def test_a_turn_that_fails_says_so_and_its_progress_does_not_claim_success(team):
-    hold = Hold(team)
-    await team.with_claude().start()
-    await team.sender.writes(run(hold.command) + "FAIL{400}")
-    progress = await team.chat.message("Working on task")
-    await hold.release()
-    await team.hears("could not finish")
-    await team.shows(progress, "Ended after")
-    await direct_reply_to(team, team.sender, "status", "idle")

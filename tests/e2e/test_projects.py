@@ -61,59 +61,6 @@ async def test_an_approved_push_reaches_the_real_remote(team):
     assert team.git("ls-remote", "origin", "proposal")
 
 
-async def test_in_place_a_second_writer_waits_but_a_reader_does_not(team):
-    team.settings["rules"] = [{"action": "allow", "command": "make build"}]
-    team.file(
-        "Makefile", "build:\n\t@touch began; until [ -e go ]; do sleep 0.05; done; echo built\n"
-    )
-    await team.start()
-    await team.sender.mentions("!make build")
-    await eventually((team.project / "began").exists)
-    await team.approver.mentions("!touch second")
-    await team.hears("Waiting for another task")
-    await team.second_approver.mentions("!cat README.md")
-    await team.hears("A shop.")
-    assert not (team.project / "second").exists()
-    team.file("go")
-    await team.hears("exit 0")
-    assert (team.project / "second").exists()
-
-
-async def test_a_task_that_waits_for_a_click_gives_up_its_slot(team):
-    team.config["limits"]["parallel_tasks"] = 1
-    await team.start()
-    await team.sender.mentions("!rm README.md")
-    card = await team.next_card()
-    await team.approver.mentions("!cat README.md")
-    await team.hears("A shop.")
-    assert card.buttons
-
-
-async def test_rooms_and_people_have_their_own_projects(team):
-    chat, vault = team.chat, team.owner.account / "vault"
-    vault.mkdir()
-    (vault / "README.md").write_text("A vault.\n")
-    team.settings["rooms"] = [chat.room]
-    team.config["projects"]["vault"] = {
-        "path": str(vault),
-        "agent": "shell",
-        "users": chat.approver,
-    }
-    await team.start()
-
-    await team.sender.mentions("!cat README.md", room=chat.other_room)
-    await team.hears("no project in this room")
-    await team.sender.mentions("project vault")
-    await team.hears("not one of the choices")
-    await team.approver.mentions("!cat README.md")
-    await team.hears("A shop.")
-    await team.approver.mentions("project vault")
-    await team.approver.mentions("!cat README.md")
-    answer = await team.hears("A vault.")
-    await team.sender.mentions("!cat README.md", follows=answer)
-    await team.hears("may not use project vault")
-
-
 async def test_approved_code_cannot_reach_secrets_and_the_chat_names_the_setting(team):
     key = team.owner.account / ".ssh/id_ed25519"
     key.parent.mkdir()
@@ -160,17 +107,6 @@ async def test_a_host_that_is_not_listed_raises_a_card(team):
         await team.sender.mentions("!make wanted")
         await team.hears("tried wanted")
     assert [request.split()[1] for request in reached] == [b"wanted.test:443"] * 2
-
-
-async def test_without_a_sandbox_the_log_and_the_cards_that_run_code_say_so(team):
-    team.settings["sandbox"] = "off"
-    team.file("job.sh", "true")
-    await team.start()
-    assert "NO SANDBOX" in team.log
-    await team.sender.mentions("!sh job.sh")
-    assert "No sandbox" in (await team.next_card()).text
-    await team.approver.mentions("!rm job.sh")
-    assert "No sandbox" not in (await team.next_card()).text
 
 
 async def test_a_level_that_needs_the_sandbox_refuses_to_start_without_one(team):

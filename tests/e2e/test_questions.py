@@ -60,16 +60,6 @@ async def test_in_its_thread_the_person_who_was_asked_needs_no_mention(team):
     assert (await team.hears("walrus")).text == "walrus"
 
 
-async def test_a_question_that_nobody_answers_expires_and_the_agent_goes_on(team):
-    team.config["approvals"]["timeout_seconds"] = 1
-    await team.with_claude().start()
-    await team.sender.writes(question("Which ones?", "Red", "Green", several=True))
-    card = await team.next_card()
-    assert "To choose several" in card.text
-    await team.hears("Nobody answered")
-    await team.shows(card, "Expired")
-
-
 @pytest.mark.on_every_platform
 async def test_a_plan_is_a_card_and_accepting_it_approves_no_call(team):
     await team.with_claude().start()

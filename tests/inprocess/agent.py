@@ -15,6 +15,7 @@ from imbridge.ports.calls import Change, Read, Replacement, Run, ToolCall, Write
 from imbridge.ports.phrase import phrase
 from imbridge.ports.settings import AgentSettings
 from tests.fakes.anthropic_mock import directives
+from tests.team import eventually
 
 USAGE = port.Usage(tokens=120, cost_usd=0.01)  # of every turn
 
@@ -36,6 +37,10 @@ class ScriptedAgent:
         token = launch.resume or f"session-{len(self.sessions)}"
         self.sessions.append(ScriptedSession(self, launch, token))
         return self.sessions[-1]
+
+    async def has_begun(self, turns):
+        """Wait until that many turns have been given their prompt."""
+        await eventually(lambda: len(self.prompts) >= turns)
 
     def attach(self, folders, resume):
         return None

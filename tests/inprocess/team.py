@@ -37,7 +37,8 @@ class InProcessTeam(BaseTeam):
     async def start(self):
         self.write_config()
         config, home, enter = self._load(), self.owner.home, self._running.enter_async_context
-        self._bridge = await enter(running_bridge(config, home, Masker(config.secrets)))
+        bridge = running_bridge(config, home, Masker(config.secrets), clock=self.clock)
+        self._bridge = await enter(bridge)
         await enter(serving_control(self._bridge, home, self._load))
         await self.chat.until(lambda: self.chat.listener)
         return self

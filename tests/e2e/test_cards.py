@@ -1,0 +1,58 @@
+"""From a card to the call's release: what is approved is what runs, and it is on record."""
+
+import pytest
+
+from tests.team import run, say
+
+GITHUB_TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
+
+
+@pytest.mark.on_every_platform
+@pytest.mark.parametrize("key", ["approvals_room", "approvals_user"])
+async def test_cards_can_go_to_the_approvers_instead(team, key):
+    chat = team.chat
+    team.config["chats"][chat.name][key] = chat.other_room if "room" in key else chat.approver
+    await team.start()
+    direct = await team.approver.writes("whoami")
+    await team.hears("an approver")
+    report = team.file("report.csv")
+    asked = await team.sender.mentions("!rm report.csv")
+    card = await team.next_card()
+    assert card.room == (chat.other_room if "room" in key else direct.room)
+    assert (await team.hears("sent to the approvers")).room == asked.room
+    await team.approver.clicks(card, "Approve")
+    assert (await team.hears("exit 0")).room == asked.room
+    assert not report.exists()
+
+
+async def test_secrets_are_masked_in_answers_cards_files_and_records(team):
+    await team.with_claude().start()
+    token = team.chat.settings()["token"]
+    team.file("notes.txt", f"{token}\n{GITHUB_TOKEN}\n")
+    script = run("imbridge-chat send-file notes.txt") + run(f"rm -f {GITHUB_TOKEN}")
+    await team.sender.mentions(script + say(f"It is {token} or {GITHUB_TOKEN}."))
+    card = await team.next_card()
+    assert "is masked" in card.text
+    await team.approver.clicks(card, "Approve")
+    await team.hears("It is [masked] or [masked].")
+    await team.sender.mentions("tasks")
+    await team.hears("resume TASK")
+
+    (upload,) = (message.file for message in team.chat.posted if message.file)
+    assert upload == b"[masked]\n[masked]\n"
+    chat = "\n".join(message.text for message in team.chat.posted)
+    for text in (chat, team.log, team.owner.home.audit_log.read_text()):
+        assert token[8:20] not in text
+        assert GITHUB_TOKEN[:12] not in text
+
+
+@pytest.mark.parametrize("isolated", [False, True])
+async def test_a_card_names_the_folder_in_which_its_command_starts(team, isolated):
+    (team.project / "data").mkdir()
+    team.file("data/report.csv")
+    await (team.with_git() if isolated else team).with_claude().start()
+    await team.sender.mentions(run("cd data") + run("rm report.csv"))
+    card = await team.next_card()
+    where = "shop/data, in the task's own copy" if isolated else team.project / "data"
+    assert f"Where: {where}" in card.text
+    assert [call["folder"] for call in team.audit("call")] == [".", "data"]

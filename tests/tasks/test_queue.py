@@ -1,0 +1,119 @@
+"""Which turn runs next, and how many run at once."""
+
+import re
+
+from tests.conversation import Hold, direct_reply_to
+from tests.team import User, eventually, say
+
+
+def work(name, seconds):
+    """A request that keeps its slot for that long."""
+    return say(name) + f"WAIT{{{seconds}}}"
+
+
+def begun(team):
+    """The name of each turn so far, in the order in which they began."""
+    return [re.search(r"SAY{(.*?)}", prompt)[1] for prompt in team.agent.prompts]
+
+
+async def play(team, turns, seconds):
+    """Let that many turns run one after another, each for that long."""
+    for number in range(turns):
+        await team.agent.has_begun(number + 1)
+        await team.clock.advance(seconds)
+
+
+async def test_no_more_tasks_work_at_once_than_the_owner_allows(team):
+    team.config["limits"]["parallel_tasks"] = 2
+    await team.start()
+    await team.sender.mentions(work("short", 60))
+    await team.approver.mentions(work("long", 300))
+    await team.second_approver.mentions(work("third", 60))
+    await team.hears("Queued as number 1.")
+    await team.agent.has_begun(2)
+    states = [task["state"] for task in (await team.control("status"))["tasks"]]
+    assert states == ["working", "working", "queued"]
+
+    await team.clock.advance(60)
+    await team.agent.has_begun(3)
+    assert begun(team)[-1] == "third"
+    assert len(team.audit("turn")) == 1
+
+
+async def test_a_task_with_more_to_do_keeps_its_slot_for_a_minute_and_then_gives_it_up(team):
+    team.config["limits"]["parallel_tasks"] = 1
+    await team.start()
+    for name in ("a1", "a2", "a3"):
+        await team.sender.mentions(work(name, 35))
+    await team.approver.mentions(work("b1", 35))
+    await play(team, turns=4, seconds=35)
+    assert begun(team) == ["a1", "a2", "b1", "a3"]
+
+
+async def test_tasks_with_long_turns_take_turns(team):
+    team.config["limits"]["parallel_tasks"] = 1
+    await team.start()
+    for user, task in ((team.sender, "a"), (team.approver, "b"), (team.second_approver, "c")):
+        for number in (1, 2):
+            await user.mentions(work(f"{task}{number}", 65))
+    await play(team, turns=6, seconds=65)
+    assert begun(team) == ["a1", "b1", "c1", "a2", "b2", "c2"]
+
+
+async def test_at_most_32_turns_beyond_the_slots_may_wait_for_people(team):
+    crowd = [User(team.chat, team.chat.user(number)) for number in range(34)]
+    team.config["chats"][team.chat.name]["senders"] = [user.id for user in crowd]
+    team.config["limits"]["parallel_tasks"] = 1
+    await team.start()
+    for user in crowd:
+        await user.writes("PLAN{Rewrite it all}")
+    cards = [await team.next_card() for _ in range(1 + 32)]
+    await team.settle()
+    now = await team.control("status")
+    assert len(now["cards"]) == len(team.agent.prompts) == 33
+    assert now["tasks"][-1]["state"] == "queued"
+
+    await crowd[0].clicks(cards[0], "Deny")
+    await team.next_card()
+    assert len(team.agent.prompts) == 34
+
+
+async def test_messages_sent_mid_turn_are_told_their_place_and_run_in_order(team):
+    hold = Hold(team)
+    await team.start()
+    await team.sender.writes(f"!{hold.command}")
+    await hold.reached()
+    await direct_reply_to(team, team.sender, "!echo second | tee -a log", "Queued as number 1")
+    await direct_reply_to(team, team.sender, "!echo third | tee -a log", "Queued as number 2")
+    assert not (team.project / "log").exists()
+    await hold.release()
+    await team.hears("third")
+    assert (team.project / "log").read_text() == "second\nthird\n"
+
+
+async def test_in_place_a_second_writer_waits_but_a_reader_does_not(team):
+    team.settings["rules"] = [{"action": "allow", "command": "make build"}]
+    team.file(
+        "Makefile", "build:\n\t@touch began; until [ -e go ]; do sleep 0.05; done; echo built\n"
+    )
+    await team.start()
+    await team.sender.mentions("!make build")
+    await eventually((team.project / "began").exists)
+    await team.approver.mentions("!touch second")
+    await team.hears("Waiting for another task")
+    await team.second_approver.mentions("!cat README.md")
+    await team.hears("A shop.")
+    assert not (team.project / "second").exists()
+    team.file("go")
+    await team.hears("exit 0")
+    assert (team.project / "second").exists()
+
+
+async def test_a_task_that_waits_for_a_click_gives_up_its_slot(team):
+    team.config["limits"]["parallel_tasks"] = 1
+    await team.start()
+    await team.sender.mentions("!rm README.md")
+    card = await team.next_card()
+    await team.approver.mentions("!cat README.md")
+    await team.hears("A shop.")
+    assert card.buttons
