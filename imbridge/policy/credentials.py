@@ -91,6 +91,8 @@ def moved_credential_stores(environ: Mapping[str, str]) -> tuple[Path, ...]:
     moved: list[Path] = []
     declared = (pair for manifest in all_manifests() for pair in manifest.moved_by.items())
     for variable, usual in (*declared, *_MOVED_BY.items()):
+        if variable not in environ:
+            continue
         stores = [Path(store) for store in credential_stores() if Path(store).is_relative_to(usual)]
         for value in environ.get(variable, "").split(os.pathsep):
             if value.startswith(("/", "~/")):
