@@ -2,13 +2,19 @@ PYTHON ?= python3
 PEER_PYTHON ?= $(PYTHON)
 BIN := .venv/bin
 
-.PHONY: run test check bench interruptions newest-agents
+.PHONY: run test test-fast check bench interruptions newest-agents
 
 run: .venv/.run
 	@$(BIN)/imbridge connect
 
 test: .venv/.dev .tools/synapse/.done $(if $(shell command -v npm),.tools/agents/.done .tools/managers/.done)
 	$(BIN)/pytest -n 3 $(ARGS)
+
+# The core's logic, in process. It needs no Node, Synapse or bubblewrap.
+FAST := access approvals approvals_cards audit chat config control gate ports store tasks text turn
+
+test-fast: .venv/.dev
+	$(BIN)/pytest -n 2 $(addprefix tests/,$(FAST) test_docs.py test_i18n.py) $(ARGS)
 
 check: .venv/.dev
 	$(BIN)/ruff check

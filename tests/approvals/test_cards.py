@@ -3,14 +3,6 @@
 from tests.team import run, say
 
 
-async def test_invisible_characters_show_on_the_card(team):
-    await team.start()
-    await team.sender.mentions("!rm safe\u202etxt.csv")
-    card = await team.next_card()
-    assert "safe⟨U+202E⟩txt.csv" in card.text
-    assert "\u202e" not in card.text
-
-
 async def test_without_a_sandbox_the_log_and_the_cards_that_run_code_say_so(team, caplog):
     team.file("job.sh", "true")
     await team.start()

@@ -1,4 +1,4 @@
-"""From a card to the call's release: what is approved is what runs, and it is on record."""
+"""Cards on each platform: where they go, and what they show."""
 
 import pytest
 
@@ -56,3 +56,11 @@ async def test_a_card_names_the_folder_in_which_its_command_starts(team, isolate
     where = "shop/data, in the task's own copy" if isolated else team.project / "data"
     assert f"Where: {where}" in card.text
     assert [call["folder"] for call in team.audit("call")] == [".", "data"]
+
+
+async def test_invisible_characters_show_on_the_card(team):
+    await team.start()
+    await team.sender.mentions("!rm safe\u202etxt.csv")
+    card = await team.next_card()
+    assert "safe⟨U+202E⟩txt.csv" in card.text
+    assert "\u202e" not in card.text

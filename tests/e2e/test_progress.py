@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.conversation import Hold
+from tests.conversation import Hold, direct_reply_to
 from tests.team import run, say, task_of, tool
 
 
@@ -77,3 +77,8 @@ async def test_on_dingtalk_progress_is_sparse_or_off(team, settings, drafts):
     progress = [message for message in team.chat.posted if message is not answer]
     assert len(progress) == drafts
     assert all(message.edits <= 1 for message in progress)
+
+
+async def test_an_error_from_the_model_reaches_the_chat(team):
+    await team.with_claude().start()
+    await direct_reply_to(team, team.sender, "FAIL{400}", "could not finish")

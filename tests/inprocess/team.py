@@ -92,10 +92,10 @@ class _EntryPoint:
 
 def _install(monkeypatch, fakes):
     """Add a fake to the installed adapters of each group."""
-    installed = plugins._installed
+    installed = plugins.installed
 
     def with_fake(group):
         real = {each.name: each for each in installed(group)}
         return _EntryPoints(real | {fakes[group].name: _EntryPoint(fakes[group].plugin)})
 
-    monkeypatch.setattr(plugins, "_installed", with_fake)
+    monkeypatch.setattr(plugins, "installed", with_fake)
