@@ -38,6 +38,9 @@ async def test_no_more_tasks_work_at_once_than_the_owner_allows(team):
     await team.agent.has_begun(3)
     assert begun(team)[-1] == "third"
     assert len(team.audit("turn")) == 1
+    await team.clock.advance(240)
+    await team.settle()
+    assert [turn["outcome"] for turn in team.audit("turn")] == ["answered"] * 3
 
 
 async def test_a_task_with_more_to_do_keeps_its_slot_for_a_minute_and_then_gives_it_up(team):

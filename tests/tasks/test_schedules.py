@@ -29,6 +29,12 @@ async def be_away(team, seconds):
     await team.start()
 
 
+async def an_hour_passes(team):
+    """All at once, so that none of it counts against the turn that then begins."""
+    team.clock.jump(HOUR)
+    await team.clock.advance(10)
+
+
 async def recurring(team, text):
     """Have an hourly job approved, which first runs in half an hour."""
     minute = (time.gmtime(team.clock.now()).tm_min + 30) % 60
@@ -77,9 +83,9 @@ async def test_a_job_runs_beside_its_busy_creator_but_not_beside_its_own_last_ru
     await team.sender.writes("!rm README.md")
     await team.next_card()
 
-    await team.clock.advance(HOUR)
+    await an_hour_passes(team)
     await team.chat.message("The agent asks")
-    await team.clock.advance(HOUR)
+    await an_hour_passes(team)
     await team.hears("Its last run has not finished.")
 
 
