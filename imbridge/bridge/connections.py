@@ -138,7 +138,7 @@ class Connections:
             self.none_left.set()
         elif connection.state == "refused":
             log.error(
-                "%s is off until its credentials are mended: %s", connection.name, connection.error
+                "%s is off until its credentials are fixed: %s", connection.name, connection.error
             )
 
     async def _disconnect(self, name: str) -> None:

@@ -82,7 +82,9 @@ def verify(home: Home, hashes: list[str]) -> None:
 @click.option("--task", metavar="ID", help="Only this task.")
 @click.option("--person", metavar="[CHAT:]ID", help="Only what this person asked for or decided.")
 @click.option("--since", metavar="TIME", callback=_moment, help="A date, a time, or an age: 2h.")
-@click.option("--until", metavar="TIME", callback=_moment, help="Likewise. A date counts in full.")
+@click.option(
+    "--until", metavar="TIME", callback=_moment, help="As --since; a date is a whole day."
+)
 @click.option("--json", "as_json", is_flag=True, help="Print whole records, one on each line.")
 def show(
     home: Home,

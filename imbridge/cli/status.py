@@ -62,7 +62,7 @@ def _print_connections(connections: list[dict[str, Any]]) -> None:
     click.echo()
     print_table(("CHAT", "BOT", "LAST SIGN", "STATE"), map(row, connections))
     if any(each["error"] for each in connections):
-        click.echo("`imbridge doctor` says how to mend a connection.")
+        click.echo("`imbridge doctor` says how to fix a connection.")
 
 
 def _print_work(tasks: list[dict[str, Any]], cards: list[dict[str, Any]]) -> None:

@@ -183,7 +183,7 @@ async def _remove(home: Home, config: Config, row: _Row, *, force: bool) -> bool
         async with aclosing(LocalRuntime(row.id, project, config, home)) as runtime:
             if work := await runtime.remove_copy(output_too=False, force=force):
                 advice = f"`imbridge tasks remove --force {row.id}` discards them."
-                click.echo(make_visible(f"{row.id}: kept, for {work}. {advice}"))
+                click.echo(make_visible(f"{row.id}: kept, because it has {work}. {advice}"))
                 return False
             branch = await delete_merged_branch(folder)
     except Problem as problem:

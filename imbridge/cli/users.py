@@ -103,7 +103,7 @@ def _find(roster: Roster, typed: str) -> Member:
     chat, _, user_id = typed.partition(":")
     if chat.lower() in chat_names() and user_id:
         return Member(chat.lower(), user_id)
-    raise misconfigured(f"To find `{typed}`, write it as CHAT:ID or mend this. {roster.mistake}")
+    raise misconfigured(f"To find `{typed}`, write it as CHAT:ID or fix this. {roster.mistake}")
 
 
 def _take_out_of_file(home: Home, member: Member) -> bool:
@@ -128,7 +128,7 @@ def _check_for_good(home: Home, member: Member, obstacle: str, would_return: boo
         would_return |= member.user_id in listed_in(load_config(home)).get(member.chat, {})
     except Misconfigured as mistake:
         if not obstacle:
-            click.echo(f"The configuration still needs mending. {mistake}", err=True)
+            click.echo(f"The configuration still needs fixing. {mistake}", err=True)
         would_return |= bool(obstacle)
     if would_return:
         cause = obstacle or (

@@ -234,5 +234,5 @@ class OutboxSender:
 
 
 def _is_final(error: ChatError) -> bool:
-    """Credentials can be mended, and the entry is kept until they are."""
+    """Credentials can be fixed, and the entry is kept until they are."""
     return isinstance(error, Refused) and not isinstance(error, BadCredentials)

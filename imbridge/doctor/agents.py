@@ -47,7 +47,7 @@ async def check_agent(
             fix = f"It runs only in the sandbox, with allow_ungated = true under [agents.{name}]."
             yield Finding(False, text, fix)
             return
-        yield warning(f"{text}, so only the sandbox holds it", "Prefer an agent that can.")
+        yield warning(f"{text}, so only the sandbox limits it", "Prefer an agent that can.")
     for weaker in weaknesses(name, settings) if project.level == "contained" else ():
         fix = "Choose another agent or level, unless you accept that."
         yield warning(f"level contained is weaker with {name}. {weaker}", fix)

@@ -17,7 +17,7 @@ async def set_up(
     permit: Callable[[str], Awaitable[None]],
     tell: Callable[[Phrase, str], None],
 ) -> None:
-    """Work goes on if it fails, since the agent may not need it, or may mend it."""
+    """Work goes on if it fails, since the agent may not need it, or may fix it."""
     if command and not sandbox.setup_is_owners:
         try:
             await permit(command)

@@ -26,8 +26,8 @@ def weaknesses(name: str, settings: AgentSettings) -> Iterator[Phrase]:
     path = settings.env.get("PATH") or os.environ.get("PATH", os.defpath)
     if program and not traits.commands_only and (chooser := _chooser(program, path)):
         yield phrase(
-            "It is started through `{program}`, which lets files in the copy choose what runs "
-            "beside its login. Give it a `command` that names the program itself.",
+            "It is started through `{program}`, which lets files in the copy choose a program "
+            "that can read its login. Give it a `command` that names the program itself.",
             program=chooser,
         )
 
@@ -36,7 +36,9 @@ def handed_in_logins(project: Project) -> Iterator[Phrase]:
     stores = [Path.home() / name for name in credential_stores()]
     for path in (*project.sandbox_read, *project.sandbox_write):
         if any(path.is_relative_to(store) for store in stores):
-            yield phrase("Commands can use the login in `{path}`, which is handed in.", path=path)
+            yield phrase(
+                "Commands can use the login in `{path}`, which the sandbox shows.", path=path
+            )
 
 
 def _chooser(program: str, path: str) -> str | None:

@@ -122,7 +122,7 @@ class TurnCalls:
         effect = Effect(Risk.RISKY, reason, host=host, grant=host_grant(host))
         calls = (call.authorization.assessment for call in self._running.values())
         commands = [call.shown for call in calls if call.syntax == "bash"] or self._own_command
-        idle = phrase("No command is running. A process in the background, or the agent, asks.")
+        idle = phrase("No command is running. A background process or the agent wants this host.")
         lines = [f"$ {each}" for each in commands] or [self._turn.outbox.composer.text(idle)]
         try:
             await self._gate.authorize_action(

@@ -82,7 +82,7 @@ class BotSetup:
                 settings = self._validate(values)
                 return Bot(self._try(settings), values, settings)
             except Misconfigured as fault:
-                # Asking again cannot mend a variable, which would win over the file.
+                # Asking again cannot fix a variable, which would win over the file.
                 if not self._dialogue.interactive or any(variables.values()):
                     raise
                 click.echo(f"{fault} Try again, or press Ctrl-C to leave.")
@@ -121,7 +121,7 @@ class BotSetup:
         return settings
 
     def _try(self, settings: ChatSettings) -> str:
-        """The bot's name. What else is wrong can be mended now or later."""
+        """The bot's name. What else is wrong can be fixed now or later."""
         while True:
             examination = asyncio.run(examine_chat(self._chat, settings))
             if examination.refused:

@@ -187,7 +187,7 @@ async def test_one_platform_refusing_and_one_down_do_not_hold_up_the_third(three
     dingtalk.held_methods.add("/v1.0/oauth2/accessToken")
     await three.launch()
     await is_answered(three, telegram, "carrying on")
-    await eventually(lambda: "slack is off until its credentials are mended" in three.log)
+    await eventually(lambda: "slack is off until its credentials are fixed" in three.log)
 
     three.config["chats"]["slack"] = slack.settings()
     assert (await three.reload()).returncode == 0

@@ -139,7 +139,7 @@ async def test_the_owner_lists_tasks_and_removes_only_what_is_delivered_or_merge
 
     pruned = await team.cli("tasks", "prune")
     await team.stop()
-    assert f"{loose}: kept, for files that are in no commit: report.pdf" in pruned.stdout
+    assert f"{loose}: kept, because it has files that are in no commit: report.pdf" in pruned.stdout
     assert [copy.parent.name for copy in copies(team) if any(copy.iterdir())] == [loose]
     left = {f"imbridge/{loose}", "imbridge/open"}
     assert {*team.git("branch", "--list", "imbridge/*").split()} == left

@@ -28,7 +28,7 @@ from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.process import Launcher, Program
 
 _SERVERS_RUN_BESIDE_LOGIN = phrase(
-    "Its `mcp_servers` start in the copy, beside its login. One that loads code from there, as "
+    "Its `mcp_servers` start in the copy, with its login. One that loads code from there, as "
     "`npx` does, lets that code read the login and reach the model."
 )
 

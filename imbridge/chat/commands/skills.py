@@ -39,10 +39,7 @@ class SkillCommands:
         if not skills:
             return [phrase("There are no skills for {agent} here.", agent=task.agent)]
         reply: list[Piece] = [
-            phrase(
-                "Skills. Where `/NAME TEXT` is taken by the chat or by me, "
-                "write `skill: NAME TEXT`."
-            )
+            phrase("Skills. Where `/NAME TEXT` is already a command, write `skill: NAME TEXT`.")
         ]
         for skill in skills[:most]:
             about = shortened(skill.description, _DESCRIPTION_LENGTH)

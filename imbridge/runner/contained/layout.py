@@ -44,7 +44,7 @@ def commands_view(
         if view.access(path) in (
             Visibility.UNLISTED,
             Visibility.SECRET,
-        ):  # else it is handed in whole
+        ):  # else the owner's own is shown
             view.substitute(path, source)
     view.keep_original(own_programs(Program((scripts.PYTHON,)), layout.environ, mounts))
     for cache in caches:

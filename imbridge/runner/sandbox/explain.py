@@ -173,7 +173,7 @@ def _hidden(view: View, path: Path) -> Iterator[Phrase]:
             yield _bridges_own(path)
         else:
             yield phrase(
-                "The sandbox hides `{path}`. To hand it in, add it, or just the part that is "
+                "The sandbox hides `{path}`. To allow it, add it, or just the part that is "
                 "needed, to the project's `sandbox_read`.",
                 path=path,
             )
@@ -189,7 +189,7 @@ def _bridges_own(path: Path) -> Phrase:
 
 def _withheld(name: str) -> Phrase:
     return phrase(
-        "Commands do not get your variable `{name}`. To hand it in, add it to the project's "
+        "Commands do not get your variable `{name}`. To allow it, add it to the project's "
         "`pass_env`.",
         name=name,
     )

@@ -8,7 +8,7 @@ from imbridge.runner.workspace.git import CopyGit, terminated
 
 
 async def _refuse(driver: str, command: str) -> None:
-    raise Problem(phrase("Git would have to run `{command}`, which needs a turn.", command=command))
+    raise Problem(phrase("Git must run `{command}`, and may only during a turn.", command=command))
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,7 +29,7 @@ async def commit_staged(
                 hooks=", ".join(hooks),
             )
         )
-    # A formatter mends the files and then refuses, for a person to look.
+    # A formatter fixes the files and then refuses, for a person to look.
     if outcome.status and git.hooks and not git.has_file(_MESSAGE) and (await stage()).on_disk:
         outcome = await git.attempt(*_COMMIT, "--file=-", stdin=_message(summary))
     if outcome.status and git.hooks and git.has_file(_MESSAGE) and "commit-msg" in hooks:
@@ -71,7 +71,7 @@ def _failure(outcome: GitResult, settings: Settings) -> Phrase:
     elif not key.startswith(("/", "~")):
         key = "$SSH_AUTH_SOCK"
     return phrase(
-        "Git could not sign the commit. The sandbox hides signing keys; to hand yours in, add "
+        "Git could not sign the commit. The sandbox hides signing keys; to allow yours, add "
         "`{path}` to the project's `sandbox_read`. {reason}",
         path=key.removesuffix(".pub"),
         reason=failure("commit", outcome),
