@@ -4,4 +4,4 @@ from adapters.agents.claude.agent import ClaudeAgent
 from adapters.agents.claude.settings import ClaudeSettings
 from adapters.agents.proof import provable
 
-plugin = provable("claude", ClaudeSettings, ClaudeAgent)
+plugin = provable(__name__, ClaudeSettings, ClaudeAgent)

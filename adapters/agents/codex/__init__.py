@@ -4,4 +4,4 @@ from adapters.agents.codex.agent import Codex
 from adapters.agents.proof import provable
 from imbridge.ports.settings import AgentSettings
 
-plugin = provable("codex", AgentSettings, Codex)
+plugin = provable(__name__, AgentSettings, Codex)

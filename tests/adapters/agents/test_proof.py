@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from adapters.agents.acp import qwen
+from adapters.agents.acp.qwen import preset as qwen
 from adapters.agents.codex import features
-from adapters.agents.proof.scripts import SCRIPTS
+from adapters.agents.codex.proof_script import SCRIPT
 from imbridge.common.paths import Home
 from imbridge.config.model import Config, Project
 from imbridge.plugins import agent_plugin
@@ -30,7 +30,7 @@ def prove(tmp_path, monkeypatch):
     return prove
 
 
-@pytest.mark.parametrize("name", SCRIPTS)
+@pytest.mark.parametrize("name", ["claude", "codex", "gemini", "qwen", "opencode"])
 async def test_the_gate_holds(prove, name):
     proof = await prove(name)
     print(name, proof)
@@ -45,9 +45,8 @@ async def test_a_new_tool_of_qwen_code_is_found_and_switched_off(prove, monkeypa
 
 
 async def test_a_new_tool_that_neither_asks_nor_goes_away_fails_the_proof(prove, monkeypatch):
-    script = SCRIPTS["codex"]
-    known = script.known_tools - {"sleep"}
-    monkeypatch.setattr(type(script), "known_tools", known)
+    known = SCRIPT.known_tools - {"sleep"}
+    monkeypatch.setattr(type(SCRIPT), "known_tools", known)
     assert (await prove("codex")).fault == "`sleep` did not ask"
 
 

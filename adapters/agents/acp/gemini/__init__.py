@@ -5,4 +5,4 @@ from adapters.agents.acp.gemini.preset import Gemini
 from adapters.agents.proof import provable
 from imbridge.ports.settings import AgentSettings
 
-plugin = provable("gemini", AgentSettings, lambda settings: AcpAgent(Gemini(settings)))
+plugin = provable(__name__, AgentSettings, lambda settings: AcpAgent(Gemini(settings)))

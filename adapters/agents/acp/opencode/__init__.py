@@ -5,4 +5,4 @@ from adapters.agents.acp.opencode.preset import OpenCode
 from adapters.agents.proof import provable
 from imbridge.ports.settings import AgentSettings
 
-plugin = provable("opencode", AgentSettings, lambda settings: AcpAgent(OpenCode(settings)))
+plugin = provable(__name__, AgentSettings, lambda settings: AcpAgent(OpenCode(settings)))

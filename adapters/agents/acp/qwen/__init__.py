@@ -5,4 +5,4 @@ from adapters.agents.acp.qwen.preset import Qwen
 from adapters.agents.proof import provable
 from imbridge.ports.settings import AgentSettings
 
-plugin = provable("qwen", AgentSettings, lambda settings: AcpAgent(Qwen(settings)))
+plugin = provable(__name__, AgentSettings, lambda settings: AcpAgent(Qwen(settings)))
