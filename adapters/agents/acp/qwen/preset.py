@@ -37,6 +37,7 @@ _GATE: Json = {
         "core": (*_ASKED, "todo_write"),
         "todoWrite": {"enabled": True},
         "sandbox": False,
+        "shell": {"enableInteractiveShell": False},  # on a terminal it can lose the last output
     },
     "security": {"folderTrust": {"enabled": True}},
     "disableAllHooks": True,
