@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from pydantic import ValidationError
 
-from adapters.agents.acp import gemini as gemini_preset
+from adapters.agents.acp.gemini import preset as gemini_preset
 from imbridge.ports.agent import CallEnded, Image, Notice, SessionGone
 from imbridge.ports.calls import Change, Other, Read, Replacement, Run, Write
 from imbridge.ports.phrase import Problem

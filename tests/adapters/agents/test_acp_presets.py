@@ -5,7 +5,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from adapters.agents.acp import gemini as gemini_preset
+from adapters.agents.acp.gemini import preset as gemini_preset
 from imbridge.ports.agent import CallEnded, Planned, PlanStep, Question
 from imbridge.ports.calls import Fetch, Other, Read, Run
 from imbridge.ports.phrase import Problem
