@@ -14,6 +14,7 @@ async def test_only_an_approvers_click_releases_a_call_and_only_once(team):
     asked = await team.sender.mentions(run("sh count.sh") + say("Counted it."))
     card = await team.next_card()
     assert "sh count.sh" in card.text
+    await team.chat.until(lambda: asked.id in team.chat.seen)
     assert all(fact in card.text for fact in (team.sender.id, str(team.project), "Why", "Expires"))
 
     assert "not an approver" in await team.stranger.is_refused(card, "Approve")

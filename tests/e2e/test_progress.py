@@ -14,22 +14,6 @@ def todos(*states):
     return tool("TodoWrite", todos=listed)
 
 
-@pytest.mark.on_every_platform
-async def test_a_request_is_marked_as_taken_and_one_without_a_slot_is_told_its_place(team):
-    team.config["limits"]["parallel_tasks"] = 1
-    hold = Hold(team)
-    await team.start()
-    first = await team.sender.mentions(f"!{hold.command}")
-    await team.chat.until(lambda: first.id in team.chat.seen)
-    await hold.reached()
-    await team.approver.mentions("!echo next")
-    await team.hears("Queued as number 1.")
-    await team.second_approver.mentions("!echo last")
-    await team.hears("Queued as number 2.")
-    await hold.release()
-    assert (await team.hears("next")).at < (await team.hears("last")).at
-
-
 @pytest.mark.parametrize("platform", ["telegram", "slack", "matrix"])
 async def test_one_message_shows_step_plan_and_text_and_the_answer_is_another(team):
     hold = Hold(team)

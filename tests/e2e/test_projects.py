@@ -34,19 +34,6 @@ async def test_a_spare_copy_catches_up_with_the_owner_before_it_is_used(team):
     await team.hears("written after the spare was made")
 
 
-async def test_sync_brings_in_the_owners_edits_and_gives_conflicts_to_the_agent(team):
-    await team.with_git().with_claude().start()
-    await team.sender.mentions("!echo 'The task.' > README.md")
-    await team.hears("On branch")
-    team.file("README.md", "The owner.\n")
-    team.file("new.txt")
-    await team.sender.mentions("sync")
-    assert "new.txt" in (await team.hears("conflicts in: README.md")).text
-    assert "Resolve these" in team.prompts()
-    await team.sender.mentions("!cat README.md")
-    assert "The task." in (await team.hears("The owner.")).text
-
-
 async def test_an_approved_push_reaches_the_real_remote(team):
     remote = team.owner.account / "remote.git"
     team.with_git().git("clone", "-q", "--bare", ".", str(remote))

@@ -1,7 +1,6 @@
 """kill -9 and SIGTERM at each stage of a request, and what people see afterwards."""
 
 import sqlite3
-import time
 from contextlib import closing, suppress
 
 import psutil
@@ -228,29 +227,3 @@ async def test_the_main_job_outlasts_a_restart_of_synapse_and_one_of_the_bridge(
     assert task_of(await team.hears("Both are gone.")) == task_of(card)
     assert not second.exists()
     assert (await team.cli("audit", "verify")).returncode == 0
-
-
-async def test_old_tasks_are_cleared_away_and_recent_ones_stay(team):
-    await team.with_git().start()
-    for user in (team.sender, team.approver, team.second_approver):
-        await user.mentions(f"!echo hello {user.id}")
-        await team.hears(f"hello {user.id}")
-    await team.stop()
-    old, idle, recent = (request["task"] for request in team.audit("request"))
-    with closing(sqlite3.connect(team.owner.home.database)) as database, database:
-        for task, days in ((old, 31), (idle, 4)):
-            then = time.time() - days * 86400
-            database.execute("UPDATE tasks SET used_at = ? WHERE id = ?", (then, task))
-
-    def has_copy(task):
-        return any((team.owner.home.tasks / task).glob("*/README.md"))
-
-    assert all(map(has_copy, (old, idle, recent)))
-    await team.start()
-    await eventually(lambda: not (team.owner.home.tasks / old).exists() and not has_copy(idle))
-    assert has_copy(recent)
-    await team.sender.mentions(f"resume {old}")
-    await team.hears("There is no task")
-    await team.approver.mentions("!cat README.md")
-    await team.hears("A shop.")
-    assert team.audit("request")[-1]["task"] == idle

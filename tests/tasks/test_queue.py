@@ -120,3 +120,18 @@ async def test_a_task_that_waits_for_a_click_gives_up_its_slot(team):
     await team.approver.mentions("!cat README.md")
     await team.hears("A shop.")
     assert card.buttons
+
+
+async def test_a_request_is_marked_as_taken_and_one_without_a_slot_is_told_its_place(team):
+    team.config["limits"]["parallel_tasks"] = 1
+    hold = Hold(team)
+    await team.start()
+    first = await team.sender.mentions(f"!{hold.command}")
+    await team.chat.until(lambda: first.id in team.chat.seen)
+    await hold.reached()
+    await team.approver.mentions("!echo next")
+    await team.hears("Queued as number 1.")
+    await team.second_approver.mentions("!echo last")
+    await team.hears("Queued as number 2.")
+    await hold.release()
+    assert (await team.hears("next")).at < (await team.hears("last")).at
