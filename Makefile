@@ -11,10 +11,10 @@ test: .venv/.dev .tools/synapse/.done $(if $(shell command -v npm),.tools/agents
 	$(BIN)/pytest -n 3 $(ARGS)
 
 # The core's logic, in process. It needs no Node, Synapse or bubblewrap.
-FAST := access approvals approvals_cards audit chat config control gate ports store tasks text turn
+FAST := access approvals approvals_cards audit chat config control gate i18n ports store tasks text turn
 
 test-fast: .venv/.dev
-	$(BIN)/pytest -n 2 $(addprefix tests/,$(FAST) test_docs.py test_i18n.py) $(ARGS)
+	$(BIN)/pytest -n 2 $(addprefix tests/,$(FAST) test_docs.py) $(ARGS)
 
 check: .venv/.dev
 	$(BIN)/ruff check
