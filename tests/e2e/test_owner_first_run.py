@@ -35,11 +35,14 @@ def account(team):
 
 
 async def begin_wizard(terminal, chat):
+    """At level `standard`, where a delete needs a card."""
     elsewhere = "" if "api_url" in QUESTIONS[chat.name] else f"--set api_url={chat.url}"
     terminal.type(f"imbridge init {elsewhere}\n")
     await terminal.answers("Folder of the project")
     await terminal.shows("Found on PATH: claude")
     await terminal.answers("Agent")
+    await terminal.shows("work that stays in a task's sandbox needs no card")
+    await terminal.answers("Level", "standard")
     await terminal.answers("Chat", chat.name.title())
 
 

@@ -200,7 +200,7 @@ async def test_a_filter_runs_only_once_it_is_permitted_and_is_never_skipped(shop
     await task.sh(f"printf '\\ntouch {ran}' >> up.sh; echo new > old.txt")
     assert "Not shown until they are committed: old.txt" in await task.diff()
     assert not await task.remove()
-    with pytest.raises(Problem, match=r"would have to run `\./up\.sh`"):
+    with pytest.raises(Problem, match=r"must run `\./up\.sh`"):
         await task.sandbox.deliver("With nobody to ask")
     assert not ran.exists()
 
