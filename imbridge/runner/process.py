@@ -9,12 +9,13 @@ from asyncio.subprocess import SubprocessStreamProtocol
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import cast
+from typing import TypeVar, cast
 
 import psutil
 
 from imbridge.ports.process import LINE_LIMIT, Command
 
+T = TypeVar("T")
 AtExit = Callable[[int], Awaitable[None]]  # takes the id of the process that has ended
 
 _STDERR = 2
@@ -60,7 +61,7 @@ class ProcessTree:
     async def start(
         cls, command: Command, at_exit: AtExit, pass_fds: Sequence[int] = ()
     ) -> "ProcessTree":
-        transport, pipes = await asyncio.get_running_loop().subprocess_exec(
+        starting = asyncio.get_running_loop().subprocess_exec(
             _Pipes,
             *command.argv,
             env=command.env,
@@ -68,6 +69,7 @@ class ProcessTree:
             pass_fds=pass_fds,
             start_new_session=True,  # away from the owner's terminal
         )
+        transport, pipes = await _start_or_undo(starting, lambda started: _abort(started[0]))
         return cls(transport, pipes, at_exit)
 
     @classmethod
@@ -84,8 +86,7 @@ class ProcessTree:
 
             async def empty_sandbox(group: int) -> None:
                 # `--die-with-parent` misses a sandbox that is still being built.
-                with suppress(ProcessLookupError):
-                    os.killpg(group, signal.SIGKILL)
+                _kill_group(group)
                 with info:
                     await _first_process_ended(os.pread(info.fileno(), 4096, 0))
                 await at_exit(group)
@@ -138,6 +139,34 @@ class ProcessTree:
         if self._transport.get_returncode() is None:
             with suppress(ProcessLookupError):
                 os.kill(self._transport.get_pid(), number)
+
+
+async def start_process(
+    starting: Awaitable[asyncio.subprocess.Process],
+) -> asyncio.subprocess.Process:
+    """For a process that is given a session of its own. A cancel ends that session."""
+    return await _start_or_undo(starting, lambda process: _kill_group(process.pid))
+
+
+async def _start_or_undo(starting: Awaitable[T], undo: Callable[[T], None]) -> T:
+    """If cancelled, asyncio would kill only the first process, and then wait for its children."""
+    task = asyncio.ensure_future(starting)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        with suppress(OSError, ValueError):
+            undo(await asyncio.shield(task))
+        raise
+
+
+def _abort(transport: asyncio.SubprocessTransport) -> None:
+    _kill_group(transport.get_pid())
+    transport.close()
+
+
+def _kill_group(group: int) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGKILL)
 
 
 async def _first_process_ended(info: bytes) -> None:

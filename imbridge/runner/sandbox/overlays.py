@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from imbridge.runner.process import start_process
 from imbridge.runner.sandbox.probe import find_program
 
 log = logging.getLogger(__name__)
@@ -56,7 +57,7 @@ class Overlays:
             shutil.copymode(overlay.original, upper)
             options += ("--overlay-src", overlay.original, "--overlay", upper, work, overlay.target)
         pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(
+        starting = asyncio.create_subprocess_exec(
             *(bwrap, *options, "/bin/sh", "-c", "echo $$; read _"),
             stdin=pipe,
             stdout=pipe,
@@ -64,6 +65,7 @@ class Overlays:
             env={},
             start_new_session=True,
         )
+        process = await start_process(starting)
         assert process.stdin and process.stdout and process.stderr  # noqa: PT018
         try:
             if pid := await process.stdout.readline():

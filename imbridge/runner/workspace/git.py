@@ -14,6 +14,7 @@ from typing import BinaryIO, Self
 
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher, Program
+from imbridge.runner.process import start_process
 from imbridge.runner.repository import Repository
 from imbridge.runner.variables import passed_on
 
@@ -127,7 +128,7 @@ class OwnerGit(Git):
     async def _execute(self, arguments: tuple[str, ...], stdin: bytes) -> GitResult:
         root, pipe = self.repository.root, asyncio.subprocess.PIPE
         try:
-            process = await asyncio.create_subprocess_exec(
+            starting = asyncio.create_subprocess_exec(
                 *("git", f"--git-dir={self.repository.git_dir}", f"--work-tree={root}"),
                 *(*_NO_SIDE_EFFECTS, *_NO_HOOKS, "--no-optional-locks", *arguments),
                 env={**passed_on(os.environ, ()), **self._variables},
@@ -137,6 +138,7 @@ class OwnerGit(Git):
                 stderr=pipe,
                 start_new_session=True,
             )
+            process = await start_process(starting)
         except OSError as error:
             raise Problem(
                 phrase("`{program}` could not start: {error}", program="git", error=error)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import signal
 import sys
+import time
 
 import psutil
 import pytest
@@ -12,7 +13,7 @@ from imbridge.config.model import Project
 from imbridge.ports.phrase import Problem
 from imbridge.ports.process import Program
 from imbridge.runner.launcher import sandbox_problem
-from tests.runner.sandbox.machine import until, write
+from tests.runner.sandbox.machine import DEADLINE, until, write
 from tests.tools import ROOT
 
 KINDS = {
@@ -193,3 +194,18 @@ async def test_auto_runs_without_a_sandbox_and_says_why(machine, lacking):
 async def test_a_wrapper_cannot_keep_the_promise_of_allow_hosts(machine):
     with pytest.raises(Problem, match="only with the built-in sandbox"):
         machine.enclose(sandbox_command=["env"], allow_hosts=["example.org"])
+
+
+async def test_a_stop_while_the_sandbox_is_built_ends_it_at_once(machine):
+    """Asyncio alone kills only bubblewrap's outer process, and then waits for the inner one."""
+    launcher = machine.enclose()
+    marker = f"{machine.root}-cancelled"
+    for attempt in range(60):
+        starting = asyncio.create_task(launcher.spawn(Program(("sh", "-c", "cat", marker))))
+        await asyncio.sleep(0)
+        time.sleep(attempt / 10_000)  # holds the loop, so that the cancel finds it still starting
+        starting.cancel()
+        assert (await asyncio.wait([starting], timeout=DEADLINE))[0]
+    await launcher.close()
+    commands = lambda: (p.info["cmdline"] or () for p in psutil.process_iter(["cmdline"]))  # noqa: E731
+    await until(lambda: not any(marker in command for command in commands()))
