@@ -1,6 +1,7 @@
 """Where the bridge keeps its files."""
 
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -79,3 +80,11 @@ def socket_address(path: Path) -> Iterator[str]:
         yield f"/proc/self/fd/{folder}/{path.name}"
     finally:
         os.close(folder)
+
+
+def private_socket(path: Path) -> socket.socket:
+    """A unix socket that is bound to `path`, and that only this account can connect to."""
+    with socket.socket(socket.AF_UNIX) as bound, socket_address(path) as address:
+        bound.bind(address)
+        path.chmod(0o600)
+        return bound.dup()

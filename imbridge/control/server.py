@@ -2,13 +2,12 @@
 
 import asyncio
 import json
-import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
 
 from imbridge.bridge.bridge import Bridge
 from imbridge.common.errors import Misconfigured
-from imbridge.common.paths import Home, socket_address
+from imbridge.common.paths import Home, private_socket
 from imbridge.config.configured_users import listed_in, without
 from imbridge.config.model import Config
 from imbridge.ports.phrase import Problem, phrase
@@ -34,10 +33,7 @@ async def serving_control(
 
     path = home.control_socket
     path.unlink(missing_ok=True)
-    with socket.socket(socket.AF_UNIX) as bound, socket_address(path) as address:
-        bound.bind(address)
-        path.chmod(0o600)
-        server = await asyncio.start_unix_server(serve, sock=bound.dup())
+    server = await asyncio.start_unix_server(serve, sock=private_socket(path))
     try:
         yield
     finally:

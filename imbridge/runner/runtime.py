@@ -10,7 +10,6 @@ from imbridge.common.codes import unique_id
 from imbridge.common.paths import Home
 from imbridge.config.model import Config, Project
 from imbridge.plugins import create_agent
-from imbridge.policy.assess import assess
 from imbridge.ports.agent import Launch, Question, Session
 from imbridge.ports.calls import Decision, Run, ToolCall
 from imbridge.ports.chat import File
@@ -152,7 +151,7 @@ class LocalRuntime:
         )
 
     async def assess(self, call: ToolCall) -> Assessment:
-        return await asyncio.to_thread(lambda: assess(call, self._sandbox.scope()))
+        return await self._sandbox.assess(call)
 
     def call_ended(self, call_id: str) -> None:
         self._sandbox.end_call(call_id)

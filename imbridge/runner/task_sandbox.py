@@ -1,5 +1,6 @@
 """One task's workspace as its programs see it: made, mounted and set up."""
 
+import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
@@ -7,9 +8,11 @@ from pathlib import Path
 
 from imbridge.common.paths import Home
 from imbridge.config.model import Config, Project
+from imbridge.policy.assess import assess
 from imbridge.policy.scope import CopyMount, Scope
 from imbridge.ports.calls import Decision, ToolCall
 from imbridge.ports.phrase import Phrase, phrase
+from imbridge.ports.risk import Assessment
 from imbridge.ports.work import Delivery, Synced, Undone
 from imbridge.runner.environments import outside_environments
 from imbridge.runner.launcher import LocalLauncher
@@ -86,6 +89,9 @@ class TaskSandbox:
         return scope_of(
             self._project, self._config, self._home, self.folders, self._copy, mounts, env
         )
+
+    async def assess(self, call: ToolCall) -> Assessment:
+        return await asyncio.to_thread(lambda: assess(call, self.scope()))
 
     def launcher(self, agent: str) -> LocalLauncher:
         """One for each agent, so that `!COMMAND` and git never see another agent's keys."""

@@ -6,14 +6,13 @@ import logging
 import os
 import secrets
 import shlex
-import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from imbridge.common.paths import socket_address
+from imbridge.common.paths import private_socket
 from imbridge.ports.phrase import Problem
 from imbridge.ports.teammate import Act
 from imbridge.runner.agent_tools import client
@@ -45,12 +44,9 @@ class AgentToolServer:
         self.bin.mkdir(exist_ok=True)
         _write(self.bin / "imbridge-chat", _script(), 0o700)
         self._remove_files()  # which a crash leaves behind
-        with socket.socket(socket.AF_UNIX) as bound, socket_address(self._socket) as address:
-            bound.bind(address)
-            self._socket.chmod(0o600)
-            self._server = await asyncio.start_unix_server(
-                self._connected, sock=bound.dup(), limit=client.REQUEST_LIMIT
-            )
+        self._server = await asyncio.start_unix_server(
+            self._connected, sock=private_socket(self._socket), limit=client.REQUEST_LIMIT
+        )
 
     async def close(self) -> None:
         """Repeating this is harmless."""

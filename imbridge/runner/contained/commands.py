@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from imbridge.common.paths import socket_address
+from imbridge.common.paths import private_socket, socket_address
 from imbridge.config.model import Limits
 from imbridge.policy.scope import TMP
 from imbridge.ports.phrase import Phrase, Problem, phrase
@@ -170,10 +170,9 @@ class CommandSandbox(LocalLauncher):
         """Clients can connect at once, and wait until the server is up."""
         self.socket.parent.mkdir(mode=0o700, exist_ok=True)
         self.socket.unlink(missing_ok=True)
-        with socket.socket(socket.AF_UNIX) as listener, socket_address(self.socket) as address:
-            listener.bind(address)
-            listener.listen()
-            return listener.dup()
+        listener = private_socket(self.socket)
+        listener.listen()
+        return listener
 
     async def _pass_on_reports(self, server: ProcessTree) -> None:
         async for line in server.stdout:

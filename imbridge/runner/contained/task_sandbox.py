@@ -1,13 +1,10 @@
 """A task's sandboxes at level `contained`."""
 
-import asyncio
 from collections.abc import Callable
 from functools import cached_property, partial
 
-from imbridge.policy.assess import assess
 from imbridge.ports.calls import Decision, ToolCall
 from imbridge.ports.phrase import Phrase, Problem, phrase
-from imbridge.ports.risk import Assessment
 from imbridge.runner.contained.agents import AgentSandbox
 from imbridge.runner.contained.calls import AgentCalls
 from imbridge.runner.contained.commands import CommandSandbox
@@ -40,7 +37,7 @@ class ContainedSandbox(TaskSandbox):
         return anew, *await super().prepare(consent)
 
     async def begin_call(self, call: ToolCall) -> Decision | None:
-        return await self._calls.begin(call, self._commands, self._assess)
+        return await self._calls.begin(call, self._commands, self.assess)
 
     def end_call(self, call_id: str | None) -> None:
         self._calls.end(call_id) if call_id else self._calls.end_all()
@@ -68,6 +65,3 @@ class ContainedSandbox(TaskSandbox):
         if agent == "shell":
             return partial(CommandSandbox, self._config.limits, self.on_limit), self.admit_host
         return partial(AgentSandbox, self._commands), self._calls.admit_host
-
-    async def _assess(self, call: ToolCall) -> Assessment:
-        return await asyncio.to_thread(lambda: assess(call, self.scope()))

@@ -8,7 +8,6 @@ import asyncio
 import itertools
 import logging
 import os
-import socket
 from collections import deque
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -16,7 +15,7 @@ from pathlib import Path
 
 import h11
 
-from imbridge.common.paths import socket_address
+from imbridge.common.paths import private_socket
 from imbridge.ports.process import Command
 from imbridge.runner.sandbox.hosts import Destination, Hosts
 from imbridge.runner.sandbox.proxying import ProxyError, Route, serve_proxy, splice
@@ -97,12 +96,9 @@ class Egress:
         async with self._opening:
             if self._server:
                 return
-            with socket.socket(socket.AF_UNIX) as bound, socket_address(self._socket) as address:
-                bound.bind(address)
-                self._socket.chmod(0o600)
-                self._server = await asyncio.start_unix_server(
-                    self._connected, sock=bound.dup(), backlog=_MOST_CONNECTIONS
-                )
+            self._server = await asyncio.start_unix_server(
+                self._connected, sock=private_socket(self._socket), backlog=_MOST_CONNECTIONS
+            )
 
     def _connected(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if not self._server or len(self._connections) >= _MOST_CONNECTIONS:
