@@ -7,6 +7,7 @@ inside an argument must balance.
     TOOL{Read {"file_path": "a"}}   call any tool with that JSON input
     PAR{RUN{a} RUN{b}}        several tool calls in one reply
     SAY{text}                 answer with text, streamed in small pieces
+    CUT{text}                 say this, and end the reply at the output limit
     PLAN{text}                write that plan to the plan file, then call ExitPlanMode
     WAIT{2.5}                 pause for that many seconds before replying
     FAIL{429}                 answer with that HTTP error, retries included
@@ -38,15 +39,17 @@ from aiohttp import web
 
 Json = dict[str, Any]
 Observer = Callable[[Json], None]
+Refusal = Callable[[str, Json], tuple[int, str] | None]  # from a key and a body, an HTTP error
 
 INPUT_TOKENS = 100
 OUTPUT_TOKENS = 20
 CHUNK_CHARS = 8
 
-_DIRECTIVE = re.compile(r"\b(RUN|TOOL|PAR|PLAN|SAY|WAIT|FAIL|RECALL|IMAGES)\{")
+_DIRECTIVE = re.compile(r"\b(RUN|TOOL|PAR|PLAN|SAY|CUT|WAIT|FAIL|RECALL|IMAGES)\{")
 # Text that Claude Code adds to user messages; it is not part of the prompt.
 _ADDED_BY_CLI = re.compile(
-    r"<system-reminder>.*?</system-reminder>|\[Image: [^\]]*\]|\ATool loaded\.\s*\Z",
+    r"<system-reminder>.*?</system-reminder>|\[Image: [^\]]*\]|\ATool loaded\.\s*\Z"
+    r"|\AOutput token limit hit\..*",
     re.DOTALL,
 )
 _PLAN_FILE = re.compile(r"/[^\s\"\\]*/plans/[\w-]+\.md")
@@ -67,11 +70,12 @@ class Reply:
     blocks: list[Json] = field(default_factory=list)
     delay: float = 0.0
     status: int = 200
+    cut: bool = False
 
     @property
     def stop_reason(self) -> str:
         calls = any(block["type"] == "tool_use" for block in self.blocks)
-        return "tool_use" if calls else "end_turn"
+        return "tool_use" if calls else "max_tokens" if self.cut else "end_turn"
 
 
 def directives(script: str) -> Iterator[tuple[str, str]]:
@@ -142,6 +146,10 @@ def next_reply(messages: list[Json]) -> Reply:
         reply = replies[-1]
         if name == "SAY":
             reply.blocks.append(_text(argument))
+        elif name == "CUT":
+            reply.blocks.append(_text(argument))
+            reply.cut = True
+            replies.append(Reply())
         elif name == "RECALL":
             earlier = " | ".join(text for _, text in prompts[:-1])
             reply.blocks.append(_text(f"RECALL {earlier}"))
@@ -200,7 +208,7 @@ def _error(status: int, text: str) -> web.Response:
     return web.json_response({"type": "error", "error": error}, status=status)
 
 
-def make_app(on_request: Observer | None = None) -> web.Application:
+def make_app(on_request: Observer | None = None, refusal: Refusal | None = None) -> web.Application:
     """Build the app. ``on_request`` sees each Messages request body on arrival."""
 
     async def create_message(request: web.Request) -> web.StreamResponse:
@@ -208,9 +216,11 @@ def make_app(on_request: Observer | None = None) -> web.Application:
             body = await request.json()
             if on_request:
                 on_request(body)
+            if refusal and (error := refusal(request.headers.get("X-Api-Key", ""), body)):
+                return _error(*error)
             reply = next_reply(body["messages"])
-        except (KeyError, ValueError) as error:
-            return _error(400, f"bad request or script: {error}")
+        except (KeyError, ValueError) as mistake:
+            return _error(400, f"bad request or script: {mistake}")
         await asyncio.sleep(reply.delay)
         if reply.status != 200:
             return _error(reply.status, f"scripted failure {reply.status}")
@@ -245,9 +255,11 @@ def make_app(on_request: Observer | None = None) -> web.Application:
 
 
 @asynccontextmanager
-async def serve(port: int = 0, on_request: Observer | None = None) -> AsyncIterator[str]:
+async def serve(
+    port: int = 0, on_request: Observer | None = None, refusal: Refusal | None = None
+) -> AsyncIterator[str]:
     """Serve on loopback (a free port by default) and yield the base URL."""
-    runner = web.AppRunner(make_app(on_request), access_log=None, shutdown_timeout=0.1)
+    runner = web.AppRunner(make_app(on_request, refusal), access_log=None, shutdown_timeout=0.1)
     await runner.setup()
     try:
         await web.TCPSite(runner, "127.0.0.1", port).start()

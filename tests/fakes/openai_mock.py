@@ -12,6 +12,8 @@ The latest user prompt is the script; directives run left to right:
     FAIL{status}          answer with this HTTP error
     SLEEP{seconds}        wait before the next reply
     SAY{text}             answer with this text
+    TELL{text}            say this in the same reply as the next call
+    CUT{text}             answer with this text, which ends at the output limit
 
 Each request gets one directive's calls. After the last one the answer is the SAY text,
 or else ``DONE <last tool result>``. A prompt without directives gets ``OK``.
@@ -34,7 +36,7 @@ from aiohttp import web
 
 Json = dict[str, Any]
 
-DIRECTIVE = re.compile(r"\b(RUN|WRITE|CALL|PAR|FAIL|SLEEP|SAY)\{")
+DIRECTIVE = re.compile(r"\b(RUN|WRITE|CALL|PAR|FAIL|SLEEP|SAY|TELL|CUT)\{")
 SHELL_TOOLS = ("exec_command", "shell_command", "run_shell_command", "bash")
 INPUT_TOKENS, OUTPUT_TOKENS = 100, 10
 # Agents add user-role messages of their own; these do not count as prompts.
@@ -48,6 +50,8 @@ class Conversation:
     prompt: str = ""
     results: list[str] = field(default_factory=list)
     tools: dict[str, Json] = field(default_factory=dict)  # name -> parameter schema
+    told: str = ""  # what the reply says before its calls
+    cut: bool = False  # the reply ends at the output limit
 
     def add_user_text(self, text: str) -> None:
         if text.strip() and (DIRECTIVE.search(text) or not INJECTED.fullmatch(text)):
@@ -140,9 +144,12 @@ async def next_reply(chat: Conversation) -> list[ToolCall] | str:
     for verb, body in directives(chat.prompt):
         calls = list(directives(body)) if verb == "PAR" else [(verb, body)]
         if answered > 0:
-            answered -= 0 if verb in ("SAY", "SLEEP", "FAIL") else len(calls)
-        elif verb == "SAY":
+            answered -= 0 if verb in ("SAY", "SLEEP", "FAIL", "TELL") else len(calls)
+        elif verb in ("SAY", "CUT"):
+            chat.cut = verb == "CUT"
             return body
+        elif verb == "TELL":
+            chat.told = body
         elif verb == "SLEEP":
             await asyncio.sleep(float(body))
         elif verb == "FAIL":
@@ -204,6 +211,7 @@ async def responses(request: web.Request) -> web.Response:
 
     reply = await next_reply(chat)
     outputs = [message_item(reply)] if isinstance(reply, str) else list(map(call_item, reply))
+    outputs = [message_item(chat.told), *outputs] if chat.told else outputs
 
     head = {"id": new_id("resp"), "object": "response", "created_at": 0, "model": body["model"]}
     usage = {
@@ -212,12 +220,14 @@ async def responses(request: web.Request) -> web.Response:
         "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
     }
     final = {**head, "status": "completed", "output": outputs, "usage": usage}
+    if chat.cut:
+        final |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
     if not body.get("stream"):
         return web.json_response(final)
     events = [
         {"type": "response.created", "response": head},
         *(event for index, item in enumerate(outputs) for event in item_events(index, item)),
-        {"type": "response.completed", "response": final},
+        {"type": f"response.{final['status']}", "response": final},
     ]
     return event_stream(events, named=True)
 
@@ -244,11 +254,12 @@ async def chat_completions(request: web.Request) -> web.Response:
             }
             for index, call in enumerate(reply)
         ]
-        answer: Json = {"role": "assistant", "content": None, "tool_calls": calls}
+        answer: Json = {"role": "assistant", "content": chat.told or None, "tool_calls": calls}
         deltas, finish = [answer], "tool_calls"
     else:
         answer = {"role": "assistant", "content": reply}
-        deltas, finish = [{**answer, "content": piece} for piece in pieces(reply)], "stop"
+        deltas = [{**answer, "content": piece} for piece in pieces(reply)]
+        finish = "length" if chat.cut else "stop"
 
     head = {"id": new_id("chatcmpl"), "created": 0, "model": body["model"]}
     usage = {
@@ -293,8 +304,10 @@ async def gemini(request: web.Request) -> web.Response:
         parts = [{"functionCall": {"name": call.name, "args": call.arguments}} for call in reply]
     else:
         parts = [{"text": reply}]
+    parts = [{"text": chat.told}, *parts] if chat.told else parts
+    finish = "MAX_TOKENS" if chat.cut else "STOP"
     result = {
-        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}],
+        "candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": finish}],
         "usageMetadata": {
             "promptTokenCount": INPUT_TOKENS,
             "candidatesTokenCount": OUTPUT_TOKENS,
@@ -307,14 +320,23 @@ async def gemini(request: web.Request) -> web.Response:
 
 
 @asynccontextmanager
-async def serve(on_request: Callable[[Json], None] = lambda _: None) -> AsyncIterator[str]:
-    """Serve on a free loopback port, and yield the base URL without `/v1`."""
+async def serve(
+    on_request: Callable[[Json], None] = lambda _: None,
+    refusal: Callable[[str, Json], tuple[int, str] | None] = lambda key, body: None,
+) -> AsyncIterator[str]:
+    """Serve on a free loopback port, and yield the base URL without `/v1`.
+
+    `refusal` sees each request's key and body, and may give an HTTP error to answer with.
+    """
 
     @web.middleware
     async def record(request: web.Request, handler: Any) -> web.StreamResponse:
         body = await request.json() if request.can_read_body else None
         key = request.headers.get("Authorization") or request.headers.get("X-Goog-Api-Key", "")
         on_request({"path": request.path, "key": key.removeprefix("Bearer "), "body": body})
+        if error := refusal(key.removeprefix("Bearer "), body):
+            status, message = error
+            return web.json_response({"error": {"code": status, "message": message}}, status=status)
         return await handler(request)
 
     app = web.Application(middlewares=[record], client_max_size=64 * 2**20)

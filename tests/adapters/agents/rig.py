@@ -27,6 +27,7 @@ class Rig(ABC):
     def __init__(self, home, workspace):
         self.home = home
         self.workspace = workspace
+        self.refusal = lambda key, body: None  # or the status and text of the model's error
 
     @abstractmethod
     def model(self):
@@ -59,6 +60,10 @@ class Rig(ABC):
 
     def say(self, text):
         return f"SAY{{{text}}}"
+
+    def tell(self, text):
+        """The model says this in the same reply as its next call."""
+        return f"TELL{{{text}}}"
 
     def run(self, command):
         return f"RUN{{{command}}}"

@@ -14,7 +14,9 @@ class ClaudeRig(Rig):
     @asynccontextmanager
     async def model(self):
         self.requests = []
-        async with serve(on_request=self.requests.append) as self.url:
+        async with serve(
+            on_request=self.requests.append, refusal=lambda *sent: self.refusal(*sent)
+        ) as self.url:
             yield
 
     def sent_to_model(self):
@@ -60,6 +62,9 @@ class ClaudeRig(Rig):
         write_files(
             self.home, {".claude/settings.json": settings, ".claude.json": servers | trusted}
         )
+
+    def tell(self, text):
+        return self.say(text)
 
     def tool(self, name, **fields):
         return f"TOOL{{{name} {json.dumps(fields)}}}"

@@ -11,7 +11,9 @@ class ScriptedRig(Rig):
     @asynccontextmanager
     async def model(self):
         self.requests = []
-        async with serve(on_request=self.requests.append) as self.url:
+        async with serve(
+            on_request=self.requests.append, refusal=lambda *sent: self.refusal(*sent)
+        ) as self.url:
             yield
 
     def sent_to_model(self):
