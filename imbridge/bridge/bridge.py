@@ -47,6 +47,7 @@ from imbridge.tasks.turn_runner import TurnRunner
 from imbridge.text.masking import Masker
 from imbridge.turn.active import Stop
 from imbridge.turn.calls import TurnCalls
+from imbridge.turn.checks import Checks
 from imbridge.turn.context import TurnContext
 from imbridge.turn.progress import Progress
 from imbridge.turn.prompt import PromptBuilder
@@ -94,12 +95,22 @@ class Bridge:
         )
 
         prompts = PromptBuilder(config, store, access, outboxes)
+        checks = Checks(config, store.checks)
         tools = AgentTools(config, store, audit, access, gate, admission, scheduler, prompts, clock)
 
         def new_turn(context: TurnContext, report: TurnReport, progress: Progress) -> Turn:
             calls = TurnCalls(config, audit, gate, tools, runner, jobs, context, progress)
             return Turn(
-                config, store.tasks, approvals, runner, prompts, context, calls, report, progress
+                config,
+                store.tasks,
+                approvals,
+                runner,
+                prompts,
+                checks,
+                context,
+                calls,
+                report,
+                progress,
             )
 
         self._turns = TurnRunner(store, audit, access, budgets, queue, runner, outboxes, new_turn)

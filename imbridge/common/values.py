@@ -61,6 +61,7 @@ class Task:
     parent: str | None = None
     depth: int = 0
     resume: str | None = None
+    base: str | None = None  # what `base REF: TEXT` chose, in place of the project's
 
 
 RequestKind = Literal["work", "plan", "compact", "shell", "sync", "undo", "diff"]

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
+from imbridge.common.branch_names import DEFAULT_TEMPLATE
 from imbridge.plugins.manifests import terminal_chats
 from imbridge.ports.settings import AgentSettings, ChatSettings, Choice, Id, Many, Section, Words
 
@@ -35,6 +36,9 @@ class Project(Section):
     workspace: Choice[Literal["worktree", "in-place"]] | None = None  # None: by what `path` is
     setup: str = ""  # a line for bash that prepares each new copy
     check: str = ""  # a line for bash that runs the project's tests
+    check_retries: NonNegativeInt = 2  # how often in one turn a failed check goes back to the agent
+    base: str = ""  # what a task starts from; none: the owner's folder as it stands
+    branch: str = DEFAULT_TEMPLATE  # names each task's branch
     skills: bool = False  # the owner's and the repository's committed skills, commands, subagents
     rooms: Many[Id] = ()  # none: every room
     users: Many[Id] | None = None  # None: every sender
@@ -70,6 +74,7 @@ class Limits(Section):
     daily_cost_usd: PositiveFloat | None = None  # for each person
     daily_tokens: PositiveInt | None = None  # for each person
     turn_seconds: PositiveFloat = 3600
+    check_seconds: PositiveFloat = 900
     handshake_seconds: PositiveFloat = 60
     first_progress_seconds: PositiveFloat = 180
     silence_seconds: PositiveFloat = 600

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from imbridge.common.branch_names import is_branch_name, template_mistakes
 from imbridge.common.errors import Misconfigured, misconfigured
 from imbridge.common.project_folder import check_project_folder
 from imbridge.config.error_list import ErrorList
@@ -47,6 +48,7 @@ class ProjectChecker:
                 self._errors.add(f"{key}.allow_hosts", "needs the sandbox, which is off.")
         if "rooms" in project.model_fields_set and not project.rooms:
             self._errors.add(f"{key}.rooms", "is empty. List rooms, or leave it out for all.")
+        self._check_branches(key, project)
         rules = (self._rule(f"{key}.rules[{n}]", rule) for n, rule in enumerate(project.rules, 1))
         return project.model_copy(
             update={
@@ -55,6 +57,14 @@ class ProjectChecker:
                 "rules": tuple(rules),
             }
         )
+
+    def _check_branches(self, key: str, project: Project) -> None:
+        if project.base and not is_branch_name(project.base):
+            self._errors.add(f"{key}.base", 'should name a branch, such as "origin/main".')
+        elif project.base and project.workspace == "in-place":
+            self._errors.add(f"{key}.base", 'needs a copy for each task, and "in-place" has none.')
+        for advice in template_mistakes(project.branch):
+            self._errors.add(f"{key}.branch", advice)
 
     def _rule(self, key: str, rule: Rule) -> Rule:
         given = rule.model_fields_set

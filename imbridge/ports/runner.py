@@ -11,7 +11,7 @@ from imbridge.ports.chat import File
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.risk import Assessment
 from imbridge.ports.teammate import Act
-from imbridge.ports.work import Delivery, LeftRunning, Synced, Undone
+from imbridge.ports.work import Checked, Delivery, LeftRunning, Synced, Undone, WorkingTree
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +85,14 @@ class Workplace(Protocol):
 
     async def deliver(self, summary: str, host: TurnHost | None = None) -> Delivery | None:
         """With no `host`, git runs no hook, and no filter that the agent's edits could affect."""
+
+    async def working_tree(self) -> WorkingTree | None:
+        """None if the task has no copy."""
+        return None
+
+    async def check(self, command: str, seconds: float) -> Checked:
+        """Run it in the sandbox, if the turn's host permits. What it writes is no task's work."""
+        return Checked(command, "not run", phrase("This runner cannot run it."))
 
     async def diff(self) -> bytes: ...
 

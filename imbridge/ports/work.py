@@ -1,6 +1,7 @@
 """What became of a task's changes."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from imbridge.ports.phrase import Phrase
 
@@ -16,6 +17,25 @@ class Delivery:
     withheld: tuple[str, ...] = ()  # untracked secret files, which are never committed
     repositories: tuple[str, ...] = ()  # made by the agent inside the copy, and not committed
     notes: tuple[Phrase, ...] = ()  # how the commit differs from one made by the owner
+
+
+@dataclass(frozen=True, slots=True)
+class WorkingTree:
+    """The files of a task's copy, as they would be committed now."""
+
+    id: str  # of the git tree
+    changed: bool  # since the last delivery
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    """The result of a project's `check`."""
+
+    command: str
+    outcome: Literal["passed", "failed", "not run"]
+    why: Phrase | None = None  # a sentence, unless it passed
+    output: str = ""  # its end
+    tree: str = ""  # the `WorkingTree.id` that it ran on; empty if it did not run, or in no copy
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,10 +17,11 @@ from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.risk import Assessment
 from imbridge.ports.runner import TurnHost
 from imbridge.ports.teammate import Act
-from imbridge.ports.work import Delivery, LeftRunning, Synced, Undone
+from imbridge.ports.work import Checked, Delivery, LeftRunning, Synced, Undone, WorkingTree
 from imbridge.runner import files
 from imbridge.runner.agent_tools import AgentToolServer
 from imbridge.runner.brief import brief
+from imbridge.runner.checking import run_check
 from imbridge.runner.launcher import sandbox_problem
 from imbridge.runner.left_running import agents_processes, left_running
 from imbridge.runner.proofs import Proofs
@@ -170,6 +171,17 @@ class LocalRuntime:
             if not (self._is_open and self.isolated):
                 return None
             return await self._sandbox.deliver(summary, self._consent(host))
+
+    async def working_tree(self) -> WorkingTree | None:
+        async with self._changing:
+            await self._prepare()
+            return (await self._sandbox.read_trees())[0]
+
+    async def check(self, command: str, seconds: float) -> Checked:
+        if not (host := self._host_proxy.host):
+            return Checked(command, "not run", phrase("It can run only during a turn."))
+        consent = self._consent(host)
+        return await run_check(self._sandbox, self._changing, host, consent, command, seconds)
 
     async def diff(self) -> bytes:
         async with self._changing:

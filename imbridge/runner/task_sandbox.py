@@ -13,7 +13,7 @@ from imbridge.policy.scope import CopyMount, Scope
 from imbridge.ports.calls import Decision, ToolCall
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.risk import Assessment
-from imbridge.ports.work import Delivery, Synced, Undone
+from imbridge.ports.work import Delivery, Synced, Undone, WorkingTree
 from imbridge.runner.environments import outside_environments
 from imbridge.runner.launcher import LocalLauncher
 from imbridge.runner.launcher_factory import create_launcher
@@ -22,7 +22,7 @@ from imbridge.runner.sandbox.mounts import Mounts, storage_of
 from imbridge.runner.sandbox.probe import bubblewrap_for, require_sandbox
 from imbridge.runner.scoping import scope_of
 from imbridge.runner.script import Ran, run_script
-from imbridge.runner.workspace.base import Prepared
+from imbridge.runner.workspace.base import Prepared, Trees
 from imbridge.runner.workspace.consent import NO_CONSENT, Consent
 from imbridge.runner.workspace.files import delete
 from imbridge.runner.workspace.opening import open_workspace
@@ -162,6 +162,14 @@ class TaskSandbox:
     async def deliver(self, summary: str, consent: Consent = NO_CONSENT) -> Delivery | None:
         async with self._operation():
             return await self._workspace.deliver(self._git, summary, consent)
+
+    async def read_trees(self) -> tuple[WorkingTree | None, Trees]:
+        async with self._operation():
+            return await self._workspace.read_trees(self._git)
+
+    async def set_aside_since(self, before: Trees, consent: Consent) -> tuple[Phrase, ...]:
+        async with self._operation():
+            return await self._workspace.set_aside_since(self._git, before, consent)
 
     async def diff(self) -> bytes:
         async with self._operation():

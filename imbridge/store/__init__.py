@@ -1,6 +1,7 @@
 """All that the bridge remembers, in one SQLite file."""
 
 from imbridge.common.paths import Home
+from imbridge.store.checks import StoredChecks
 from imbridge.store.database import Damaged, Database, StoreError
 from imbridge.store.grants import StoredGrants
 from imbridge.store.inbox import Inbox
@@ -31,6 +32,7 @@ class Store(Database):
         self.notes = Notes(self)
         self.grants = StoredGrants(self)
         self.made_files = MadeFiles(self)
+        self.checks = StoredChecks(self)
 
     def prune(self, before: float) -> None:
         for table in (self.inbox, self.tasks, self.outbox, self.spending):

@@ -91,4 +91,10 @@ MIGRATIONS = (
         PRIMARY KEY (task, path)
     ) WITHOUT ROWID;
     """,
+    """
+    CREATE TABLE checks (
+        task TEXT PRIMARY KEY REFERENCES tasks ON DELETE CASCADE,
+        body TEXT NOT NULL
+    ) WITHOUT ROWID;
+    """,
 )

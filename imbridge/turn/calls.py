@@ -54,6 +54,7 @@ class TurnCalls:
         progress: Progress,
     ) -> None:
         self.changed_files: set[str] = set()
+        self.edits = 0  # how many calls were seen to change or delete files
         self._config = config
         self._audit = audit
         self._gate = gate
@@ -88,6 +89,7 @@ class TurnCalls:
         turn.active.timer.calls_running = len(self._running)
         self._record_outcome(call, event.ok)
         assessment = call.authorization.assessment
+        self.edits += any(each.risk is Risk.EDIT or each.deletes for each in assessment.effects)
         if event.ok:
             edits = (effect for effect in assessment.effects if effect.risk is Risk.EDIT)
             self.changed_files.update(edit.path for edit in edits if edit.path)

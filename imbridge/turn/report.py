@@ -9,9 +9,10 @@ from imbridge.common.values import Request
 from imbridge.delivery.compose import Footer, Markdown, Piece
 from imbridge.ports.agent import Usage
 from imbridge.ports.phrase import Phrase, Problem, phrase
-from imbridge.ports.work import Delivery, Undone
+from imbridge.ports.work import Checked, Delivery, Undone
 from imbridge.text.amounts import dollars, tokens
 from imbridge.turn.active import Stop
+from imbridge.turn.checks import for_people
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +25,8 @@ class TurnReport:
 
     request: Request
     answer: str = ""
+    earlier_answers: list[str] = field(default_factory=list)  # from before a failed check
+    checked: Checked | None = None
     notes: list[Phrase] = field(default_factory=list)
     failed: bool = False
     stop: Stop | None = None
@@ -36,6 +39,19 @@ class TurnReport:
     def fail(self, problem: Phrase) -> None:
         self.failed = True
         self.notes.append(problem)
+
+    def keep_answer(self) -> None:
+        """Before the agent is prompted again in the same turn."""
+        self.earlier_answers.append(self.answer)
+        self.answer = ""
+
+    def spend(self, usage: Usage) -> None:
+        costs = [each.cost_usd for each in (self.usage, usage) if each.cost_usd is not None]
+        self.usage = Usage(self.usage.tokens + usage.tokens, sum(costs) if costs else None)
+
+    @property
+    def whole_answer(self) -> str:
+        return "\n\n".join(filter(str.strip, (*self.earlier_answers, self.answer)))
 
     @contextmanager
     def catching(self) -> Iterator[None]:
@@ -61,7 +77,7 @@ class TurnReport:
         if self.undone:
             files = ", ".join(self.undone.files)
             return f"Commit {self.undone.commit} holds what was taken back, in: {files}"
-        return self.answer
+        return self.whole_answer
 
     def last_progress(self) -> Phrase:
         if self.ending == "answered":
@@ -69,8 +85,8 @@ class TurnReport:
         return phrase("Ended after {time}.", time=_duration(self.seconds))
 
     def pieces(self) -> Iterator[Piece]:
-        if self.answer.strip():
-            yield Markdown(self.answer)
+        if self.whole_answer:
+            yield Markdown(self.whole_answer)
         elif not self.notes and not self.stop:
             compacted = self.request.kind == "compact"
             yield phrase("The agent's context is shorter now.") if compacted else phrase("Done.")
@@ -79,6 +95,8 @@ class TurnReport:
             yield self.stop.reason
             if self.stop.resumable:
                 yield phrase("Say `resume` to continue.")
+        if self.checked:
+            yield from for_people(self.checked)
         if self.delivery:
             yield from _delivered(self.delivery)
         if self.request.kind != "shell" or self.delivery:

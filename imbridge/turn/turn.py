@@ -10,13 +10,14 @@ from imbridge.approvals.approvals import Approvals
 from imbridge.common.values import Request, shortened
 from imbridge.config.live import LiveConfig
 from imbridge.ports import agent
-from imbridge.ports.agent import Session, SessionGone
+from imbridge.ports.agent import Prompt, Session, SessionGone
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.runner import Runner
 from imbridge.store import StoreError
 from imbridge.store.tasks import Tasks
 from imbridge.turn.active import Stop
 from imbridge.turn.calls import TurnCalls
+from imbridge.turn.checks import Checks, for_the_agent
 from imbridge.turn.context import TurnContext
 from imbridge.turn.progress import Progress
 from imbridge.turn.prompt import PromptBuilder
@@ -34,6 +35,7 @@ class Turn:
         approvals: Approvals,
         runner: Runner,
         prompts: PromptBuilder,
+        checks: Checks,
         context: TurnContext,
         calls: TurnCalls,
         report: TurnReport,
@@ -44,6 +46,7 @@ class Turn:
         self._approvals = approvals
         self._runner = runner
         self._prompts = prompts
+        self._checks = checks
         self._context = context
         self._calls = calls
         self._report = report
@@ -123,6 +126,33 @@ class Turn:
                     await self._undo()
                 elif todo := await self._sync(request) if request.kind == "sync" else request:
                     await self._converse(todo)
+                    await self._check_and_retry()
+
+    async def _check_and_retry(self) -> None:
+        """Before the work is committed, so that it and its fixes make one commit."""
+        project, report = self._task.project, self._report
+        retries = 0 if self._agent == "shell" else self._checks.retries(project)
+        edits = 0
+        while self._checks.command(project) and await self._needs_check(edits):
+            edits = self._calls.edits
+            self._progress.steps["check"] = self._checks.command(project)
+            checked = report.checked = await self._checks.run(self._context)
+            del self._progress.steps["check"]
+            if not (retries and checked and checked.outcome == "failed") or report.failed:
+                return
+            retries -= 1
+            report.keep_answer()
+            await self._send(await self._session(), Prompt(for_the_agent(checked)))
+
+    async def _needs_check(self, edits_checked: int) -> bool:
+        if self._context.stopped:
+            return False
+        if not (tree := await self._runtime.working_tree()):
+            return self._calls.edits > edits_checked
+        if not (tree.changed or self._report.checked):
+            return False
+        self._report.checked = self._checks.of_tree(self._context, tree.id)
+        return self._report.checked is None
 
     async def _undo(self) -> None:
         undone = self._report.undone = await self._runtime.undo()
@@ -159,6 +189,12 @@ class Turn:
         session = await self._session()
         first = self._task.resume is None
         prompt = await self._prompts.build(request, self._runtime, traits, first=first)
+        await self._send(session, prompt)
+        if traits.commands_only and self._report.failed and (denial := self._context.last_denial):
+            # The agent was given the reason in English.
+            self._report.notes[-1] = phrase("The command was not run: {reason}", reason=denial)
+
+    async def _send(self, session: Session, prompt: Prompt) -> None:
         self._active.timer.prompted()
         self._active.session = session
         try:
@@ -171,9 +207,6 @@ class Turn:
         finally:
             self._active.session = None
             self._active.timer.answered()
-        if traits.commands_only and self._report.failed and (denial := self._context.last_denial):
-            # The agent was given the reason in English.
-            self._report.notes[-1] = phrase("The command was not run: {reason}", reason=denial)
 
     async def _session(self) -> Session:
         task, runtime = self._task, self._runtime
@@ -203,7 +236,8 @@ class Turn:
             case agent.Notice(text):
                 self._context.tell(text)
             case agent.Finished(answer, usage, _, problem):
-                self._report.answer, self._report.usage = answer, usage
+                self._report.answer = answer
+                self._report.spend(usage)
                 if problem and not self._active.stop.done():
                     self._report.fail(problem)
 

@@ -7,8 +7,10 @@ from typing import Protocol
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Phrase
 from imbridge.ports.process import Launcher
-from imbridge.ports.work import Delivery, Synced, Undone
+from imbridge.ports.work import Delivery, Synced, Undone, WorkingTree
 from imbridge.runner.workspace.consent import Consent
+
+Trees = Mapping[str, str]  # the id of a git tree, by the prefix of each repository in a copy
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +46,14 @@ class Workspace(Protocol):
 
     async def deliver(self, launcher: Launcher, summary: str, consent: Consent) -> Delivery | None:
         """Commit new work to the task's branch in the owner's repository. None if there is none."""
+
+    async def read_trees(self, launcher: Launcher) -> tuple[WorkingTree | None, Trees]:
+        """The files as they would be committed now. Only once it is prepared."""
+
+    async def set_aside_since(
+        self, launcher: Launcher, before: Trees, consent: Consent
+    ) -> tuple[Phrase, ...]:
+        """What a `check` has written since is no work of the task's. Returns what to tell."""
 
     async def diff(self, launcher: Launcher) -> bytes:
         """All of the task's own changes, as a patch."""

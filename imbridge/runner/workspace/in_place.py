@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher
-from imbridge.ports.work import Delivery, Synced, Undone
-from imbridge.runner.workspace.base import Prepared
+from imbridge.ports.work import Delivery, Synced, Undone, WorkingTree
+from imbridge.runner.workspace.base import Prepared, Trees
 from imbridge.runner.workspace.consent import Consent
 
 
@@ -34,6 +34,14 @@ class InPlace:
 
     async def deliver(self, launcher: Launcher, summary: str, consent: Consent) -> Delivery | None:
         return None
+
+    async def read_trees(self, launcher: Launcher) -> tuple[WorkingTree | None, Trees]:
+        return None, {}
+
+    async def set_aside_since(
+        self, launcher: Launcher, before: Trees, consent: Consent
+    ) -> tuple[Phrase, ...]:
+        return ()
 
     async def diff(self, launcher: Launcher) -> bytes:
         raise Problem(

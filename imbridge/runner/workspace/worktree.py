@@ -9,9 +9,10 @@ from pathlib import Path
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher
-from imbridge.ports.work import Delivery, Synced, Undone
+from imbridge.ports.work import Delivery, Synced, Undone, WorkingTree
 from imbridge.runner.workspace.after_setup import set_aside
-from imbridge.runner.workspace.base import Prepared
+from imbridge.runner.workspace.base import Prepared, Trees
+from imbridge.runner.workspace.checking import read_trees, set_aside_since
 from imbridge.runner.workspace.committing import commit_work
 from imbridge.runner.workspace.consent import NO_CONSENT, Consent
 from imbridge.runner.workspace.copy import Copy
@@ -80,6 +81,17 @@ class Worktree:
                 await _repair(copy)
                 set_checkpoint(copy)
                 return await _deliver(copy, summary)
+
+    async def read_trees(self, launcher: Launcher) -> tuple[WorkingTree | None, Trees]:
+        async with self._open(launcher) as copy:
+            return await read_trees(copy)
+
+    async def set_aside_since(
+        self, launcher: Launcher, before: Trees, consent: Consent
+    ) -> tuple[Phrase, ...]:
+        async with self._open(launcher, consent) as copy:
+            await set_aside_since(copy, before)
+            return tuple(copy.notes)
 
     async def diff(self, launcher: Launcher) -> bytes:
         async with self._open(launcher) as copy:
