@@ -62,16 +62,6 @@ class Person:
 
 
 @dataclass(frozen=True, slots=True)
-class Quote:
-    """Words that the sender did not write: a forward, a quoted message, an earlier post."""
-
-    author: Person
-    text: str
-    from_bridge: bool = False
-    id: str = field(default="", compare=False)  # its message's; `Chat.history` must give it
-
-
-@dataclass(frozen=True, slots=True)
 class Attachment:
     """A file that came with a message, not yet downloaded."""
 
@@ -82,8 +72,25 @@ class Attachment:
 
 
 @dataclass(frozen=True, slots=True)
+class Quote:
+    """Words that the sender did not write: a forward, a quoted message, an earlier post."""
+
+    author: Person
+    text: str
+    from_bridge: bool = False
+    id: str = field(default="", compare=False)  # its message's; `Chat.history` must give it
+    attachments: tuple[Attachment, ...] = ()  # those that `Message.attachments` does not have
+    unsupported: str | None = None  # as of a `Message`
+    after_gap: bool = False  # messages before this one were left out of a thread
+
+
+@dataclass(frozen=True, slots=True)
 class Message:
-    """A person's new message. Adapters pass on neither edits nor what bots say."""
+    """A person's message. Adapters do not pass on what bots say.
+
+    All that a person can see in it is in `text`, `quotes` or `attachments`, or is named in
+    `unsupported`.
+    """
 
     key: str  # the same for every delivery of this message, and for no other
     ref: MessageRef  # `ref.place` is where the answer goes
@@ -94,7 +101,9 @@ class Message:
     replies_to: str | None = None  # a message's id
     quotes: tuple[Quote, ...] = ()
     attachments: tuple[Attachment, ...] = ()
-    unsupported: str | None = None  # the kind of content that could not be passed on: "sticker"
+    unsupported: str | None = None  # the kinds of content that could not be read: "sticker, map"
+    edited: bool = False  # a later version of the message `ref`, with a `key` of its own
+    for_others: bool = False  # mentions or replies to someone else, and does not name the bot
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,6 +199,14 @@ class Listener(Protocol):
         """Say that input has ended for good, so that cards deny instead of waiting."""
 
 
+@runtime_checkable
+class KeepsAliases(Protocol):
+    """What a `Listener` may offer besides."""
+
+    def add_alias(self, room: str, alias: str) -> None:
+        """Say that a room has a new id. The adapter keeps to `room`; the owner may write either."""
+
+
 class Chat(Protocol):
     """The core paces, retries and reconnects. An adapter tries once and raises a `ChatError`."""
 
@@ -232,7 +249,10 @@ class Chat(Protocol):
         """Show that a request was taken, without a message: a reaction, say."""
 
     async def history(self, place: Place, limit: int, before: str | None) -> Sequence[Quote]:
-        """A thread's latest messages before that id, oldest first. Empty where there is no way."""
+        """A thread's latest messages before that id, oldest first. Empty where there is no way.
+
+        Of a longer thread, the first message comes as well.
+        """
 
     async def direct_place(self, user_id: str) -> Place: ...
 
@@ -246,6 +266,16 @@ class DatesPosts(Protocol):
 
     async def posted_at(self, ref: MessageRef) -> float | None:
         """Of a message that was just posted, by the same clock as `Message.sent_at`."""
+
+
+@runtime_checkable
+class ReadsThreads(Protocol):
+    """What a `Chat` may offer besides."""
+
+    async def read_thread(
+        self, place: Place, limit: int, after: str | None, before: str | None
+    ) -> Sequence[Quote]:
+        """As `history`, but only what came after that id, and a failure is raised."""
 
 
 S = TypeVar("S", bound=ChatSettings)

@@ -29,6 +29,7 @@ class Core:
         self.notice = None  # the answer to clicks
         self.failures = 0  # how many of the next messages cannot be stored
         self.memory = {}
+        self.aliases = {}
 
     async def accept(self, message):
         try:
@@ -56,6 +57,9 @@ class Core:
 
     def remember(self, name, value):
         self.memory[name] = value
+
+    def add_alias(self, room, alias):
+        self.aliases[alias] = room
 
     async def settle(self):
         return False
