@@ -7,7 +7,9 @@ BIN := .venv/bin
 run: .venv/.run
 	@$(BIN)/imbridge connect
 
-test: .venv/.dev .tools/synapse/.done $(if $(shell command -v npm),.tools/agents/.done .tools/managers/.done)
+GITEA := $(if $(shell command -v micromamba),.tools/gitea/.done)
+
+test: .venv/.dev .tools/synapse/.done $(GITEA) $(if $(shell command -v npm),.tools/agents/.done .tools/managers/.done)
 	$(BIN)/pytest -n 3 $(ARGS)
 
 # The core's logic, in process. It needs no Node, Synapse or bubblewrap.
@@ -64,6 +66,11 @@ $(BIN)/python:
 .tools/synapse/.done: tests/tools/synapse.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet -r $<
+	@touch $@
+
+.tools/gitea/.done: tests/tools/gitea.txt
+	rm -rf $(@D)
+	micromamba create --yes --quiet --prefix $(abspath $(@D)) --override-channels --channel conda-forge --file $<
 	@touch $@
 
 .tools/untether/.done: bench/untether.txt

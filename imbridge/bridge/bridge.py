@@ -30,6 +30,8 @@ from imbridge.common.paths import Home
 from imbridge.config.live import LiveConfig
 from imbridge.config.model import Config
 from imbridge.delivery.outbox import Outbox
+from imbridge.forges.clients import ForgeClients
+from imbridge.forges.pull_requests import PullRequests
 from imbridge.gate.gate import Gate
 from imbridge.gate.grants import Grants
 from imbridge.ports.phrase import Problem, phrase
@@ -85,6 +87,9 @@ class Bridge:
         approvals = Approvals(config, access, audit, outboxes, clock)
         grants = Grants(access, store.grants, clock)
         gate = Gate(config, access, audit, grants, store.made_files, approvals, clock)
+
+        self._forges = ForgeClients(config)
+        self.pull_requests = PullRequests(store, audit, self._forges, outboxes, clock)
 
         queue = TaskQueue(config, store, reserve, approvals, outboxes)
         budgets = Budgets(config, store.spending)
@@ -205,7 +210,7 @@ class Bridge:
         await self._queue.drain(_DRAIN_SECONDS, stop)
         await self._jobs.close()
         flushes = (outbox.flush(_DRAIN_SECONDS) for outbox in self._outboxes.values())
-        await asyncio.gather(self._runner.close(), *flushes)
+        await asyncio.gather(self._runner.close(), self._forges.close(), *flushes)
         await self.connections.close()
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 CHATS = "imbridge.chats"
 AGENTS = "imbridge.agents"
+FORGES = "imbridge.forges"
 
 
 @cache

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from imbridge.common.errors import misconfigured
-from imbridge.config.model import ApprovalSettings, Limits, Project, Rule
+from imbridge.config.model import ApprovalSettings, ForgeSettings, Limits, Project, Rule
 from imbridge.config.spelling import did_you_mean
 from imbridge.ports.settings import AgentSettings, ChatSettings, Section
 
@@ -18,6 +18,7 @@ _HEADERS: dict[str, type[Section]] = {
     "[chats.NAME]": ChatSettings,
     "[projects.NAME]": Project,
     "[[projects.NAME.rules]]": Rule,
+    "[projects.NAME.forge]": ForgeSettings,
     "[agents.NAME]": AgentSettings,
     "[approvals]": ApprovalSettings,
     "[limits]": Limits,

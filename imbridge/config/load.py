@@ -77,6 +77,7 @@ class _Loader:
         assert chats and approvals and limits  # noqa: PT018 - each is None only after a mistake
 
         chat_secrets = [secret for chat in chats.values() for secret in secrets_of(chat)]
+        chat_secrets += (p.forge.token.get_secret_value() for p in projects.values() if p.forge)
         secrets = [*chat_secrets, *self._reader.secrets.keys, *keys_among(self._variables)]
         for agent in agents.values():
             secrets += secrets_of(agent) + keys_among(agent.env)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
 
 from imbridge.common.branch_names import DEFAULT_TEMPLATE
 from imbridge.plugins.manifests import terminal_chats
@@ -26,6 +26,17 @@ class Rule(Section):
     exclude_requester: bool = False
 
 
+class ForgeSettings(Section):
+    """`[projects.NAME.forge]`. Once loaded, it has a `kind`, and `api_url` is the site's root."""
+
+    token: SecretStr = Field(description="An access token that may open pull requests")
+    kind: Choice[str] | None = None
+    api_url: str = ""
+    draft: bool = False
+    fix_tries: NonNegativeInt = 0  # at failed checks, for each pull request, without being asked
+    poll_seconds: PositiveFloat = 30
+
+
 class Project(Section):
     """`[projects.NAME]`. Once loaded, paths are absolute, and rooms and users are "CHAT:ID"."""
 
@@ -43,6 +54,7 @@ class Project(Section):
     rooms: Many[Id] = ()  # none: every room
     users: Many[Id] | None = None  # None: every sender
     rules: Many[Rule] = ()
+    forge: ForgeSettings | None = None
     sandbox: Choice[Literal["auto", "required", "off"]] = "auto"
     sandbox_command: Words = ()  # stands in for bubblewrap
     sandbox_read: Many[Path] = ()
@@ -101,7 +113,8 @@ class Config:
     approvals: ApprovalSettings = field(default_factory=ApprovalSettings)
     limits: Limits = field(default_factory=Limits)
     secrets: tuple[str, ...] = field(default=(), repr=False)  # values to mask, agents' keys too
-    chat_secrets: tuple[str, ...] = field(default=(), repr=False)  # never in an agent's environment
+    # The credentials of chats and forges, which are never in an agent's environment.
+    chat_secrets: tuple[str, ...] = field(default=(), repr=False)
     secret_files: tuple[Path, ...] = ()  # where secrets were read from, and so the bridge's own
 
     @property

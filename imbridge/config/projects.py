@@ -7,6 +7,7 @@ from imbridge.common.branch_names import is_branch_name, template_mistakes
 from imbridge.common.errors import Misconfigured, misconfigured
 from imbridge.common.project_folder import check_project_folder
 from imbridge.config.error_list import ErrorList
+from imbridge.config.forges import completed
 from imbridge.config.ids import Kind, qualified
 from imbridge.config.model import Project, Rule
 from imbridge.config.rule_checks import MATCHERS, check_rule
@@ -50,11 +51,15 @@ class ProjectChecker:
             self._errors.add(f"{key}.rooms", "is empty. List rooms, or leave it out for all.")
         self._check_branches(key, project)
         rules = (self._rule(f"{key}.rules[{n}]", rule) for n, rule in enumerate(project.rules, 1))
+        forge = project.forge and completed(
+            f"{key}.forge", project.forge, project.path, self._errors
+        )
         return project.model_copy(
             update={
                 "rooms": self._ids(f"{key}.rooms", "room", project.rooms),
                 "users": project.users and self._ids(f"{key}.users", "user", project.users),
                 "rules": tuple(rules),
+                "forge": forge,
             }
         )
 

@@ -63,6 +63,8 @@ class TableReader:
                 return split_ids(value)
             case "env", dict(variables):
                 return {name: self._followed(f"{key}.{name}", v) for name, v in variables.items()}
+            case "forge", {"token": token, **forge}:
+                return forge | {"token": self._secret(f"{key}.token", token)}
             case "rules", list(rules):
                 return [self._normalise(f"{key}[{n}]", rule) for n, rule in enumerate(rules, 1)]
             case _, {"approvers": approvers, **rule}:

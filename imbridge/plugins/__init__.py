@@ -2,9 +2,10 @@
 
 from typing import cast
 
-from imbridge.common.entry_points import AGENTS, CHATS, installed
+from imbridge.common.entry_points import AGENTS, CHATS, FORGES, installed
 from imbridge.ports.agent import Agent, AgentPlugin
 from imbridge.ports.chat import Chat, ChatPlugin
+from imbridge.ports.forge import ForgePlugin
 from imbridge.ports.settings import AgentSettings, ChatSettings
 
 
@@ -16,12 +17,20 @@ def agent_names() -> list[str]:
     return sorted(installed(AGENTS).names)
 
 
+def forge_names() -> list[str]:
+    return sorted(installed(FORGES).names)
+
+
 def chat_plugin(name: str) -> ChatPlugin[ChatSettings]:
     return cast(ChatPlugin[ChatSettings], installed(CHATS)[name].load())
 
 
 def agent_plugin(name: str) -> AgentPlugin[AgentSettings]:
     return cast(AgentPlugin[AgentSettings], installed(AGENTS)[name].load())
+
+
+def forge_plugin(name: str) -> ForgePlugin:
+    return cast(ForgePlugin, installed(FORGES)[name].load())
 
 
 def create_chat(name: str, settings: ChatSettings) -> Chat:

@@ -9,6 +9,7 @@ from imbridge.store.made_files import MadeFiles
 from imbridge.store.notes import Notes
 from imbridge.store.outbox import StoredOutbox
 from imbridge.store.people import People
+from imbridge.store.pull_requests import StoredPullRequests
 from imbridge.store.schedules import Schedules
 from imbridge.store.tasks import Tasks
 from imbridge.store.usage import Spending
@@ -32,6 +33,7 @@ class Store(Database):
         self.notes = Notes(self)
         self.grants = StoredGrants(self)
         self.made_files = MadeFiles(self)
+        self.pull_requests = StoredPullRequests(self)
         self.checks = StoredChecks(self)
 
     def prune(self, before: float) -> None:

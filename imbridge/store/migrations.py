@@ -97,4 +97,19 @@ MIGRATIONS = (
         body TEXT NOT NULL
     ) WITHOUT ROWID;
     """,
+    """
+    CREATE TABLE pull_requests (
+        task TEXT PRIMARY KEY REFERENCES tasks ON DELETE CASCADE,
+        done INTEGER NOT NULL,
+        body TEXT NOT NULL
+    );
+
+    CREATE TABLE pull_request_news (
+        number INTEGER PRIMARY KEY,
+        task TEXT NOT NULL REFERENCES pull_requests ON DELETE CASCADE,
+        key TEXT NOT NULL,
+        quote TEXT,
+        UNIQUE (task, key)
+    );
+    """,
 )

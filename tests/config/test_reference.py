@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from imbridge.config.model import ApprovalSettings, Limits, Project, Rule
+from imbridge.config.model import ApprovalSettings, ForgeSettings, Limits, Project, Rule
 from imbridge.plugins import agent_names, agent_plugin, chat_names, chat_plugin
 from imbridge.ports.settings import AgentSettings, ChatSettings
 from tests.tools import ROOT
@@ -15,6 +15,7 @@ CORE = {
     "[chats.NAME]": ChatSettings,
     "[projects.NAME]": Project,
     "[[projects.NAME.rules]]": Rule,
+    "[projects.NAME.forge]": ForgeSettings,
     "[agents.NAME]": AgentSettings,
     "[approvals]": ApprovalSettings,
     "[limits]": Limits,

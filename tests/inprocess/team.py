@@ -95,6 +95,8 @@ def _install(monkeypatch, fakes):
     installed = plugins.installed
 
     def with_fake(group):
+        if group not in fakes:
+            return installed(group)
         real = {each.name: each for each in installed(group)}
         return _EntryPoints(real | {fakes[group].name: _EntryPoint(fakes[group].plugin)})
 

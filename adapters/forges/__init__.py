@@ -1,0 +1,1 @@
+"""Adapters for the services that keep pull requests."""
