@@ -1,6 +1,6 @@
 """A chat platform, as the core sees it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar, runtime_checkable
 
@@ -114,6 +114,7 @@ class Click:
     sender: Person
     token: str  # a `Button.token`, unless the client forged it
     message_id: str | None = None  # the card's; needed where a post's receipt can be lost
+    unattended: bool = False  # nobody pressed it: a script left the card without an answer
 
 
 @dataclass(frozen=True, slots=True)
@@ -276,6 +277,31 @@ class ReadsThreads(Protocol):
         self, place: Place, limit: int, after: str | None, before: str | None
     ) -> Sequence[Quote]:
         """As `history`, but only what came after that id, and a failure is raised."""
+
+
+@runtime_checkable
+class LinksMessages(Protocol):
+    """What a `Chat` may offer besides."""
+
+    def link_to(self, ref: MessageRef) -> str | None:
+        """After `open`: the https address of a message in a group, if it has one. No I/O."""
+
+
+@dataclass(frozen=True, slots=True)
+class CardStyle:
+    """One way to send cards, which only a person's client can prove to work."""
+
+    name: str
+    settings: Mapping[str, str | int]  # the keys of the chat's table that select it
+    render: Callable[[Card], Sequence[Part]]  # as `Chat.render` would with those settings
+
+
+@runtime_checkable
+class HasCardStyles(Protocol):
+    """What a `Chat` may offer besides."""
+
+    def card_styles(self) -> Sequence[CardStyle]:
+        """For `doctor --send-card` to try, best first. `post` and `revise` take their parts."""
 
 
 S = TypeVar("S", bound=ChatSettings)

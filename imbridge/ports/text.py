@@ -13,6 +13,7 @@ class Span:
     strike: bool = False
     code: bool = False
     link: str | None = None  # only ever http or https
+    mention: str | None = None  # the id of a person to notify, whose name is `text`
 
 
 @dataclass(frozen=True, slots=True)

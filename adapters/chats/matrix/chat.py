@@ -4,6 +4,7 @@ import json
 import mimetypes
 from collections.abc import Sequence
 from dataclasses import replace
+from urllib.parse import quote_plus
 from uuid import uuid4
 
 from adapters.chats.matrix.api import Api, Json
@@ -82,6 +83,12 @@ class MatrixChat:
     async def posted_at(self, ref: MessageRef) -> float | None:
         event = await self._api.event(ref.place.room, ref.id)
         return event.origin_server_ts / 1000 if event else None
+
+    def link_to(self, ref: MessageRef) -> str:
+        room, event, server = map(
+            quote_plus, (ref.place.room, ref.id, self._api.user_id.partition(":")[2])
+        )
+        return f"https://matrix.to/#/{room}/{event}?via={server}"
 
     async def revise(self, ref: MessageRef, part: Part) -> None:
         content = json.loads(part.payload)

@@ -85,6 +85,11 @@ class SlackChat:
     async def posted_at(self, ref: MessageRef) -> float:
         return float(ref.id)
 
+    def link_to(self, ref: MessageRef) -> str:
+        room, thread = ref.place.room, ref.place.thread
+        link = f"{self._people.bot.url.rstrip('/')}/archives/{room}/p{ref.id.replace('.', '')}"
+        return link if thread in (None, ref.id) else f"{link}?thread_ts={thread}&cid={room}"
+
     async def revise(self, ref: MessageRef, part: Part) -> None:
         await self._deliver("chat.update", {"channel": ref.place.room, "ts": ref.id}, part)
 

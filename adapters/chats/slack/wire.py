@@ -14,6 +14,7 @@ class Identity(_Wire):
     user: str = ""
     team_id: str | None = None
     enterprise_id: str | None = None
+    url: str = "https://slack.com/"  # the workspace's
 
 
 class Profile(_Wire):

@@ -39,6 +39,7 @@ T = TypeVar("T")
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 _MARKUP_REJECTED = re.compile(r"entit|url", re.IGNORECASE)
 _REMEMBERED_DATES = 200
+_SUPERGROUPS = 10**12  # the Bot API adds this to their ids, and negates the sum
 
 
 class TelegramChat:
@@ -97,6 +98,12 @@ class TelegramChat:
     async def posted_at(self, ref: MessageRef) -> float | None:
         """Only the receipt says it: a bot cannot look a message up."""
         return next((date for each, date in self._dates if each == ref), None)
+
+    def link_to(self, ref: MessageRef) -> str | None:
+        """Only a supergroup's messages have addresses."""
+        if (group := -int(ref.place.room) - _SUPERGROUPS) <= 0:
+            return None
+        return "/".join(filter(None, (f"https://t.me/c/{group}", ref.place.topic, ref.id)))
 
     async def revise(self, ref: MessageRef, part: Part) -> None:
         edit = partial(self._api.edit_message_text, chat_id=ref.place.room, message_id=int(ref.id))
