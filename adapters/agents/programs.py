@@ -7,7 +7,7 @@ from imbridge.ports.process import Process
 from imbridge.ports.settings import AgentSettings
 
 _OUTPUT_TAIL = 4000
-_OUTPUT_TAIL = 600
+_LAST_WORDS = 600
 
 
 def command_line(settings: AgentSettings, binary: str, *arguments: str) -> tuple[str, ...]:
@@ -48,7 +48,7 @@ async def crashed(agent: str, process: Process) -> Problem:
 
 
 def stopped(agent: str, status: int, output: str) -> Problem:
-    if tail := output.strip()[-_OUTPUT_TAIL:]:
+    if tail := output.strip()[-_LAST_WORDS:]:
         return Problem(
             phrase(
                 "{agent} stopped unexpectedly with exit status {status}: {output}",

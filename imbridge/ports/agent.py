@@ -111,7 +111,9 @@ class Finished:
     answer: str  # Markdown: the agent's last message
     usage: Usage = Usage()
     interrupted: bool = False
-    problem: Phrase | None = None  # not logged in, a model error
+    problem: Phrase | None = None  # not logged in, a model error; with what to do next
+    earlier: tuple[str, ...] = ()  # Markdown: its messages of this turn before `answer`
+    login_refused: bool = False  # the core then starts the agent again, to read a new login
 
 
 Event = Resumable | Said | Busy | Planned | CallEnded | Notice | Finished
@@ -188,6 +190,7 @@ class Traits:
     # The core reads these, and adds the skills to the brief. The agent's own loader must stay off.
     skill_folders: tuple[SkillFolder, ...] = ()
     subagents: bool = False  # takes `Launch.subagents`
+    efforts: tuple[str, ...] = ()  # what `Launch.effort` may be, lowest first, in lower case
 
 
 @dataclass(frozen=True, slots=True)
@@ -216,6 +219,7 @@ class Launch:
     contained: bool = False
     unknown_tools: tuple[str, ...] = ()  # from this version's `Proof`: switch them off
     subagents: tuple[Subagent, ...] = ()
+    effort: str | None = None  # how much the model reasons; None is the owner's own setting
 
 
 @dataclass(frozen=True, slots=True)

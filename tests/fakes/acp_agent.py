@@ -3,7 +3,8 @@
 {"update": {...}}   send this session update
 {"ask": {...}}      ask permission for this call, and say which option was chosen
 {"flood": 100}      say this many bytes in one line
-{"echo": true}      say the prompt and the model
+{"echo": true}      say the prompt and the model, with the effort if one was chosen
+{"fail": "text"}    answer the prompt with this error
 {"stop": "refusal"} end the turn for this reason
 """
 
@@ -44,13 +45,18 @@ def play(text, model):
             case {"echo": True}:
                 say(f"{model} heard {text}")
             case {"stop": reason}:
-                return reason
-    return "end_turn"
+                return {"result": {"stopReason": reason}}
+            case {"fail": message}:
+                return {"error": {"code": -32603, "message": message}}
+    return {"result": {"stopReason": "end_turn"}}
 
 
 def main():
     model = {"id": "m", "name": "Model", "category": "model", "type": "select", "options": []}
     model["currentValue"] = "small"
+    effort = {**model, "id": "e", "category": "thought_level", "currentValue": ""}
+    effort["options"] = [{"value": "high", "name": "High"}]
+    options = {"m": model, "e": effort}
     print("Welcome! This line is not JSON.")
     for request in map(json.loads, sys.stdin):
         match request["method"], request["params"]:
@@ -59,12 +65,14 @@ def main():
                 result = {"protocolVersion": 1, "agentInfo": about}
             case "session/new", _:
                 modes = {"currentModeId": "yolo", "availableModes": []}
-                result = {"sessionId": "s", "configOptions": [model], "modes": modes}
-            case "session/set_config_option", {"value": value}:
-                model["currentValue"] = value
-                result = {"configOptions": [model]}
+                result = {"sessionId": "s", "configOptions": [model, effort], "modes": modes}
+            case "session/set_config_option", {"configId": option, "value": value}:
+                options[option]["currentValue"] = value
+                result = {"configOptions": [model, effort]}
             case "session/prompt", {"prompt": [{"text": text}]}:
-                result = {"stopReason": play(text, model["currentValue"])}
+                chosen = f"{model['currentValue']} {effort['currentValue']}".strip()
+                send(id=request["id"], **play(text, chosen))
+                continue
         send(id=request["id"], result=result)
 
 

@@ -54,7 +54,9 @@ class Conversation:
     cut: bool = False  # the reply ends at the output limit
 
     def add_user_text(self, text: str) -> None:
-        if text.strip() and (DIRECTIVE.search(text) or not INJECTED.fullmatch(text)):
+        if text.startswith("Output token limit hit."):  # the agent asks for the rest
+            self.results.append(text)
+        elif text.strip() and (DIRECTIVE.search(text) or not INJECTED.fullmatch(text)):
             self.prompt, self.results = text, []
 
 

@@ -18,6 +18,8 @@ from imbridge.ports.settings import AgentSettings, Words
 
 Json = dict[str, Any]
 
+EFFORTS = ("low", "medium", "high")
+
 _LONE_AMPERSAND = re.compile(r"(?<![&<>|])&(?![&>])")
 
 
@@ -80,6 +82,7 @@ class Preset:
         images=True,
         weaker_when_contained=UNGATED_WHEN_CONTAINED,
         skill_folders=(SHARED_SKILLS,),
+        efforts=EFFORTS,
     )
     oldest_version = ""
     instruction_files: tuple[str, ...] = ()  # its own names for `AGENTS.md`
@@ -89,6 +92,7 @@ class Preset:
     required_notification = ""  # which it sends once the gate is in force
     takes_brief = False  # in `program`; otherwise the brief goes with the first prompt
     takes_model = False  # in `program`; otherwise the model is chosen over the protocol
+    takes_effort = False  # likewise
     uses_bash = False  # for every command, whatever the model or the account's shell
     hears_reasons = False  # in the reply to a permission request
 

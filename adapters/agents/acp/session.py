@@ -3,17 +3,20 @@
 import asyncio
 import json
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from acp import PROTOCOL_VERSION, RequestError, schema
 from pydantic import ValidationError
 
+from adapters.agents.acp.messages import Messages
+from adapters.agents.acp.options import SessionOptions
 from adapters.agents.acp.permissions import CANCELLED, Calls
 from adapters.agents.acp.preset import Json, Preset
 from adapters.agents.acp.wire import Wire
+from adapters.agents.failures import Failure, model_failure, output_limit
 from adapters.agents.gate_client import GateClient, gate_not_in_force
-from adapters.agents.programs import require_version, tail
+from adapters.agents.programs import require_version
 from imbridge.ports.agent import (
     Busy,
     Event,
@@ -29,7 +32,7 @@ from imbridge.ports.agent import (
     SessionGone,
     Usage,
 )
-from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.process import Process
 
 _AUTH_REQUIRED = -32000
@@ -41,11 +44,10 @@ _STEP_STATES: dict[str, Literal["active", "done"]] = {"in_progress": "active", "
 @dataclass(slots=True)
 class _Turn:
     calls: Calls
-    answer: str = ""
-    message_over: bool = False  # further text begins another message
+    messages: Messages = field(default_factory=Messages)
     tokens: int = 0  # as reported along the way, which is more exact than at the end
     cost: float | None = None
-    problem: Phrase | None = None
+    failure: Failure | None = None
 
     def emit(self, news: Event | Problem | None) -> None:
         """None marks the reply to a prompt."""
@@ -65,6 +67,7 @@ class AcpSession:
         self._brief = "" if preset.takes_brief else launch.brief
         self._has_history = False
         self._gate_announced = False
+        self._untold: list[Notice] = []  # from the opening, for the first turn
         self._turn: _Turn | None = None
         self._wire = Wire(preset.name, process, self._handle, self._report)
 
@@ -77,10 +80,11 @@ class AcpSession:
         try:
             await self._greet()
             opened = await (self._load(self._launch.resume) if self._launch.resume else self._new())
-            if not preset.takes_model and (model := preset.model(self._launch)):
-                await self._choose_model(model, opened)
+            await self._choose(
+                SessionOptions(preset.name, self._wire, self._id, opened.config_options)
+            )
         except RequestError as error:
-            raise Problem(self._explain(error)) from error
+            raise Problem(self._explain(error).reason) from error
         mode = opened.modes.current_mode_id if opened.modes else None
         if preset.required_mode and mode != preset.required_mode:
             raise gate_not_in_force(preset.name, f"mode = {mode}")
@@ -99,6 +103,8 @@ class AcpSession:
         prompting.add_done_callback(lambda _: turn.emit(None))
         try:
             yield Resumable(self._id)
+            while self._untold:
+                yield self._untold.pop(0)
             while (news := await calls.news.get()) is not None:
                 if isinstance(news, Problem):
                     await self.close()
@@ -113,8 +119,16 @@ class AcpSession:
             await asyncio.gather(prompting, return_exceptions=True)
         if interrupted and calls.left_running:
             await self.close()
-        problem = None if interrupted else turn.problem
-        yield Finished(turn.answer.strip(), Usage(turn.tokens, turn.cost), interrupted, problem)
+        failure = None if interrupted else turn.failure
+        *earlier, answer = turn.messages.texts() or [""]
+        yield Finished(
+            answer,
+            Usage(turn.tokens, turn.cost),
+            interrupted,
+            failure.reason if failure else None,
+            earlier=tuple(earlier),
+            login_refused=bool(failure and failure.of_login),
+        )
 
     async def steer(self, prompt: Prompt) -> bool:
         return False  # in ACP a second prompt replaces the first
@@ -164,28 +178,21 @@ class AcpSession:
             raise gone
         return opened
 
-    async def _choose_model(
-        self, model: str, opened: schema.NewSessionResponse | schema.LoadSessionResponse
-    ) -> None:
-        option = next((o for o in opened.config_options or () if o.category == "model"), None)
-        if option is None:
-            raise Problem(
-                phrase(
-                    "{agent} offers no choice of model. Name the model in its `command` instead.",
-                    agent=self._preset.name,
-                )
-            )
-        choice = schema.SetSessionConfigOptionSelectRequest(
-            session_id=self._id, config_id=option.id, value=model
-        )
-        await self._wire.request(
-            "session/set_config_option", choice, schema.SetSessionConfigOptionResponse
-        )
+    async def _choose(self, options: SessionOptions) -> None:
+        preset, launch = self._preset, self._launch
+        if not preset.takes_model and (model := preset.model(launch)):
+            await options.choose_model(model)
+        if preset.takes_effort:
+            return
+        if launch.effort:
+            self._untold += filter(None, [await options.choose_effort(launch.effort)])
+        elif launch.resume:
+            await options.forget_effort()
 
     async def _converse(self, turn: _Turn, prompt: Prompt) -> None:
         if prompt.mode == "compact":
             await self._prompt(turn, self._preset.compact_command)
-            turn.answer = ""
+            turn.messages = Messages()
             return
         text = prompt.text
         if self._brief:
@@ -196,8 +203,8 @@ class AcpSession:
         # The model has heard that its call was denied, but the protocol had no room to say why.
         for _ in range(_MOST_FOLLOW_UPS):
             notes, turn.calls.denials = turn.calls.denials, []
-            if notes and not turn.problem:
-                advice = "Those are the reasons. Carry on accordingly, and give your whole answer."
+            if notes and not turn.failure:
+                advice = "Those are the reasons. Carry on accordingly, without repeating yourself."
                 await self._prompt(turn, "\n".join(("<denials>", *notes, advice, "</denials>")))
 
     def _accepted(self, images: Sequence[Image]) -> Sequence[Image]:
@@ -217,37 +224,33 @@ class AcpSession:
         request = schema.PromptRequest(
             session_id=self._id, prompt=[schema.TextContentBlock(type="text", text=text), *pictures]
         )
-        turn.message_over, counted = True, turn.tokens
+        turn.messages.end()
+        counted = turn.tokens
         try:
             reply = await self._wire.request("session/prompt", request, schema.PromptResponse)
         except RequestError as error:
-            turn.problem = turn.problem or self._explain(error)
+            turn.failure = turn.failure or self._explain(error)
             return
         if reply.usage and turn.tokens == counted:
             turn.tokens += reply.usage.total_tokens
-        if reply.stop_reason != "end_turn" and not turn.problem:
-            turn.problem = phrase(
-                "{agent} ended its turn early: `{reason}`",
-                agent=self._preset.name,
-                reason=reply.stop_reason,
-            )
+        reason = "max_tokens" if turn.messages.cut_off else reply.stop_reason
+        turn.failure = turn.failure or _early_end(self._preset.name, reason)
 
-    def _explain(self, error: RequestError) -> Phrase:
+    def _explain(self, error: RequestError) -> Failure:
         preset = self._preset
         if error.code == _AUTH_REQUIRED:
-            return phrase(
+            reason = phrase(
                 "{agent} is not logged in. Run `{command}` on the bridge's machine.",
                 agent=preset.name,
                 command=preset.login_command or preset.name,
             )
+            return Failure(reason, of_login=True)
         details = error.data.get("details", "") if isinstance(error.data, dict) else error.data
         if details and not isinstance(details, str):
             details = json.dumps(details, ensure_ascii=False)
-        return self._reported(f"{error}: {details}" if details else str(error))
-
-    def _reported(self, error: str) -> Phrase:
-        name = self._preset.name
-        return phrase("{agent} reported an error: {error}", agent=name, error=tail(error))
+        text = f"{error}: {details}" if details else str(error)
+        # Gemini CLI gives the model's HTTP status as the code. The protocol's own are negative.
+        return model_failure(preset.name, text, error.code if error.code > 0 else None)
 
     def _report(self, notice: Notice) -> None:
         if self._turn:
@@ -262,7 +265,7 @@ class AcpSession:
         if method == self._preset.required_notification:
             self._gate_announced = True
         elif method == _FAILURE and self._turn and params:
-            self._turn.problem = self._reported(str(params.get("message")))
+            self._turn.failure = model_failure(self._preset.name, str(params.get("message")))
         elif method == "session/update":
             try:
                 update = schema.SessionNotification.model_validate(params).update
@@ -280,10 +283,11 @@ class AcpSession:
             case schema.AgentMessageChunk():
                 _written(turn, update)
             case schema.ToolCall() | schema.ToolCallUpdate():
-                turn.message_over = True
+                turn.messages.end()
                 turn.emit(Busy())
                 turn.calls.updated(update)
             case schema.AgentPlanUpdate(entries=entries):
+                turn.messages.end()
                 steps = (
                     PlanStep(e.content, _STEP_STATES.get(e.status, "pending")) for e in entries
                 )
@@ -298,13 +302,18 @@ def _written(turn: _Turn, chunk: schema.AgentMessageChunk) -> None:
             turn.tokens += tokens
             if cost := usage.get("costUsd"):
                 turn.cost = (turn.cost or 0) + cost
-        case {"reset": True}:  # the model's reply broke off and begins again
-            turn.message_over = True
-    if not isinstance(chunk.content, schema.TextContentBlock) or not chunk.content.text:
-        return
-    if turn.message_over and turn.answer:
-        turn.answer = ""
-        turn.emit(Said("\n\n"))
-    turn.message_over = False
-    turn.answer += chunk.content.text
-    turn.emit(Said(chunk.content.text))
+    turn.emit(Said(text) if (text := turn.messages.add(chunk)) else Busy())
+
+
+def _early_end(agent: str, reason: str) -> Failure | None:
+    if reason == "end_turn":
+        return None
+    if reason == "max_tokens":
+        return output_limit()
+    return Failure(
+        phrase(
+            "{agent} ended its turn early: `{reason}`. Say `go on`, or ask in another way.",
+            agent=agent,
+            reason=reason,
+        )
+    )

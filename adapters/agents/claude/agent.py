@@ -46,6 +46,7 @@ class ClaudeAgent:
         weaker_when_contained=None,
         skill_folders=(homes.CLAUDE_SKILLS, homes.SHARED_SKILLS),
         subagents=True,
+        efforts=("low", "medium", "high", "xhigh", "max"),
     )
 
     def __init__(self, settings: ClaudeSettings) -> None:
@@ -68,7 +69,12 @@ class ClaudeAgent:
             renewal = renewal_program(self._settings, owner, profile, env)
             login = LoginKeeper(owner.login, launch.launcher, renewal)
         calls = Calls(profile, home_folder(env))
-        session = ClaudeSession(process, Permissions(launch.host, calls), login)
+        session = ClaudeSession(
+            process,
+            Permissions(launch.host, calls),
+            login,
+            has_servers=bool(self._settings.mcp_servers),
+        )
         try:
             await session.open(launch.subagents)
         except BaseException as error:

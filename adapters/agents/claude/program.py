@@ -83,6 +83,7 @@ def gated_program(
         FRESH_SYSTEM_PROMPT,
         f"--append-system-prompt-file={brief}",
         *([f"--model={model}"] if model else []),
+        *([f"--effort={launch.effort}"] if launch.effort else []),
         *_resume_arguments(profile, launch.resume),
     )
     env = {

@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Sequence
 from adapters.agents.claude.channel import Channel, Json
 from adapters.agents.claude.login import LoginKeeper
 from adapters.agents.claude.permissions import HOOKS, Permissions, refusal
+from adapters.agents.claude.servers import ServerWatch
 from adapters.agents.claude.settings import NAME
 from adapters.agents.claude.turn import ClaudeTurn
 from adapters.agents.gate_client import gate_not_in_force
@@ -22,13 +23,19 @@ class ClaudeSession:
     """A session with a running Claude Code."""
 
     def __init__(
-        self, process: Process, permissions: Permissions, login: LoginKeeper | None
+        self,
+        process: Process,
+        permissions: Permissions,
+        login: LoginKeeper | None,
+        *,
+        has_servers: bool = False,
     ) -> None:
         self._login = login
         self._permissions = permissions
         self._turn: ClaudeTurn | None = None
         self._may_be_planning = False
         self._channel = Channel(process, self._receive, self._answer)
+        self._servers = ServerWatch(self._channel) if has_servers else None
         self.version = ""
 
     @property
@@ -47,11 +54,13 @@ class ClaudeSession:
     async def turn(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
         if self._channel.ended:
             raise self._channel.ended
-        turn = self._turn = ClaudeTurn(self._permissions)
+        turn = self._turn = ClaudeTurn(self._permissions, compacting=prompt.mode == "compact")
         try:
             if self._login:
                 await self._login.renew_if_due()
             await self._set_mode(prompt)
+            for notice in await self._news_of_servers(turn):
+                yield notice
             if turn.interrupted:
                 turn.finish()
             else:
@@ -61,6 +70,9 @@ class ClaudeSession:
                 event = await turn.events.get()
                 if isinstance(event, Problem):
                     raise event
+                if isinstance(event, Finished):  # by now a slow one has started, or failed to
+                    for notice in await self._news_of_servers(turn):
+                        yield notice
                 yield event
         finally:
             if not turn.over:
@@ -87,6 +99,9 @@ class ClaudeSession:
     @property
     def _running(self) -> ClaudeTurn | None:
         return self._turn if self._turn and not self._turn.over else None
+
+    async def _news_of_servers(self, turn: ClaudeTurn) -> list[Notice]:
+        return await self._servers.news() if self._servers and not turn.interrupted else []
 
     def _abort(self) -> None:
         self._channel.tell("interrupt", cancel_queued=True)

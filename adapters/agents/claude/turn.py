@@ -6,19 +6,22 @@ from uuid import UUID
 
 from adapters.agents.claude.channel import Json
 from adapters.agents.claude.permissions import Permissions
+from adapters.agents.claude.settings import NAME
+from adapters.agents.failures import Failure, model_failure
 from adapters.agents.programs import tail
 from imbridge.ports.agent import (
     Busy,
     CallEnded,
     Event,
     Finished,
+    Notice,
     Planned,
     PlanStep,
     Resumable,
     Said,
     Usage,
 )
-from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.ports.phrase import Problem, phrase
 
 _TOKEN_KINDS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
 _STEP_STATES: dict[str, Literal["active", "done"]] = {"in_progress": "active", "completed": "done"}
@@ -27,7 +30,8 @@ _STEP_STATES: dict[str, Literal["active", "done"]] = {"in_progress": "active", "
 class ClaudeTurn:
     """Ends when every message sent in it has a result; a late `steer` gets one of its own."""
 
-    def __init__(self, permissions: Permissions) -> None:
+    def __init__(self, permissions: Permissions, *, compacting: bool = False) -> None:
+        self._compacting = compacting
         self._permissions = permissions
         self.events: asyncio.Queue[Event | Problem] = asyncio.Queue()
         self.interrupted = False
@@ -35,7 +39,9 @@ class ClaudeTurn:
         self._queued: set[str] = set()
         self._started: set[str] = set()
         self._tools: dict[str, str] = {}
-        self._answers: list[str] = []
+        self._messages: list[str] = []
+        self._first_answer: int | None = None  # where among them; a late `steer` adds to it
+        self._was_cut = False  # at the output limit, so the next text continues the last
         self._usage = Usage(0, 0.0)
         self._has_spoken = False
         self._compaction_error: str | None = None
@@ -66,10 +72,19 @@ class ClaudeTurn:
             case {"type": "stream_event" | "tool_progress"} | {"subtype": "api_retry"}:
                 self._busy()
 
-    def finish(self, problem: Phrase | None = None) -> None:
+    def finish(self, failure: Failure | None = None) -> None:
         self.over = True
-        answer = "\n\n".join(self._answers)
-        self.events.put_nowait(Finished(answer, self._usage, self.interrupted, problem))
+        at = -1 if self._first_answer is None else self._first_answer
+        self.events.put_nowait(
+            Finished(
+                "\n\n".join(self._messages[at:]),
+                self._usage,
+                self.interrupted,
+                failure.reason if failure else None,
+                earlier=tuple(self._messages[:at]),
+                login_refused=bool(failure and failure.of_login),
+            )
+        )
 
     def _busy(self) -> None:
         if self.events.empty():
@@ -81,7 +96,9 @@ class ClaudeTurn:
                 self._has_spoken = True
                 self.events.put_nowait(Said(text))
             case {"content_block": {"type": "text"}} if self._has_spoken:
-                self.events.put_nowait(Said("\n\n"))
+                self.events.put_nowait(Said("\n" if self._was_cut else "\n\n"))
+            case {"delta": {"stop_reason": str(reason)}}:
+                self._was_cut = reason == "max_tokens"
             case _:
                 self._busy()
 
@@ -91,7 +108,16 @@ class ClaudeTurn:
                 self._tools[key] = tool
             case {"type": "tool_result"}:
                 self._call_ended(block, record)
+            case {"type": "text", "text": str(text)} if text.strip() and _is_to_people(record):
+                self._keep(text)
         self._busy()
+
+    def _keep(self, text: str) -> None:
+        if self._was_cut and self._messages:
+            self._messages[-1] += f"\n{text}"
+        else:
+            self._messages.append(text)
+        self._was_cut = False
 
     def _call_ended(self, result: Json, record: Json) -> None:
         key, ok = result["tool_use_id"], not result.get("is_error")
@@ -120,12 +146,24 @@ class ClaudeTurn:
         self._add_usage(result.get("model_usage_since_last_result") or {})
         if self.interrupted:
             self.finish()
-        elif problem := self._problem(result):
-            self.finish(problem)
+        elif result.get("is_error"):
+            self.finish(_failure(result))
+        elif self._compacting:
+            self.finish(self._compaction_failure())
         else:
-            self._answers += filter(None, [result.get("result")])
-            if not self._queued:
-                self.finish()
+            self._answered(result.get("result") or "")
+
+    def _answered(self, text: str) -> None:
+        if text.strip() and not (
+            self._messages and self._messages[-1].rstrip().endswith(text.strip())
+        ):
+            self._messages.append(text)
+        if self._first_answer is None:
+            self._first_answer = max(0, len(self._messages) - 1)
+        if not self._queued:
+            if failure := self._compaction_failure():  # it began that by itself, and went on
+                self.events.put_nowait(Notice(failure.reason))
+            self.finish()
 
     def _add_usage(self, by_model: dict[str, Json]) -> None:
         """The result's own totals leave out subagents, or count from the session's start."""
@@ -135,39 +173,33 @@ class ClaudeTurn:
                 (self._usage.cost_usd or 0) + used.get("costUSD", 0),
             )
 
-    def _problem(self, result: Json) -> Phrase | None:
-        if self._compaction_error is not None:
-            return phrase(
-                "The conversation could not be compacted: {error}", error=self._compaction_error
+    def _compaction_failure(self) -> Failure | None:
+        if self._compaction_error is None:
+            return None
+        return Failure(
+            phrase(
+                "The conversation could not be compacted: {error}. If it grows too long for the "
+                "model, say `new` to start a new task.",
+                error=self._compaction_error.rstrip("."),
             )
-        return _failure(result) if result.get("is_error") else None
+        )
 
 
-def _failure(result: Json) -> Phrase:
+def _is_to_people(record: Json) -> bool:
+    """Not so a subagent's text, nor an error that Claude Code puts in the model's mouth."""
+    own = record["type"] == "assistant" and not record.get("parent_tool_use_id")
+    return own and record["message"].get("model") != "<synthetic>"
+
+
+def _failure(result: Json) -> Failure:
     error = result.get("result") or "; ".join(result.get("errors", ())) or result.get("subtype")
     if "Not logged in" in str(error):
-        return phrase(
+        reason = phrase(
             "Claude Code is not logged in. The owner can run `claude auth login` on the "
             "bridge's machine."
         )
-    match result.get("api_error_status"):
-        case 401 | 403:
-            return phrase(
-                "The model provider refused Claude Code's login or key. The owner needs to "
-                "renew it. It said: {error}",
-                error=error,
-            )
-        case 429:
-            return phrase(
-                "The model's rate or usage limit was reached. Try again later. It said: {error}",
-                error=error,
-            )
-        case int(status) if status >= 500:
-            return phrase(
-                "The model provider is having trouble. Try again shortly. It said: {error}",
-                error=error,
-            )
-    return phrase("Claude Code could not finish: {error}", error=error)
+        return Failure(reason, of_login=True)
+    return model_failure(NAME, str(error), result.get("api_error_status"))
 
 
 def _step(todo: Json) -> PlanStep:

@@ -38,6 +38,7 @@ class Codex:
         compact=True,
         weaker_when_contained=None,
         skill_folders=(SkillFolder(".codex", ".codex", "CODEX_HOME"), homes.SHARED_SKILLS),
+        efforts=("low", "medium", "high", "xhigh"),
     )
 
     def __init__(self, settings: AgentSettings) -> None:
@@ -107,6 +108,8 @@ class Codex:
         config = home.gate_config(owner, launch.folders)
         config["features"] |= dict.fromkeys(await features.unknown(rpc), False)
         config |= await _servers_turned_off(rpc, workspace)
+        if launch.effort:
+            config["model_reasoning_effort"] = launch.effort
         options = {
             "cwd": str(workspace),
             "model": launch.model or self._settings.model,
@@ -118,6 +121,8 @@ class Codex:
             "config": config,
         }
         if launch.resume:
+            # Unless one of them is named, the thread keeps its last turn's model and effort.
+            options["modelProvider"] = owner.config.get("model_provider", "openai")
             thread = await _resume(rpc, launch.resume, options)
         else:
             thread = await rpc.request("thread/start", **options)

@@ -9,6 +9,7 @@ from typing import Literal
 from adapters.agents.codex.calls import USE_BASH, bash_script, command_call, patch_call
 from adapters.agents.codex.mentions import without_skill_mentions
 from adapters.agents.codex.rpc import Json, Rpc, RpcError
+from adapters.agents.failures import Failure, model_failure
 from adapters.agents.gate_client import GateClient, denial_note, skipped_gate
 from adapters.agents.programs import tail
 from imbridge.ports.agent import (
@@ -27,7 +28,7 @@ from imbridge.ports.agent import (
     Usage,
 )
 from imbridge.ports.calls import Decision, ToolCall
-from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.process import Process
 
 _STEP_STATES: dict[str, Literal["active", "done"]] = {"inProgress": "active", "completed": "done"}
@@ -50,7 +51,7 @@ class _Turn:
     running: str | None = None  # the id of Codex's turn
     begun: asyncio.Event = field(default_factory=asyncio.Event)  # unset until that id is known
     review: asyncio.Task[Prompt | None] | None = None
-    answer: str = ""
+    messages: list[str] = field(default_factory=list)
     plan: str = ""
     tokens: int = 0
     interrupted: bool = False
@@ -86,7 +87,7 @@ class CodexSession:
     async def turn(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
         turn = self._turn = _Turn()
         upcoming: Prompt | None = prompt
-        problem = None
+        failure = None
         while upcoming and not turn.interrupted:
             await self._begin(upcoming)
             yield Resumable(self._thread)
@@ -95,12 +96,20 @@ class CodexSession:
                     raise news
                 yield news
             turn.interrupted |= news["status"] == "interrupted"
-            problem = _problem(news.get("error"))
+            failure = _failure(news.get("error"))
             upcoming = await self._after_plan(turn)
         if turn.interrupted:
             # Codex leaves the commands of an interrupted turn running.
             await self.rpc.request("thread/backgroundTerminals/clean", threadId=self._thread)
-        yield Finished(turn.answer, Usage(turn.tokens), turn.interrupted, problem)
+        *earlier, answer = turn.messages or [""]
+        yield Finished(
+            answer,
+            Usage(turn.tokens),
+            turn.interrupted,
+            failure.reason if failure else None,
+            earlier=tuple(earlier),
+            login_refused=bool(failure and failure.of_login),
+        )
 
     async def steer(self, prompt: Prompt) -> bool:
         if (running := self._turn.running) is None:
@@ -158,13 +167,15 @@ class CodexSession:
         plan, turn.plan = turn.plan, ""
         if not plan or turn.interrupted:
             return None
-        turn.answer = plan
         turn.review = asyncio.create_task(self._review(plan))
         try:
             await asyncio.wait([turn.review])
         finally:
             turn.review.cancel()
-        return None if turn.review.cancelled() else turn.review.result()
+        upcoming = None if turn.review.cancelled() else turn.review.result()
+        if upcoming is None:
+            turn.messages.append(plan)
+        return upcoming
 
     async def _review(self, plan: str) -> Prompt | None:
         accepted = (await self._host.review_plan(plan)).allowed
@@ -212,17 +223,17 @@ class CodexSession:
             raise skipped_gate("Codex", item["type"])
         if item["type"] == "fileChange":
             self._patches[item["id"]] = item["changes"]
-        elif item["type"] == "agentMessage" and self._turn.answer:
+        elif item["type"] == "agentMessage" and self._turn.messages:
             self._turn.news.put_nowait(Said("\n\n"))
         elif item["type"] != "userMessage":
             self._turn.news.put_nowait(Busy())
 
     def _item_completed(self, item: Json) -> None:
         if item["type"] == "agentMessage" and item.get("delivery") == "async":
-            # From a tool that tells or asks without waiting. The answer would replace it.
+            # From a tool that tells or asks without waiting. It cannot wait for the answer.
             self.report(Notice(phrase("{agent} says: {text}", agent="Codex", text=item["text"])))
-        elif item["type"] == "agentMessage":
-            self._turn.answer = item["text"] or self._turn.answer
+        elif item["type"] == "agentMessage" and item["text"].strip():
+            self._turn.messages.append(item["text"])
         elif item["type"] == "plan":
             self._turn.plan = item["text"]
         elif item["type"] in _CALLS:
@@ -270,7 +281,5 @@ def _step(step: Json) -> PlanStep:
     return PlanStep(step["step"], _STEP_STATES.get(step["status"], "pending"))
 
 
-def _problem(error: Json | None) -> Phrase | None:
-    if not error:
-        return None
-    return phrase("{agent} reported an error: {error}", agent="Codex", error=tail(error["message"]))
+def _failure(error: Json | None) -> Failure | None:
+    return model_failure("Codex", error["message"]) if error else None

@@ -31,6 +31,7 @@ from imbridge.ports.process import Program
 _INTERRUPT_SECONDS = 3
 _PLAIN_OUTPUT = {"TERM": "dumb", "NO_COLOR": "1"}
 _KEYS_THAT_ACT = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+_THOUGHT = re.compile(r"\A\s*<(think|thinking)>.*?</\1>\s*", re.DOTALL)
 
 Emit = Callable[[Event], None]
 
@@ -107,6 +108,7 @@ class PtySession:
         except asyncio.CancelledError:
             await self._break_off()
             raise
+        shown = _THOUGHT.sub("", shown)  # once it is in a code block, the core leaves it alone
         return Finished(fenced(shown) if shown else "")
 
     async def _until_ready(

@@ -105,7 +105,7 @@ async def test_long_lines_pass_and_what_cannot_is_reported(generic):
     turn = generic.turn(script, images=(Image("image/png", "AAAA"),))
     finished = await turn
     assert len(finished.answer) == 5_000_000
-    assert "max_tokens" in str(finished.problem)
+    assert "output limit" in str(finished.problem)
     blind, skipped = (str(notice.text) for notice in turn.of(Notice))
     assert "cannot see images" in blind
     assert "larger than" in skipped

@@ -128,3 +128,13 @@ async def test_a_path_cannot_pose_as_the_sessions_id(bench):
     with pytest.raises(Problem, match="cannot read"):
         await turn
     assert not turn.of(Resumable)
+
+
+async def test_a_failed_compaction_costs_the_answer_nothing_unless_it_was_the_request(bench):
+    failed = {"type": "system", "compact_result": "failed", "compact_error": "exhausted"}
+    await start(bench, {"steer": [failed, RESULT]})
+    turn = bench.turn("go")
+    finished = await turn
+    assert (finished.answer, finished.problem) == ("Done.", None)
+    assert "could not be compacted: exhausted" in str(turn.of(Notice)[0].text)
+    assert "could not be compacted" in str((await bench.turn(mode="compact")).problem)

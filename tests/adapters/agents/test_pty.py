@@ -176,3 +176,9 @@ async def test_settings_that_cannot_work_are_refused(bench, change, words):
     bench.table |= change
     with pytest.raises(ValidationError, match=words):
         await bench.start()
+
+
+async def test_a_models_thoughts_are_left_out_of_the_answer(bench):
+    await bench.start()
+    assert (await bench.turn("think(Yes.)")).answer == "```\nYes.\n```"
+    assert (await bench.turn("think()")).answer == ""

@@ -40,6 +40,7 @@ ACTIONS = {
     "deaf": deaf,
     "sleep": lambda seconds: subprocess.run(["sleep", seconds], check=False),
     "say": lambda word: print(f"\x1b]0;title\x07\x1b[2K\x1b[32m{word}\x1b[0m <b>"),
+    "think": lambda word: print(f"<think>\nHm.\n</think>\n\n{word}".strip()),
     "flood": lambda megabytes: print("x" * int(megabytes) * 2**20, "the end"),
     "die": lambda word: sys.exit(f"out of {word}"),
 }

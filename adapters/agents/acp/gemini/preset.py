@@ -29,6 +29,7 @@ _TURNED_OFF = (
     "activate_skill",
 )
 _THINKING = ("write_todos", "update_topic", "list_background_processes", "read_background_output")
+_THINKING_BUDGETS = {"low": 1024, "medium": 8192, "high": 24576}  # tokens, for Gemini 2.5
 # Without `argsPattern`, commands on Gemini's own list of safe ones would run unasked.
 _POLICY = """\
 [[rule]]
@@ -68,12 +69,13 @@ class Gemini(Preset):
             SkillFolder(".gemini", ".", "GEMINI_CLI_HOME", ".gemini"),
             homes.SHARED_SKILLS,
         ),
+        efforts=tuple(_THINKING_BUDGETS),
     )
     oldest_version = "0.60.0"
     instruction_files = ("GEMINI.md",)
     login_command = "gemini"
     required_mode = "default"
-    takes_brief = takes_model = uses_bash = True
+    takes_brief = takes_model = takes_effort = uses_bash = True
 
     def program(self, launch: Launch) -> Program:
         for policy in _SYSTEM_POLICIES.glob("*.toml"):  # with one, `--admin-policy` is ignored
@@ -85,6 +87,9 @@ class Gemini(Preset):
         )
         inherit = (*_INHERITED, *owner.named_variables(settings))
         saved = owner.saved_variables(owners, inherit, launch.launcher.environment(inherit))
+
+        if launch.effort:
+            _set_effort(settings, launch.effort)
 
         home = homes.new_home(launch.folders, "gemini")
         private = _populate(home, settings | _SETTINGS, launch.folders)
@@ -143,6 +148,21 @@ class Gemini(Preset):
     def outlives_cancel(self, request: PermissionRequest, call: ToolCall) -> bool:
         background = any(note.endswith("[background]") for note in request.notes)
         return background or super().outlives_cancel(request, call)
+
+
+def _set_effort(settings: Json, effort: str) -> None:
+    """Each family of models extends one alias, and has a setting of its own."""
+    by_alias = {
+        "chat-base-2.5": {"thinkingBudget": _THINKING_BUDGETS[effort]},
+        "chat-base-3": {"thinkingLevel": effort.upper()},
+    }
+    settings.setdefault("modelConfigs", {}).setdefault("customOverrides", []).extend(
+        {
+            "match": {"model": alias},
+            "modelConfig": {"generateContentConfig": {"thinkingConfig": how}},
+        }
+        for alias, how in by_alias.items()
+    )
 
 
 def _populate(home: Path, settings: Json, folders: Folders) -> Path:

@@ -53,13 +53,14 @@ function reportPlan({ sessionID, todos }) {
   report(sessionID, { sessionUpdate: "plan", entries })
 }
 
-function reportUsage({ sessionID, cost, tokens: { input, output, reasoning, cache } }) {
+function reportMeta(sessionID, _meta) {
+  const content = { type: "text", text: "" }
+  report(sessionID, { sessionUpdate: "agent_message_chunk", content, _meta })
+}
+
+function reportStep({ sessionID, reason, cost, tokens: { input, output, reasoning, cache } }) {
   const totalTokens = input + output + reasoning + cache.read + cache.write
-  report(sessionID, {
-    sessionUpdate: "agent_message_chunk",
-    content: { type: "text", text: "" },
-    _meta: { usage: { totalTokens, costUsd: cost } },
-  })
+  reportMeta(sessionID, { usage: { totalTokens, costUsd: cost }, cutOff: reason === "length" })
 }
 
 // The owner's denials stand. OpenCode need not ask again about what the gate has allowed.
@@ -122,7 +123,11 @@ export const ImbridgeGate = async ({ client }) => ({
   event: async ({ event: { type, properties } }) => {
     if (type === "todo.updated") reportPlan(properties)
     if (type === "message.part.updated" && properties.part.type === "step-finish") {
-      reportUsage(properties.part)
+      reportStep(properties.part)
+    }
+    // It sends the summary of a compaction as if that were meant for people.
+    if (type === "message.updated" && properties.info.summary === true) {
+      reportMeta(properties.info.sessionID, { summary: properties.info.id })
     }
     // It would go on retrying a model that does not answer, without a word.
     if (type === "session.status" && properties.status.attempt >= MOST_ATTEMPTS) {

@@ -9,7 +9,7 @@ from pathlib import Path
 from adapters.agents import homes
 from adapters.agents.acp.opencode.calls import action_of
 from adapters.agents.acp.opencode.home import CONFIG_FILES, OpenCodeHome, database
-from adapters.agents.acp.preset import PermissionRequest, Preset
+from adapters.agents.acp.preset import EFFORTS, PermissionRequest, Preset
 from adapters.agents.gate_client import gate_not_in_force
 from adapters.agents.programs import command_line
 from imbridge.ports.agent import Launch, SkillFolder, Traits
@@ -58,6 +58,7 @@ class OpenCode(Preset):
             homes.SHARED_SKILLS,
         ),
         subagents=True,
+        efforts=(*EFFORTS, "xhigh", "max"),
     )
     oldest_version = "1.18.0"
     login_command = "opencode auth login"

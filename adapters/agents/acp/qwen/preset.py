@@ -6,7 +6,7 @@ from pathlib import Path
 
 from adapters.agents import homes
 from adapters.agents.acp import owner
-from adapters.agents.acp.preset import Json, PermissionRequest, Preset
+from adapters.agents.acp.preset import EFFORTS, Json, PermissionRequest, Preset
 from adapters.agents.programs import command_line
 from imbridge.ports.agent import Launch, Question, SkillFolder, Traits
 from imbridge.ports.calls import Action, Fetch, Other, Read, Run, ToolCall
@@ -67,12 +67,13 @@ class Qwen(Preset):
         images=True,
         weaker_when_contained=None,
         skill_folders=(SkillFolder(".qwen", ".qwen", "QWEN_HOME"), homes.SHARED_SKILLS),
+        efforts=EFFORTS,
     )
     oldest_version = "0.15.0"
     instruction_files = ("QWEN.md",)
     login_command = "qwen"
     required_mode = "default"
-    takes_brief = takes_model = uses_bash = True
+    takes_brief = takes_model = takes_effort = uses_bash = True
 
     def program(self, launch: Launch) -> Program:
         folders = launch.folders
@@ -81,6 +82,9 @@ class Qwen(Preset):
         inherit = (*_INHERITED, *owner.named_variables(settings))
         env = launch.launcher.environment(inherit)
         saved = owner.saved_variables(owners, inherit, env)
+
+        if launch.effort:
+            _set_effort(settings, launch.effort)
 
         home = homes.new_home(folders, "qwen")
         (home / "settings.json").write_text(json.dumps(settings))
@@ -152,6 +156,19 @@ class Qwen(Preset):
 
     def outlives_cancel(self, request: PermissionRequest, call: ToolCall) -> bool:
         return bool(request.input.get("is_background")) or super().outlives_cancel(request, call)
+
+
+def _set_effort(settings: Json, effort: str) -> None:
+    """A model that is listed under `modelProviders` ignores the settings under `model`."""
+    if not isinstance(settings.get("model"), dict):  # in the oldest format, it is only a name
+        settings["model"] = {"name": settings["model"]} if "model" in settings else {}
+    providers = settings.get("modelProviders", {}).values()
+    listed = [model for models in providers if isinstance(models, list) for model in models]
+    for model in (settings["model"], *listed):
+        config = model.setdefault("generationConfig", {})
+        config["reasoning"] = {**(config.get("reasoning") or {}), "effort": effort}
+        if "samplingParams" in config:  # which are then sent in place of `reasoning`
+            config["samplingParams"]["reasoning_effort"] = effort
 
 
 def _search(request: PermissionRequest) -> Action:

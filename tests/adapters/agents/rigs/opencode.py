@@ -3,6 +3,7 @@ from tests.adapters.agents.rigs.scripted import ScriptedRig
 from tests.tools import agent_cli
 
 SEES_IMAGES = {"modalities": {"input": ["text", "image"], "output": ["text"]}}
+REASONS = {"reasoning": True}
 
 
 class OpenCodeRig(ScriptedRig):
@@ -18,7 +19,7 @@ class OpenCodeRig(ScriptedRig):
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": f"{self.url}/v1", "apiKey": "dummy-key"},
-            "models": {"mock-model": {}, "gpt-5": {}, "other-model": SEES_IMAGES},
+            "models": {"mock-model": {}, "gpt-5": {}, "other-model": SEES_IMAGES | REASONS},
         }
         return {"model": "mock/mock-model", "provider": {"mock": provider}}
 
