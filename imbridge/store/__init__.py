@@ -3,6 +3,8 @@
 from imbridge.common.paths import Home
 from imbridge.store.checks import StoredChecks
 from imbridge.store.database import Damaged, Database, StoreError
+from imbridge.store.devices import Devices
+from imbridge.store.events import Events
 from imbridge.store.grants import StoredGrants
 from imbridge.store.inbox import Inbox
 from imbridge.store.made_files import MadeFiles
@@ -11,7 +13,9 @@ from imbridge.store.outbox import StoredOutbox
 from imbridge.store.people import People
 from imbridge.store.pull_requests import StoredPullRequests
 from imbridge.store.schedules import Schedules
+from imbridge.store.task_search import TaskSearch
 from imbridge.store.tasks import Tasks
+from imbridge.store.uploads import Uploads
 from imbridge.store.usage import Spending
 from imbridge.util.clock import SYSTEM_CLOCK, Clock
 
@@ -35,7 +39,11 @@ class Store(Database):
         self.made_files = MadeFiles(self)
         self.pull_requests = StoredPullRequests(self)
         self.checks = StoredChecks(self)
+        self.events = Events(self)
+        self.task_search = TaskSearch(self)
+        self.devices = Devices(self)
+        self.uploads = Uploads(home.state / "uploads")
 
     def prune(self, before: float) -> None:
-        for table in (self.inbox, self.tasks, self.outbox, self.spending):
+        for table in (self.inbox, self.tasks, self.outbox, self.spending, self.uploads):
             table.prune(before)

@@ -112,4 +112,30 @@ MIGRATIONS = (
         UNIQUE (task, key)
     );
     """,
+    """
+    CREATE TABLE events (
+        task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+        number INTEGER NOT NULL,
+        body TEXT NOT NULL,
+        PRIMARY KEY (task, number)
+    );
+
+    CREATE TABLE speakers (
+        task TEXT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+        person TEXT NOT NULL,
+        room TEXT NOT NULL,
+        direct INTEGER NOT NULL,
+        PRIMARY KEY (task, person, room)
+    ) WITHOUT ROWID;
+    INSERT OR IGNORE INTO speakers SELECT
+        task,
+        json_extract(body, '$.member.chat') || ':' || json_extract(body, '$.member.user_id'),
+        json_extract(body, '$.address.chat') || ':' || json_extract(body, '$.address.place.room'),
+        json_extract(body, '$.address.place.direct')
+    FROM requests WHERE json_valid(body);
+
+    CREATE INDEX tasks_by_use ON tasks (used_at);
+
+    CREATE TABLE devices (id TEXT PRIMARY KEY, digest TEXT NOT NULL UNIQUE, body TEXT NOT NULL);
+    """,
 )

@@ -40,6 +40,12 @@ class Spending:
     def in_all(self) -> Spent:
         return self._today("all")
 
+    def since(self, first: date) -> list[tuple[date, str, Spent]]:
+        """By day and account. An account is "all", "person CHAT:ID" or "project NAME"."""
+        statement = "SELECT day, account, turns, tokens, cost_usd FROM usage WHERE day >= ?"
+        rows = self._db.run(statement, first.isoformat())
+        return [(date.fromisoformat(day), account, Spent(*spent)) for day, account, *spent in rows]
+
     def _day(self) -> str:
         return date.fromtimestamp(self._db.clock.now()).isoformat()
 
