@@ -187,7 +187,7 @@ def _sentences(error: object) -> list[str]:
         case {"field": str(name), "code": str(code)} if "message" not in error:
             return [f"{name} is {code}"]
         case dict():
-            fields: dict[str, object] = error
+            fields = cast(dict[str, object], error)
             if known := [fields[key] for key in _REASON_KEYS if key in fields]:
                 return _sentences(known)
             return [f"{key}: {each}" for key in fields for each in _sentences(fields[key])]

@@ -10,6 +10,7 @@ from imbridge.ports.forge import Comment, FailedCheck, ForgeAddress, PullRequest
 
 # GitLab carries out a line such as "/merge" or "/approve", with the token's rights.
 _QUICK_ACTION = re.compile(r"^(?=[ \t]*/\w+(\s|$))[ \t]*", re.MULTILINE)
+_SECTION = re.compile(r"section_(start|end):\d+:\S+\r")
 _CLEAN_UP = re.compile(r"section_start:\d+:(upload_artifacts_on_failure|cleanup_file_variables)")
 
 
@@ -71,7 +72,8 @@ class GitLab:
         return checks
 
     async def log(self, job: int) -> str:
-        return logs.plain(_CLEAN_UP.split(await self._api.tail(f"/jobs/{job}/trace"))[0])
+        log = _CLEAN_UP.split(await self._api.tail(f"/jobs/{job}/trace"))[0]
+        return logs.plain(_SECTION.sub("", log))
 
     async def close(self) -> None:
         await self._api.close()
