@@ -184,10 +184,9 @@ def _sentences(error: object) -> list[str]:
             return [" ".join(error.split())]
         case list():
             return [sentence for each in error for sentence in _sentences(each)]
-        case {"field": str(name), "code": str(code)} if "message" not in error:
+        case {"field": str(name), "code": str(code), **more} if "message" not in more:
             return [f"{name} is {code}"]
-        case dict():
-            fields = cast(dict[str, object], error)
+        case dict(fields):
             if known := [fields[key] for key in _REASON_KEYS if key in fields]:
                 return _sentences(known)
             return [f"{key}: {each}" for key in fields for each in _sentences(fields[key])]
