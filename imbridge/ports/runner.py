@@ -9,6 +9,7 @@ from imbridge.ports.agent import Host, PastSession, Session, Traits
 from imbridge.ports.calls import ToolCall
 from imbridge.ports.chat import File
 from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.ports.publishing import Destination, Outgoing
 from imbridge.ports.risk import Assessment
 from imbridge.ports.teammate import Act
 from imbridge.ports.work import Checked, Delivery, LeftRunning, Synced, Undone, WorkingTree
@@ -60,6 +61,15 @@ class Workplace(Protocol):
     def no_sandbox(self) -> Phrase | None:
         """Why there is none."""
 
+    @property
+    def started_from(self) -> Phrase | None:
+        """What its copy was made from, once it is made."""
+        return None
+
+    def start_from(self, base: str) -> None:
+        """Before each turn of a task that has another base than its project."""
+        raise Problem(phrase("This runner cannot start from `{base}`.", base=base))
+
     def hosted_by(self, host: TurnHost) -> AbstractAsyncContextManager[None]: ...
 
     async def session(self, agent: str, model: str | None, resume: str | None) -> Session:
@@ -101,6 +111,20 @@ class Workplace(Protocol):
     async def undo(self) -> Undone:
         """Take the copy back to before the last turn that changed it."""
         raise Problem(phrase("Nothing can be undone here."))
+
+    async def remote_url(self, remote: str = "") -> str | None:
+        """By default of the remote that the work is meant for. None if the task has no copy."""
+        return None
+
+    async def prepare_push(self, to: Destination, *, whole: bool = False) -> Outgoing:
+        """Build the commits from the delivered work, and say what is in them. Nothing is sent.
+
+        With `whole`, that is all that the branch adds to its base, even if it was pushed before.
+        """
+        raise Problem(phrase("This runner cannot push."))
+
+    async def push(self, outgoing: Outgoing) -> None:
+        raise Problem(phrase("This runner cannot push."))
 
     async def skill(self, agent: str, name: str, arguments: str) -> str | None:
         """What to tell the agent so that it runs one. None if there is none of that name."""

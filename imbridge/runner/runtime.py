@@ -14,6 +14,7 @@ from imbridge.ports.agent import Launch, Question, Session
 from imbridge.ports.calls import Decision, Run, ToolCall
 from imbridge.ports.chat import File
 from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.ports.publishing import Destination, Outgoing
 from imbridge.ports.risk import Assessment
 from imbridge.ports.runner import TurnHost
 from imbridge.ports.teammate import Act
@@ -108,6 +109,13 @@ class LocalRuntime:
         lasting = self._project.level == "contained"
         return any(lasting or name != "shell" for name in self._sessions)
 
+    @property
+    def started_from(self) -> Phrase | None:
+        return self._sandbox.prepared.started_from if self._sandbox.prepared else None
+
+    def start_from(self, base: str) -> None:
+        self.behind |= self._sandbox.start_from(base)
+
     def warm(self, agent: str) -> None:
         """Get ready ahead of need. The task that claims this repeats what fails, and tells."""
         self._warming.start(self._warm(agent))
@@ -200,6 +208,18 @@ class LocalRuntime:
         async with self._changing:
             await self._prepare(consent := self._consent(self._host_proxy.host))
             return await self._sandbox.undo(consent)
+
+    async def remote_url(self, remote: str = "") -> str | None:
+        return await self._sandbox.remote_url(remote)
+
+    async def prepare_push(self, to: Destination, *, whole: bool = False) -> Outgoing:
+        async with self._changing:
+            await self._prepare(self._consent(self._host_proxy.host))
+            return await self._sandbox.prepare_push(to, whole=whole)
+
+    async def push(self, outgoing: Outgoing) -> None:
+        async with self._changing:
+            await self._sandbox.push(outgoing)
 
     async def remove_copy(self, *, output_too: bool = True, force: bool = False) -> Phrase | None:
         """Returns what would be lost, if the copy is kept."""

@@ -12,6 +12,7 @@ from imbridge.policy.assess import assess
 from imbridge.policy.scope import CopyMount, Scope
 from imbridge.ports.calls import Decision, ToolCall
 from imbridge.ports.phrase import Phrase, phrase
+from imbridge.ports.publishing import Destination, Outgoing
 from imbridge.ports.risk import Assessment
 from imbridge.ports.work import Delivery, Synced, Undone, WorkingTree
 from imbridge.runner.environments import outside_environments
@@ -184,6 +185,21 @@ class TaskSandbox:
     async def undo(self, consent: Consent = NO_CONSENT) -> Undone:
         async with self._operation():
             return await self._workspace.undo(self._git, consent)
+
+    def start_from(self, base: str) -> bool:
+        """True if it needs a `refresh` for that."""
+        return self._workspace.start_from(base)
+
+    async def prepare_push(self, to: Destination, *, whole: bool = False) -> Outgoing:
+        async with self._operation():
+            return await self._workspace.prepare_push(self._git, to, whole=whole)
+
+    async def push(self, outgoing: Outgoing) -> None:
+        async with self._operation():
+            await self._workspace.push(self._git, outgoing)
+
+    async def remote_url(self, remote: str) -> str | None:
+        return await self._workspace.remote_url(remote)
 
     async def remove(self, *, output_too: bool = True, force: bool = False) -> Phrase | None:
         """Drop the copy and the task's caches, or else return what would be lost."""

@@ -88,7 +88,7 @@ class Admission:
     def store_new(self, task: Task) -> Task:
         tasks = self._store.tasks
         task_id = None
-        if not task.resume:
+        if not (task.resume or task.base):  # a spare agent has read the usual base's instructions
             task_id = self._runner.claim_spare(task.project, task.agent, task.model)
         while task_id is None or tasks.get(task_id):
             task_id = codes.task_id()

@@ -61,6 +61,8 @@ class TurnRunner:
             if request.needs_model:
                 self._budgets.require(request.member, task.project)
             async with self._runner.use(task.id, task.project) as runtime:
+                if task.base:
+                    runtime.start_from(task.base)
                 lock = None if runtime.isolated else self._folder_locks[runtime.folder]
                 turn = TurnContext(active, task, runtime, outbox, self._queue.unpaused, lock)
                 await self._new_turn(turn, report, progress).run()

@@ -17,6 +17,7 @@ from imbridge.runner.workspace.changes import (
     TreeEntry,
     differences,
     merge_entries,
+    merge_text,
     read_files,
     set_entries,
 )
@@ -115,7 +116,7 @@ async def _plan(git: OwnerGit, scratch: Path, base: str, tip: str) -> _Plan:
         owners = edited[path][1] if path in edited else old
         if owners == new:
             continue
-        result = await merge_entries(partial(_merge_text, git, scratch), owners, old, new)
+        result = await merge_entries(partial(merge_text, git, scratch), owners, old, new)
         if not result or (path not in present and _is_obstructed(root, path, deleted)):
             plan.conflicts.append(path)
         elif result != owners:
@@ -132,15 +133,6 @@ def _is_obstructed(root: Path, path: str, deleted: Collection[str]) -> bool:
     above = [str(folder) for folder in Path(path).parents if _is_file(root, str(folder))]
     below = [] if above else [str(f.relative_to(root)) for f in (root / path).rglob("*")]
     return any(other not in deleted for other in (*above, *below) if _is_file(root, other))
-
-
-async def _merge_text(git: OwnerGit, scratch: Path, *blobs: str) -> str | None:
-    files = [scratch / name for name in ("ours", "old", "theirs")]
-    for file, blob in zip(files, blobs, strict=True):
-        file.write_bytes(await git.run("cat-file", "blob", blob))
-    if (await git.attempt("merge-file", *map(str, files))).status:
-        return None
-    return await git.text("hash-object", "-w", "--no-filters", str(files[0]))
 
 
 def _swap_in(project: Path, new: Path, paths: list[str], task_folder: Path) -> None:

@@ -7,6 +7,7 @@ from typing import Protocol
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Phrase
 from imbridge.ports.process import Launcher
+from imbridge.ports.publishing import Destination, Outgoing
 from imbridge.ports.work import Delivery, Synced, Undone, WorkingTree
 from imbridge.runner.workspace.consent import Consent
 
@@ -24,6 +25,7 @@ class Prepared:
     owners_own: bool = True  # no agent has had a hand in its files
     contained: bool = False  # it was made for that level
     notes: tuple[Phrase, ...] = ()  # how it differs from the owner's folder
+    started_from: Phrase | None = None
 
 
 class Workspace(Protocol):
@@ -31,6 +33,9 @@ class Workspace(Protocol):
 
     @property
     def folders(self) -> Folders: ...
+
+    def start_from(self, base: str) -> bool:
+        """Choose another base than the project's. True if it needs a `refresh` for that."""
 
     async def prepare(self, launcher: Launcher, consent: Consent) -> Prepared:
         """Make it ready, before any agent starts in it, or repair it. Harmless to repeat."""
@@ -63,6 +68,14 @@ class Workspace(Protocol):
 
     async def undo(self, launcher: Launcher, consent: Consent) -> Undone:
         """Go back to before the last turn that changed it. Only once it is prepared."""
+
+    async def prepare_push(self, launcher: Launcher, to: Destination, *, whole: bool) -> Outgoing:
+        """Build the commits, and say what is in them. Nothing is sent."""
+
+    async def push(self, launcher: Launcher, outgoing: Outgoing) -> None: ...
+
+    async def remote_url(self, remote: str) -> str | None:
+        """Without any login. None if the task has no copy, or the project no such remote."""
 
     async def undelivered(self, launcher: Launcher, *, output_too: bool) -> Phrase | None:
         """What only the copy holds. Build output counts only with `output_too`."""

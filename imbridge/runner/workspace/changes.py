@@ -144,13 +144,16 @@ async def read_files(git: Git, paths: Collection[str]) -> None:
         await git.run("update-index", *options, stdin=terminated(paths))
 
 
-async def differences(git: Git, old: str, new: str) -> dict[str, tuple[TreeEntry, TreeEntry]]:
-    """The files that differ between two trees. A submodule answers for its own."""
-    fields = await git.fields("diff-tree", "-r", "-z", "--no-renames", old, new)
+async def differences(
+    git: Git, old: str, new: str, *, submodules: bool = False
+) -> dict[str, tuple[TreeEntry, TreeEntry]]:
+    """The files that differ between two trees, and on request the submodules' commits."""
+    options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
+    fields = await git.fields("diff-tree", *options, old, new)
     found = {}
     for line, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old_oid, new_oid, _ = line[1:].split()
-        if SUBMODULE not in (old_mode, new_mode):
+        if submodules or SUBMODULE not in (old_mode, new_mode):
             found[path] = (TreeEntry(old_mode, old_oid), TreeEntry(new_mode, new_oid))
     return found
 
@@ -168,6 +171,16 @@ async def merge_entries(
         return TreeEntry(mode, new.oid if ours.oid == old.oid else ours.oid)
     merged = await merge_text(ours.oid, old.oid, new.oid)
     return TreeEntry(mode, merged) if merged else None
+
+
+async def merge_text(git: Git, scratch: Path, *blobs: str) -> str | None:
+    """A `MergeText`, once it is given git outside the sandbox and a folder."""
+    files = [scratch / name for name in ("ours", "old", "theirs")]
+    for file, blob in zip(files, blobs, strict=True):
+        file.write_bytes(await git.run("cat-file", "blob", blob))
+    if (await git.attempt("merge-file", *map(str, files))).status:
+        return None
+    return await git.text("hash-object", "-w", "--no-filters", str(files[0]))
 
 
 def check_amount(

@@ -81,8 +81,14 @@ class Copy:
         return ObjectStore.of(self.task_folder, prefix)
 
     async def scan(self) -> list[Scan]:
-        contained = self.manifest.contained
-        return await Scanner(self.project, self.task_folder, self.mounted, contained).scan()
+        scanner = Scanner(self.project, self.task_folder, self.mounted, self.manifest.contained)
+        if not (base := self.manifest.base):
+            return await scanner.scan()
+        top, *inner = await scanner.scan(commit=base.commit)
+        if tracking := base.tracking_ref:  # the owner's may be older than what was fetched
+            others = (row for row in top.refs if row[1] != tracking)
+            top = replace(top, refs=(*others, (base.commit, tracking, "")))
+        return [top, *inner]
 
     def save(self) -> None:
         self.manifest.save(self.task_folder)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher
+from imbridge.ports.publishing import Destination, Outgoing
 from imbridge.ports.work import Delivery, Synced, Undone, WorkingTree
 from imbridge.runner.workspace.base import Prepared, Trees
 from imbridge.runner.workspace.consent import Consent
@@ -15,8 +16,20 @@ class InPlace:
     """The workspace that is the project's own folder."""
 
     folders: Folders
+    base: str = ""  # the project's
+
+    def start_from(self, base: str) -> bool:
+        raise Problem(
+            phrase(
+                "Tasks of this project work directly in its folder, so none can start from "
+                '`{base}`. The owner can set `workspace = "worktree"`.',
+                base=base,
+            )
+        )
 
     async def prepare(self, launcher: Launcher, consent: Consent) -> Prepared:
+        if self.base:
+            self.start_from(self.base)
         if not self.folders.workspace.is_dir():
             raise Problem(
                 phrase("The project's folder `{path}` does not exist.", path=self.folders.workspace)
@@ -60,6 +73,19 @@ class InPlace:
         raise Problem(
             phrase("This task works directly in the project's folder, so nothing can be undone.")
         )
+
+    async def prepare_push(self, launcher: Launcher, to: Destination, *, whole: bool) -> Outgoing:
+        from imbridge.runner.workspace.pushing.from_folder import prepare_push
+
+        return await prepare_push(launcher, self.folders.workspace, to)
+
+    async def push(self, launcher: Launcher, outgoing: Outgoing) -> None:
+        from imbridge.runner.workspace.pushing.from_folder import push
+
+        await push(launcher, self.folders.workspace, outgoing)
+
+    async def remote_url(self, remote: str) -> str | None:
+        return None
 
     async def undelivered(self, launcher: Launcher, *, output_too: bool) -> Phrase | None:
         return None

@@ -48,6 +48,31 @@ class Checkpoint:
         return cls(part.head, part.checked_out, part.source, part.owners_head, part.tip, part.base)
 
 
+@dataclass(frozen=True, slots=True)
+class Base:
+    """What a copy started from, or last synced with, in place of the owner's folder."""
+
+    asked: str
+    remote: str  # empty in a repository that has none
+    branch: str  # empty for a tag or a pull request's ref
+    commit: str
+
+    @property
+    def tracking_ref(self) -> str | None:
+        return f"refs/remotes/{self.remote}/{self.branch}" if self.remote and self.branch else None
+
+
+@dataclass(frozen=True, slots=True)
+class Pushed:
+    """A push that was approved. It may have failed."""
+
+    remote: str
+    branch: str
+    commit: str
+    own_commit: str  # `commit`, before it was put on top of other people's
+    owned: bool  # the task made the branch
+
+
 @dataclass(slots=True)
 class Manifest:
     """The stored record of a task's copy."""
@@ -61,6 +86,9 @@ class Manifest:
     setup_due: bool = False  # no agent has worked in it since it was filled
     contained: bool = False  # it was given no secret file, no login and no stray object
     checkpoints: list[dict[str, Checkpoint]] = field(default_factory=list)  # oldest first
+    base: Base | None = None
+    owners_branch: str = ""  # that was checked out when the copy was made
+    pushes: list[Pushed] = field(default_factory=list)  # oldest first
 
     @property
     def delivered(self) -> bool:
@@ -80,6 +108,8 @@ class Manifest:
                 {prefix: Checkpoint(**each) for prefix, each in turn.items()}
                 for turn in stored.get("checkpoints", ())
             ]
+            stored["base"] = Base(**stored["base"]) if stored.get("base") else None
+            stored["pushes"] = [Pushed(**each) for each in stored.get("pushes", ())]
             return cls(**{**stored, "parts": parts, "checkpoints": checkpoints})
         except FileNotFoundError:
             return None

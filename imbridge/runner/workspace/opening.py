@@ -15,7 +15,8 @@ from imbridge.runner.workspace.base import Workspace
 from imbridge.runner.workspace.files import delete, make_folder
 from imbridge.runner.workspace.in_place import InPlace
 from imbridge.runner.workspace.manifest import Manifest
-from imbridge.runner.workspace.refs import base_ref, borrowed_ref, delete_ref
+from imbridge.runner.workspace.refs import base_ref, borrowed_ref, delete_ref, task_ref
+from imbridge.runner.workspace.starting import Origin
 from imbridge.runner.workspace.worktree import Worktree
 from imbridge.util.background import in_thread
 
@@ -29,7 +30,7 @@ def open_workspace(project: Project, home: Home, task_id: str, *, mounted: bool)
         own.mkdir(parents=True, exist_ok=True)
     manifest = Manifest.load(folder)
     if resolved_mode(project) == "in-place" and not manifest:
-        return InPlace(Folders(path, state, settings))
+        return InPlace(Folders(path, state, settings), project.base)
     around = Repository.around(path)
     top = Path(manifest.project) if manifest else around.root if around else path
     top = top if path.is_relative_to(top) else path
@@ -38,13 +39,15 @@ def open_workspace(project: Project, home: Home, task_id: str, *, mounted: bool)
     make_folder(copy, str(path.relative_to(top)))
     mounted_at = path if mounted else None
     folders = Folders(copy / path.relative_to(top), state, settings, mounted_at)
-    return Worktree(top, copy, folders, contained=project.level == "contained")
+    origin = Origin(project.base)
+    return Worktree(top, copy, folders, origin, contained=project.level == "contained")
 
 
 async def delete_task_folder(task_folder: Path) -> None:
     """With the task's refs in the owner's repository, apart from its branch."""
     with suppress(Problem):  # a ref that stays behind does no harm
         if manifest := Manifest.load(task_folder):
+            await delete_ref(manifest, [""], task_ref(task_folder.name, ""))
             if manifest.delivered:
                 await delete_ref(manifest, manifest.parts, base_ref(task_folder.name))
             elif manifest.version == 1:

@@ -32,7 +32,8 @@ async def fill(copy: Copy) -> None:
     restored = await _restored(copy, scans) if manifest.delivered else {}
     manifest.parts = await _parts(scans, restored)
     manifest.version, manifest.setup_due = VERSION, True
-    manifest.checkpoints = manifest.checkpoints if restored else []
+    if not restored:
+        manifest.checkpoints, manifest.owners_branch = [], scans[0].changes.branch
     await _check_out(copy, scans, {})
 
 
@@ -40,9 +41,11 @@ async def update(copy: Copy) -> bool:
     """If nothing has changed, this only looks at the owner's directory. False: fill it afresh."""
     manifest, before = copy.manifest, copy.manifest.parts
     scans = await copy.scan()
+    manifest.owners_branch = scans[0].changes.branch
     seen = {source.prefix: source.fingerprint for source in scans}
     if seen == {prefix: part.fingerprint for prefix, part in before.items()}:
         note_differences(copy, scans)
+        copy.save()
         return True
     manifest.ready = False
     copy.save()
@@ -101,6 +104,16 @@ def note_differences(copy: Copy, scans: list[Scan]) -> None:
                     "This task has the committed version of these secret files, without the "
                     "owner's changes: {files}",
                     files=listed(source.prefix + path for path in source.kept_back),
+                )
+            )
+        absent = (f"{source.prefix}{path}/" for path in source.submodules)
+        absent = (path for path in absent if path not in copy.manifest.parts)
+        if empty := [path for path in absent if (copy.project / path / ".git").exists()]:
+            copy.notes.append(
+                phrase(
+                    "These submodules are empty, because the owner has not fetched the commits "
+                    "that the base names: {files}",
+                    files=listed(empty),
                 )
             )
         if source.settings.encrypts:

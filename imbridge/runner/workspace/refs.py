@@ -25,17 +25,23 @@ def undone_ref(task: str, commit: str) -> str:
     return f"refs/imbridge/undone/{task}/{commit[:12]}"
 
 
+def task_ref(task: str, name: str) -> str:
+    """Keeps what was fetched or pushed for a task. With no `name`, it begins them all."""
+    return f"refs/imbridge/remote/{task}/{name}"
+
+
 async def set_ref(owner: OwnerGit, ref: str, *values: str) -> None:
     await clear_locks(owner.repository.common_dir, [f"{ref}.lock"])
     await owner.run("update-ref", "--create-reflog", "-m", "imbridge: deliver", ref, *values)
 
 
 async def delete_ref(manifest: Manifest, prefixes: Iterable[str], ref: str) -> None:
+    """If it ends with a slash, all below it."""
     for prefix in prefixes:
         if repository := Repository.at(Path(manifest.project, prefix)):
             owner = OwnerGit(repository)
-            if await owner.existing([ref]):
-                await owner.run("update-ref", "-d", ref)
+            if orders := await owner.run("for-each-ref", "--format=delete %(refname)", ref):
+                await owner.run("update-ref", "--stdin", stdin=orders)
 
 
 async def branches(owner: OwnerGit, pattern: str) -> dict[str, tuple[str, bool]]:

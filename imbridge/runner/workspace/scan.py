@@ -98,18 +98,23 @@ class Scanner:
     mounted: bool  # the copy gets environments by mounts, so none is carried
     contained: bool  # a secret file is carried only if `.worktreeinclude` lists it
 
-    async def scan(self, prefix: str = "") -> list[Scan]:
-        """Each repository comes before those inside it."""
-        found = [source := await self._repository(prefix)]
+    async def scan(self, prefix: str = "", commit: str | None = None) -> list[Scan]:
+        """Each repository comes before those inside it.
+
+        A `commit` takes the place of the owner's files. Environments and the like still come along.
+        """
+        found = [source := await self._repository(prefix, commit)]
         root, common_dir = self.project / prefix, source.git.repository.common_dir
         for path in (*source.submodules, *source.changes.repositories):
             inner = Repository.at(root / path)
             # The owner's other worktrees are no part of this one.
             if inner and inner.common_dir != common_dir and not inner.root.is_symlink():
-                found += await self.scan(f"{prefix}{path}/")
+                recorded = commit and await source.git.find("rev-parse", f"{commit}:{path}")
+                if not recorded or await OwnerGit(inner).has(recorded):
+                    found += await self.scan(f"{prefix}{path}/", recorded)
         return found
 
-    async def _repository(self, prefix: str) -> Scan:
+    async def _repository(self, prefix: str, commit: str | None) -> Scan:
         project, root = self.project, self.project / prefix
         git = ObjectStore.of(self.task_folder, prefix).behind(owner_git(root))
         changes, index, included, refs, settings = await asyncio.gather(
@@ -119,6 +124,7 @@ class Scanner:
             _refs(git),
             Settings.read(git),
         )
+        changes.head = commit or changes.head
         if not changes.head and not prefix:
             raise Problem(
                 phrase(
@@ -131,10 +137,16 @@ class Scanner:
         special = [tuple(map(os.fsdecode, match)) for match in _SPECIAL.findall(b"\0" + index)]
         changes.on_disk += _assumed_unchanged(root, special)
         unfinished = git.repository.unfinished_operation() or (changes.unmerged and "merge") or None
-        if unfinished:
+        tracked: dict[str, str] = {}
+        if commit:
+            unfinished, tracked = None, await _modes(git, commit)
+            special = [("H", mode, path) for path, mode in tracked.items() if mode == SUBMODULE]
+            changes.repositories = [path for path in changes.repositories if path not in tracked]
+        elif unfinished:
             changes.head = git.repository.head_before_rebase() or changes.head
-            changes.known, changes.on_disk, changes.untracked = {}, [], []
             special = [entry for entry in special if entry[1] == SUBMODULE]
+        if commit or unfinished:
+            changes.known, changes.on_disk, changes.untracked = {}, [], []
         kept_back = tuple(changes.drop_tracked_secrets())
         check_amount(root, changes.untracked)
         submodules = tuple(path for _, mode, path in special if mode == SUBMODULE)
@@ -145,7 +157,8 @@ class Scanner:
         extra = [*await _hooks(git, settings), *changes.withheld, *changes.secrets]
         extra = [*included, *(p for p in extra if not (self.contained and is_secret_file(p)))]
         uncommitted = await asyncio.to_thread(self._uncommitted, root, changes, found, extra)
-        carried = await asyncio.to_thread(stamps, project, [prefix + path for path in uncommitted])
+        paths = [prefix + path for path in uncommitted if path not in tracked]
+        carried = await asyncio.to_thread(stamps, project, paths)
         environments = {prefix + name: stamp for name, stamp in found.items()}
         tree = (changes.head, changes.known, changes.repositories, stamps(root, changes.on_disk))
         return Scan(
@@ -214,6 +227,11 @@ async def _refs(git: OwnerGit) -> tuple[tuple[str, str, str], ...]:
     )
     rows = re.findall(r"(?m)^(\w+) (?!refs/heads/imbridge/)([^ ]+) (.*)$", os.fsdecode(listing))
     return tuple(rows)
+
+
+async def _modes(git: OwnerGit, commit: str) -> dict[str, str]:
+    rows = await git.fields("ls-tree", "-r", "-z", commit)
+    return {row.partition("\t")[2]: row.partition(" ")[0] for row in rows}
 
 
 async def _included(git: OwnerGit) -> list[str]:

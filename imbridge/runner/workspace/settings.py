@@ -126,9 +126,14 @@ class Settings:
         yield "push.default", "current"  # the task's branch has no upstream
 
 
+def without_login(text: str) -> str:
+    """With no name or password in its addresses."""
+    return _LOGIN_IN_URL.sub(r"\1", text)
+
+
 def without_logins(settings: Iterable[Setting]) -> list[Setting]:
     return [
-        (_LOGIN_IN_URL.sub(r"\1", key), _LOGIN_IN_URL.sub(r"\1", value))
+        (without_login(key), without_login(value))
         for key, value in settings
         if _BY_BRANCH.fullmatch(key)
         or (_WITHOUT_LOGINS.fullmatch(key) and not _NOT_FOR_A_COPY.fullmatch(key))

@@ -71,10 +71,13 @@ async def undo_broken_merges(copy: Copy) -> None:
 async def _merge(copy: Copy, source: Scan) -> tuple[list[str], list[str]]:
     prefix, parts = source.prefix, copy.manifest.parts
     part, nested = parts[prefix], {name: inner.source for name, inner in parts.items()}
-    commit = await snapshot(source, nested, earlier=part.source)
+    # A base has a history of its own, and the owner's folder gets one from its snapshots.
+    commit = await snapshot(source, nested, earlier=None if copy.manifest.base else part.source)
     await copy.store(prefix).fill(source.git, [commit], link=not copy.manifest.contained)
     part.source, part.owners_head = commit, source.changes.head or ""
-    git = copy.git(prefix)
+    git, fetched = copy.git(prefix), copy.manifest.base
+    if fetched and fetched.tracking_ref and not prefix:
+        await git.run("update-ref", fetched.tracking_ref, commit)
     head = commit_id(await git.text("rev-parse", "HEAD"))
     if (base := await git.text("merge-base", head, commit)) == commit:
         return [], []
@@ -128,9 +131,9 @@ async def _finish_sync(copy: Copy, prefix: str, *, commit: bool, quietly: bool) 
     part, state = copy.manifest.parts[prefix], None
     with copy.saying_where():
         if commit:
-            state = await commit_work(
-                copy, prefix, "Merge the changes in the project's folder", None
-            )
+            base = copy.manifest.base
+            subject = f"Merge {base.asked}" if base else "Merge the changes in the project's folder"
+            state = await commit_work(copy, prefix, subject, None)
         part.merging = None
         copy.save()
         if state is not None and quietly and state.head != part.head:

@@ -9,6 +9,7 @@ from pathlib import Path
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher
+from imbridge.ports.publishing import Destination, Outgoing
 from imbridge.ports.work import Delivery, Synced, Undone, WorkingTree
 from imbridge.runner.workspace.after_setup import set_aside
 from imbridge.runner.workspace.base import Prepared, Trees
@@ -26,6 +27,9 @@ from imbridge.runner.workspace.patch import patch_of
 from imbridge.runner.workspace.populate import fill, update, upgrade
 from imbridge.runner.workspace.publishing import FileStat, publish
 from imbridge.runner.workspace.refs import borrowed_ref, delete_ref
+from imbridge.runner.workspace.scan import owner_git
+from imbridge.runner.workspace.settings import without_login
+from imbridge.runner.workspace.starting import Origin, fetch_base, home_remote, started_from
 from imbridge.runner.workspace.syncing import sync, undo_broken_merges
 from imbridge.runner.workspace.undelivered import edited_submodules, undelivered
 from imbridge.runner.workspace.undoing import set_checkpoint, undo
@@ -35,7 +39,9 @@ from imbridge.util.background import in_thread
 class Worktree:
     """Implements `Workspace`. `original` is the top of the owner's repository."""
 
-    def __init__(self, original: Path, copy: Path, folders: Folders, *, contained: bool) -> None:
+    def __init__(
+        self, original: Path, copy: Path, folders: Folders, origin: Origin, *, contained: bool
+    ) -> None:
         self.folders = folders
         self.original = original
         self.copy = copy
@@ -43,6 +49,13 @@ class Worktree:
         self._contained = contained
         self._lock = asyncio.Lock()
         self._generation = 0
+        self._origin = origin
+        self._chosen_base = ""
+
+    def start_from(self, base: str) -> bool:
+        self._chosen_base = base
+        manifest = Manifest.load(self._task_folder)
+        return bool(manifest and not (manifest.base and manifest.base.asked == base))
 
     async def prepare(self, launcher: Launcher, consent: Consent) -> Prepared:
         async with self._open(launcher, consent) as copy:
@@ -61,7 +74,10 @@ class Worktree:
     async def refresh(self, launcher: Launcher) -> Prepared:
         async with self._open(launcher) as copy:
             manifest = copy.manifest
-            if not manifest.ready or (not manifest.delivered and not await update(copy)):
+            if manifest.ready and not manifest.delivered:
+                await self._choose_base(copy)
+                manifest.ready = await update(copy)
+            if not manifest.ready:
                 await self._fill(copy)
             return self._prepared(copy)
 
@@ -106,12 +122,33 @@ class Worktree:
                 await self._fill(copy)
             await _repair(copy)
             set_checkpoint(copy)
+            if base := copy.manifest.base:
+                await self._fetch(copy, base.asked)
             return await sync(copy)
 
     async def undo(self, launcher: Launcher, consent: Consent) -> Undone:
         async with self._open(launcher, consent) as copy:
             await _repair(copy)
             return await undo(copy)
+
+    async def prepare_push(self, launcher: Launcher, to: Destination, *, whole: bool) -> Outgoing:
+        from imbridge.runner.workspace.pushing.from_copy import prepare_push
+
+        async with self._open(launcher) as copy:
+            await _repair(copy)
+            return await prepare_push(copy, self._origin.login, to, whole=whole)
+
+    async def push(self, launcher: Launcher, outgoing: Outgoing) -> None:
+        from imbridge.runner.workspace.pushing.from_copy import push
+
+        async with self._open(launcher) as copy:
+            await push(copy, self._origin.login, outgoing)
+
+    async def remote_url(self, remote: str) -> str | None:
+        git = owner_git(self.original)
+        manifest = Manifest.load(self._task_folder) or Manifest(str(self.original))
+        url = await git.find("remote", "get-url", "--", remote or await home_remote(git, manifest))
+        return url and without_login(url)
 
     async def undelivered(self, launcher: Launcher, *, output_too: bool) -> Phrase | None:
         try:
@@ -138,7 +175,18 @@ class Worktree:
     async def _fill(self, copy: Copy) -> None:
         self._generation += 1
         copy.manifest.contained = self._contained
+        if not copy.manifest.delivered:
+            await self._choose_base(copy)
         await fill(copy)
+
+    async def _choose_base(self, copy: Copy) -> None:
+        earlier = copy.manifest.base.asked if copy.manifest.base else ""
+        if asked := self._chosen_base or earlier or self._origin.base:
+            await self._fetch(copy, asked)
+
+    async def _fetch(self, copy: Copy, asked: str) -> None:
+        task, login = self._task_folder.name, self._origin.login
+        copy.manifest.base = await fetch_base(copy.owner(""), task, asked, login)
 
     def _prepared(self, copy: Copy) -> Prepared:
         manifest, notes = copy.manifest, tuple(dict.fromkeys(copy.notes))
@@ -150,6 +198,7 @@ class Worktree:
             owners_own=not manifest.delivered,
             contained=manifest.contained,
             notes=notes,
+            started_from=started_from(manifest),
         )
 
     @asynccontextmanager

@@ -1,0 +1,1 @@
+"""Build the commits that a task publishes, say what is in them, and push exactly those."""
