@@ -4,7 +4,7 @@ import os
 import socket
 from collections.abc import Mapping
 from dataclasses import asdict
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 
 from imbridge.approvals.approvals import Approvals
 from imbridge.bridge.connections import Connections
@@ -43,13 +43,15 @@ class StatusReporter:
         self._outboxes = outboxes
         self._clock = clock
         self._started_at = clock.now()
+        self._version = _installed_version()  # now, since an upgrade changes it under this process
 
     async def report(self) -> dict[str, object]:
         by_task = await self._runner.left_running()
         now = self._clock.now()
         busy = filter(None, map(self._store.tasks.get, self._queue.busy_tasks()))
         return {
-            "version": version("imbridge"),
+            "version": self._version,
+            "installed_version": _installed_version(),
             "host": socket.gethostname(),
             "pid": os.getpid(),
             "uptime_seconds": round(now - self._started_at),
@@ -94,3 +96,10 @@ class StatusReporter:
                 for process in each
             ],
         }
+
+
+def _installed_version() -> str | None:
+    try:
+        return version("imbridge")
+    except PackageNotFoundError:  # in the middle of an upgrade, or after one that moved it
+        return None

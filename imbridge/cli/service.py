@@ -3,16 +3,25 @@
 import os
 import shutil
 from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 import click
 
 from imbridge.cli.options import config_option
 from imbridge.common.errors import Misconfigured, misconfigured
 from imbridge.common.paths import Home
+from imbridge.plugins.manifests import agent_manifests
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.service.launchd import Launchd
 from imbridge.service.manager import Job, Manager
 from imbridge.service.systemd import Systemd
+
+if TYPE_CHECKING:
+    from imbridge.config.model import Config
+
+# An agent's own settings can name any variable, and these are the usual names.
+_OF_ANY_PROVIDER = ("*_API_KEY", "*_AUTH_TOKEN", "*_BASE_URL")
 
 
 @click.group("service")
@@ -29,11 +38,11 @@ def install(home: Home) -> None:
     """
     manager = _manager(home)
     job = Job.for_bridge(home)
-    _check_unattended(home, job)
+    config = _unattended_config(home, job)
     home.create()
     advice = manager.install(job)
     click.echo(f"Installed {manager.file} and started it.\n{advice}")
-    if keys := sorted(name for name in os.environ if name.endswith("_API_KEY")):
+    if keys := _left_behind(config, job):
         click.echo(
             f"The service does not get this shell's {', '.join(keys)}. If your agent needs one, "
             f'put it in {home.env_file} and add env = {{ NAME = {{ env = "NAME" }} }} to its table.'
@@ -74,7 +83,22 @@ def _manager(home: Home) -> Manager:
     )
 
 
-def _check_unattended(home: Home, job: Job) -> None:
+def _left_behind(config: "Config", job: Job) -> list[str]:
+    """The shell's variables that an agent or a project would get from `imbridge connect` here."""
+    globs = [*_OF_ANY_PROVIDER, *(g for each in config.projects.values() for g in each.pass_env)]
+    given = set(job.env)
+    for name, agent in config.agents.items():
+        given.update(agent.env)
+        if manifest := agent_manifests().get(agent.adapter or name):
+            globs += manifest.provider_variables
+    return sorted(
+        name
+        for name, value in os.environ.items()
+        if value and name not in given and any(fnmatchcase(name, glob) for glob in globs)
+    )
+
+
+def _unattended_config(home: Home, job: Job) -> "Config":
     """The service must run on the configuration that the owner sees from this shell."""
     from imbridge.config.load import load_config
 
@@ -88,3 +112,4 @@ def _check_unattended(home: Home, job: Job) -> None:
         raise misconfigured(f"{advice} Without them, {mistakes}") from None
     if replace(unattended, secrets=()) != replace(config, secrets=()):
         raise misconfigured(f"{advice} Without them, the configuration would be different.")
+    return config

@@ -35,10 +35,16 @@ def command(home: Home, as_json: bool) -> None:
 
 
 def _print_summary(status: dict[str, Any]) -> None:
+    # Release 0.1.0 has one key, and fills it with whatever is installed at the time.
+    running = status["version"] if "installed_version" in status else "0.1.0"
     click.echo(
-        "imbridge {version} on {host}, process {pid}, ".format_map(status)
-        + f"up for {_span(status['uptime_seconds'])}."
+        f"imbridge {running} on {status['host']}, process {status['pid']}, "
+        f"up for {_span(status['uptime_seconds'])}."
     )
+    if (installed := status.get("installed_version", status["version"])) != running:
+        now = f"Version {installed} is installed" if installed else "Its files have gone"
+        restart = "Restart the bridge; for a service, run `imbridge service install` again."
+        click.secho(f"{now}. {restart}", fg="yellow", bold=True)
     click.echo(
         "Today: turns {turns}, tokens {tokens:,}, cost ${cost_usd:.2f}.".format(**status["today"])
     )

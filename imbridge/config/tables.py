@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeVar
@@ -17,6 +18,12 @@ S = TypeVar("S", bound=Section)
 
 _ID_LISTS = ("senders", "approvers", "rooms", "users")
 _COMMANDS = ("command", "sandbox_command")
+_FOR_A_SHELL = ("setup", "check")
+# As shells, Compose and other programs' settings write one. Only capitals follow a bare `$`, since
+# a password may start with that sign.
+_VARIABLE = re.compile(
+    r"\$?\{env:(\w+)\}|\$\{(\w+)(?::?[-?][^}]*)?\}|\$([A-Z][A-Z\d_]+)|%([A-Z][A-Z\d_]+)%"
+)
 
 
 class TableReader:
@@ -51,6 +58,10 @@ class TableReader:
         return self._followed(key, value.strip() if isinstance(value, str) else value)
 
     def _followed(self, key: str, value: object) -> object:
+        if name := _variable_in(value):
+            self._errors.add(
+                key, f'variables are not filled in. Write {{ env = "{name}" }} instead.'
+            )
         try:
             return self.secrets.read(value) if isinstance(value, dict) else value
         except Misconfigured as mistake:
@@ -59,6 +70,8 @@ class TableReader:
 
     def _normalise(self, key: str, value: object) -> object:
         match key.rpartition(".")[2], value:
+            case name, _ if _variable_in(value) and name not in _FOR_A_SHELL:
+                self._errors.add(key, "variables are not filled in. Write the value itself.")
             case name, _ if name in _ID_LISTS:
                 return split_ids(value)
             case "env", dict(variables):
@@ -85,6 +98,12 @@ class TableReader:
             case (str(program), *arguments) if name in _COMMANDS and "/" in program:
                 return (str(anchored(program, self._base)), *arguments)
         return value
+
+
+def _variable_in(value: object) -> str | None:
+    """The name, if the whole value is a reference to a variable."""
+    found = _VARIABLE.fullmatch(value.strip()) if isinstance(value, str) else None
+    return next(filter(None, found.groups())) if found else None
 
 
 def _has_blank(value: object) -> bool:

@@ -11,7 +11,17 @@ from imbridge.common.paths import Home
 from imbridge.config.model import Config, Project
 from imbridge.doctor.report import warning
 from imbridge.plugins import create_agent
-from imbridge.ports.agent import Finished, Folders, Launch, Prompt, Proof, Question, Session, Traits
+from imbridge.ports.agent import (
+    Finished,
+    Folders,
+    Launch,
+    Notice,
+    Prompt,
+    Proof,
+    Question,
+    Session,
+    Traits,
+)
 from imbridge.ports.calls import Decision, ToolCall
 from imbridge.ports.chat import Finding
 from imbridge.ports.phrase import Phrase, Problem
@@ -70,8 +80,9 @@ async def check_agent(
             # Nothing would stop what an ungated agent did with a prompt.
             if agent.traits.gated and not agent.traits.commands_only:
                 async with asyncio.timeout(config.limits.first_progress_seconds):
-                    answer = await _answered(name, session)
-                yield answer
+                    findings = await _answered(name, session)
+                for finding in findings:
+                    yield finding
     except Unproved as problem:
         yield Finding(False, str(problem))
     except Problem as problem:
@@ -117,10 +128,13 @@ def started(name: str, version: str, traits: Traits, proof: Proof | None = None)
     return Finding(True, text)
 
 
-async def _answered(name: str, session: Session) -> Finding:
+async def _answered(name: str, session: Session) -> list[Finding]:
+    findings = []
     async with aclosing(session.turn(_PROMPT)) as events:
         async for event in events:
-            if isinstance(event, Finished) and event.problem:
+            if isinstance(event, Notice):
+                findings.append(warning(f"{name}: {event.text}", ""))
+            elif isinstance(event, Finished) and event.problem:
                 fix = f"Log it in on this account, or give it a key under [agents.{name}.env]."
-                return Finding(False, f"{name}: {event.problem}", fix)
-    return Finding(True, f"{name} is logged in, and its model answers")
+                return [*findings, Finding(False, f"{name}: {event.problem}", fix)]
+    return [*findings, Finding(True, f"{name} is logged in, and its model answers")]

@@ -48,6 +48,8 @@ class PluginManifest(BaseModel):
     # Each variable that moves them, and the usual place of the file or folder that it names.
     moved_by: dict[str, Annotated[str, AfterValidator(_in_home)]] = {}
     service_variables: tuple[str, ...] = ()  # copied into the service's definition: never a key
+    # Globs for the variables that choose its model or hold its key. A service lacks the shell's.
+    provider_variables: tuple[str, ...] = ()
 
     # The owner's own agent obeys these, so the sandbox keeps them read-only, and an edit asks.
     settings_folders: tuple[_Name, ...] = ()  # in the home folder and in a project

@@ -68,12 +68,7 @@ class Scheduler:
 
     def next_run(self, cron: str, zone: str) -> float:
         """Counted from now, so missed runs are merged into one."""
-        upcoming = next(
-            CronSim(cron, datetime.fromtimestamp(self._clock.now(), ZoneInfo(zone))), None
-        )
-        if upcoming is None:
-            raise Problem(phrase("`{cron}` names no time in the future.", cron=cron))
-        return upcoming.timestamp()
+        return first_run_after(self._clock.now(), cron, zone)
 
     async def run(self) -> None:
         while True:
@@ -141,6 +136,14 @@ class Scheduler:
             (request.task, request.origin, request.text) == (job.task, "schedule", job.text)
             for request in unfinished
         )
+
+
+def first_run_after(moment: float, cron: str, zone: str) -> float:
+    for run in CronSim(cron, datetime.fromtimestamp(moment, ZoneInfo(zone))):
+        # In the hour that autumn repeats, a fixed time means its first pass, which may be over.
+        if run.timestamp() > moment:
+            return run.timestamp()
+    raise Problem(phrase("`{cron}` names no time in the future.", cron=cron))
 
 
 def due_time(schedule: Schedule) -> str:

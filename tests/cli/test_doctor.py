@@ -210,3 +210,15 @@ async def test_it_tries_a_copy_and_says_when_the_tests_could_not_run(owner, proj
     assert line in done.stdout
     assert done.returncode == code
     assert not list(owner.home.tasks.iterdir())
+
+
+async def test_an_mcp_server_that_exits_at_once_is_named(owner):
+    need_bubblewrap()
+    (owner.account / ".claude.json").write_text('{"mcpServers": {"tracker": {"command": "false"}}}')
+    async with serve() as url:
+        agents = claude(url, ANTHROPIC_API_KEY="dummy-key")
+        agents["claude"]["mcp_servers"] = ["tracker"]
+        configure(owner, agents=agents, agent="claude")
+        said = (await doctor(owner)).stdout
+    assert said.count("The MCP server `tracker` is not working") == 1
+    assert "its model answers" in said

@@ -38,6 +38,19 @@ def calls(owner):
     return (owner.account / "calls").read_text().splitlines()
 
 
+def test_install_names_each_variable_that_an_agent_would_lose(owner, unit):
+    lost = ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_USE_BEDROCK", "DATABASE_URL"]
+    others = ["ANTHROPIC_MODEL", "CLAUDE_CONFIG_DIR", "QWEN_MODEL"]  # set, carried over, unused
+    owner.env |= dict.fromkeys(lost + others, "/a-value")
+    owner.write(
+        CONFIG.format(token=f'"{TOKEN}"').replace("shell", "claude")
+        + 'pass_env = ["DATABASE_*"]\n[agents.claude.env]\nANTHROPIC_MODEL = "opus"'
+    )
+    said = owner.run("service", "install").stdout
+    assert f"does not get this shell's {', '.join(lost)}." in said
+    assert "a-value" not in said
+
+
 def test_systemd_from_install_to_uninstall(owner, unit):
     owner.env["ANTHROPIC_API_KEY"] = "sk-ant-not-a-real-key"
     owner.install("journalctl", 'echo "$*"')

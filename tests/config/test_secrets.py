@@ -83,6 +83,11 @@ def test_a_missing_keyring_is_explained(owner):
     [
         ('{ env = "BOT" }', "BOT is set neither in the environment nor in `.env`"),
         (f'{{ env = "{TOKEN}" }}', "takes the name of a variable"),
+        ('"${TELEGRAM_TOKEN}"', 'Write { env = "TELEGRAM_TOKEN" } instead'),
+        ('" $TELEGRAM_TOKEN "', 'Write { env = "TELEGRAM_TOKEN" } instead'),
+        (f'"${{BOT:-{TOKEN}}}"', 'Write { env = "BOT" } instead'),
+        ('"{env:BOT}"', 'Write { env = "BOT" } instead'),
+        ('"%BOT%"', 'Write { env = "BOT" } instead'),
         ('{ file = "gone" }', "gone cannot be read"),
         ('{ file = "/dev/null" }', "is empty"),
         (f'{{ value = "{TOKEN}" }}', 'one of { env = "NAME" }'),
@@ -93,6 +98,16 @@ def test_a_secret_that_cannot_be_found_is_one_mistake(refusal, value, message):
     assert "has a mistake:\n  chats.telegram.token: " in said
     assert message in said
     assert TOKEN not in said
+
+
+def test_no_key_takes_a_variable_for_its_value_but_a_password_may_look_like_one(load, refusal):
+    said = refusal(
+        f'{CONFIG}token = "{TOKEN}"\napprovers = "${{ADMIN}}"\n[agents.shell.env]\nKEY = "${{KEY}}"'
+    )
+    assert "chats.telegram.approvers: variables are not filled in" in said
+    assert 'agents.shell.env.KEY: variables are not filled in. Write { env = "KEY" }' in said
+    config = load(f'{CONFIG}token = "{TOKEN}"\n[agents.shell.env]\nPASSWORD = "$ecret"')
+    assert config.agents["shell"].env == {"PASSWORD": "$ecret"}
 
 
 def test_a_broken_dotenv_line_is_named_not_skipped(owner, refusal):
