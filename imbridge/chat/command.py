@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from imbridge.chat.context import MessageContext
 from imbridge.common.codes import CARD_CODE, TASK_ID
 from imbridge.delivery.compose import Piece
-from imbridge.ports.phrase import Phrase
+from imbridge.ports.phrase import Phrase, Problem, phrase
 
 Reply = Sequence[Piece]
 
 NOTHING = ""
 ONE_WORD = r"\S*"
+# "!!" and "！好" are exclamations.
+SHELL = re.compile(r"!(?!!)|！(?=\s*[!-~])")
 
 # A Chinese word needs no space after it. Full-width letters are folded afterwards.
 _LINE = re.compile(
@@ -69,6 +71,19 @@ def recognise(text: str, commands: Iterable[ChatCommand]) -> ParsedCommand | Non
     if command.text_after_colon and (slash or ":" in fold(line["gap"])):
         return ParsedCommand(command, rest, slash)
     return ParsedCommand(command, None, slash) if slash else None
+
+
+def pick(typed: str, names: Iterable[str]) -> str:
+    by_folded = {fold(name): name for name in names}
+    if fold(typed) in by_folded:
+        return by_folded[fold(typed)]
+    raise Problem(
+        phrase(
+            "`{name}` is not one of the choices here: {names}.",
+            name=typed,
+            names=", ".join(by_folded.values()),
+        )
+    )
 
 
 def fold(text: str) -> str:

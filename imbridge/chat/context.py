@@ -1,10 +1,12 @@
 """One message from an allowed person: which task it belongs to, and how to make work of it."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
 from imbridge.access.rights import Access
+from imbridge.chat.destination import project_in_lead
 from imbridge.common.codes import unique_id
 from imbridge.common.values import Address, Member, Request, RequestKind, Task
 from imbridge.config.live import LiveConfig
@@ -102,10 +104,10 @@ class MessageContext:
             )
         )
 
-    def new_task(self, title: str = "") -> Task:
+    def new_task(self, title: str = "", name: str | None = None) -> Task:
         """Not stored yet. Choices that the owner no longer allows give way to the defaults."""
         projects = self.projects()
-        name = self.chosen("project")
+        name = name or self.chosen("project")
         name = name if name in projects else next(iter(projects))
         project = projects[name]
         agent = self.chosen("agent")
@@ -114,6 +116,19 @@ class MessageContext:
         model = model if model in self._config.now.agents[agent].models else None
         creator, room = self.member.id, self.address.room
         return Task(NEW, name, str(project.path), agent, model, title, creator, room)
+
+    def project_named_in(self, text: str) -> str | None:
+        """As in "In cors, fix it". Raises if this person may not use that project here."""
+        name = project_in_lead(text, self._config.now.projects)
+        if name and name not in self.projects():
+            raise Problem(
+                phrase(
+                    "Nothing was started: you cannot use project `{project}` here. If you meant "
+                    "no project, start with other words.",
+                    project=name,
+                )
+            )
+        return name
 
     def reply_later(self, reply: Callable[[], Awaitable[Sequence[Piece]]]) -> Sequence[Piece]:
         """For a command that has to look at processes, which must not hold up the event loop."""
@@ -138,9 +153,11 @@ class MessageContext:
             attachments=message.attachments,
         )
 
-    def submit(self, text: str, kind: RequestKind = "work") -> None:
-        files = ", ".join(attachment.name for attachment in self.message.attachments)
-        task = self.task or self.new_task(text or files)
+    def submit(self, text: str, kind: RequestKind = "work", task: Task | None = None) -> None:
+        """To the conversation's task, unless another is given."""
+        task = task or self._task_for(text, kind)
+        if not task.title and task.id == NEW:
+            task = replace(task, title=", ".join(each.name for each in self.message.attachments))
         if kind in ("work", "plan") and self._runner.traits(task.agent).commands_only:
             raise Problem(
                 phrase(
@@ -152,6 +169,19 @@ class MessageContext:
         self._store.tasks.bind(message_scope(self.address, self.message.ref.id), request.task)
         self._store.tasks.bind(conversation_scope(self.address, self.member), request.task)
         self._store.after_commit(lambda: self.outbox.mark_seen(self.message.ref))
+
+    def _task_for(self, text: str, kind: RequestKind) -> Task:
+        named = self.project_named_in(text) if kind in ("work", "plan") else None
+        if self.task and named not in (None, self.task.project):
+            raise Problem(
+                phrase(
+                    "Nothing was started: this task is in `{project}`. Write `project {other}: "
+                    "TEXT` for a task in `{other}`, or start with other words to stay here.",
+                    project=self.task.project,
+                    other=named,
+                )
+            )
+        return self.task or self.new_task(text, named)
 
 
 OpenContext = Callable[[str, Message], MessageContext]  # takes the chat's name

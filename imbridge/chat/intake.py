@@ -1,7 +1,6 @@
 """Check, store and route each message, before the chat is told that it has arrived."""
 
 import logging
-import re
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +8,7 @@ from imbridge.access.rights import Access
 from imbridge.approvals.approvals import Approvals
 from imbridge.audit import AuditError
 from imbridge.chat.cards import CardFinder, code_in
-from imbridge.chat.command import ParsedCommand, Reply, recognise
+from imbridge.chat.command import SHELL, ParsedCommand, Reply, recognise
 from imbridge.chat.commands import Commands
 from imbridge.chat.context import MessageContext, OpenContext
 from imbridge.chat.pairing import Pairing
@@ -30,8 +29,6 @@ log = logging.getLogger(__name__)
 _LONGEST_MESSAGE = 100_000  # characters
 _MOST_ATTACHMENTS = 20
 _COMMANDS_PER_MINUTE = 60
-# "!!" and "！好" are exclamations.
-_SHELL = re.compile(r"!(?!!)|！(?=\s*[!-~])")
 _DECISIONS = ("approve", "allow", "deny", "answer")
 _HALTS = ("stop", "pause")
 
@@ -94,7 +91,7 @@ class Intake:
         if not any(pending.card.awaits_receipt for pending in self._approvals.waiting):
             return None
         context = self._context(chat, message)
-        if message.sender.doubt or not context.message.text or _SHELL.match(context.message.text):
+        if message.sender.doubt or not context.message.text or SHELL.match(context.message.text):
             return None
         parsed, pending = self._parse_command(context), None
         if parsed is None:
@@ -134,7 +131,7 @@ class Intake:
             self._store_and_act(context, parsed, key)
 
     def _needs_no_agent(self, context: MessageContext) -> bool:
-        return bool(_SHELL.match(context.message.text) or self._cards.answered_question(context))
+        return bool(SHELL.match(context.message.text) or self._cards.answered_question(context))
 
     def _halt(self, context: MessageContext, parsed: ParsedCommand, key: str) -> None:
         """`stop` and `pause` must work on a full disk, so they run outside any transaction."""
@@ -199,7 +196,7 @@ class Intake:
     def _answers_in_its_thread(self, context: MessageContext) -> bool:
         """The card asks for a reply, so the person who was asked needs no mention."""
         text = context.message.text
-        if not (text and context.address.place.thread) or "@" in text or _SHELL.match(text):
+        if not (text and context.address.place.thread) or "@" in text or SHELL.match(text):
             return False
         question = self._cards.answered_question(context)
         return question is not None and question.approval.request.member.id == context.member.id
@@ -259,7 +256,7 @@ class Intake:
         has_context = bool(message.quotes or (in_a_thread and not context.task))
         if not (text or message.attachments or (has_context and not message.unsupported)):
             return reply or self._commands.show_help(context)
-        if _SHELL.match(text):
+        if SHELL.match(text):
             context.submit(text[1:].strip(), "shell")
             if message.attachments:
                 reply.append(phrase("Files reach only the agent, not a `!` command."))

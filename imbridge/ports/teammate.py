@@ -43,6 +43,7 @@ class StartSubtask:
     text: str
     agent: str | None = None
     kind: Literal["subtask"] = "subtask"
+    project: str | None = None  # by default that of the task that asks
 
 
 @dataclass(frozen=True, slots=True)

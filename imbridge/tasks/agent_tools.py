@@ -1,8 +1,9 @@
 """The tools that an agent has through `imbridge-chat`: posts, files, subtasks and schedules."""
 
-from dataclasses import astuple, replace
+from dataclasses import asdict, replace
 from datetime import timedelta
 from functools import partial
+from operator import attrgetter
 
 from imbridge.access.rights import Access
 from imbridge.approvals.request import ApprovalRequest
@@ -10,6 +11,7 @@ from imbridge.audit import AuditError, AuditLog
 from imbridge.common.codes import unique_id
 from imbridge.common.values import Request, shortened
 from imbridge.config.live import LiveConfig
+from imbridge.config.model import Project
 from imbridge.delivery.compose import Markdown
 from imbridge.gate.gate import Gate
 from imbridge.ports import teammate
@@ -71,7 +73,7 @@ class AgentTools:
             case teammate.AskPerson(text, options):
                 return await self.ask(turn, Question(text, options)) or "Nobody answered."
             case teammate.StartSubtask():
-                return self._subtask(turn, act)
+                return await self._subtask(turn, act)
             case teammate.WakeUp():
                 return await self._wake_up(turn, act)
             case teammate.Recur():
@@ -81,7 +83,7 @@ class AgentTools:
         task, person = turn.request.task, turn.request.member.id
         if not self._acts.allows(task, _ACTS_PER_MINUTE):
             raise Problem(phrase("A task can act {count} times a minute.", count=_ACTS_PER_MINUTE))
-        given = [str(value) for value in astuple(act)[:-1] if value]
+        given = [str(value) for name, value in asdict(act).items() if value and name != "kind"]
         try:
             self._audit.append("act", task=task, person=person, act=act.kind, input=given)
         except AuditError as error:
@@ -107,10 +109,12 @@ class AgentTools:
                 quotes += [Quote(Person(""), answer, from_bridge=True)] if answer else []
         return "\n".join(self._prompts.quoted(request.address.chat, quotes))
 
-    def _subtask(self, turn: TurnContext, act: teammate.StartSubtask) -> str:
+    async def _subtask(self, turn: TurnContext, act: teammate.StartSubtask) -> str:
         parent, asked = turn.task, turn.request
-        project = self._access.require(asked.member, asked.address, parent)
-        agent, agents = act.agent or parent.agent, (project.agent, *project.agents)
+        own = self._access.require(asked.member, asked.address, parent)
+        name, project = self._project_for(asked, act.project or parent.project)
+        agents = (project.agent, *project.agents)
+        agent = act.agent or (parent.agent if parent.agent in agents else project.agent)
         if agent not in agents:
             raise Problem(
                 phrase("The agents for this project are: {names}.", names=", ".join(agents))
@@ -120,12 +124,27 @@ class AgentTools:
         model = parent.model if agent == parent.agent else None
         task = replace(parent, id=NEW, agent=agent, model=model, title=act.text, resume=None)
         task = replace(task, parent=parent.id, depth=parent.depth + 1)
+        if name != parent.project:
+            task = replace(task, project=name, folder=str(project.path), base=None)
+            if not _reaches_no_further(project, own):
+                reason = phrase(
+                    "starts a task in `{project}`, which has other limits", project=name
+                )
+                effect = Effect(Risk.UNKNOWN, reason)
+                await self._gate.authorize_action(turn, "Subtask", act.text, effect)
         request = Request(unique_id(), NEW, asked.member, asked.address, act.text, origin="agent")
         started = self._admission.submit(task, request).task
         title = shortened(turn.outbox.composer.text(act.text), 200)
         news = phrase("Started subtask `{task}`: {text}", task=started, text=title)
         turn.outbox.send(asked.address, news, task=started)
         return f"Started subtask {started}. It answers in the chat; do not wait for it."
+
+    def _project_for(self, asked: Request, typed: str) -> tuple[str, Project]:
+        projects = self._access.projects(asked.member, asked.address)
+        for name, project in projects.items():
+            if name.casefold() == typed.casefold():
+                return name, project
+        raise Problem(phrase("The projects here are: {names}.", names=", ".join(projects)))
 
     async def _wake_up(self, turn: TurnContext, act: teammate.WakeUp) -> str:
         turns = self._store.inbox.conversation(turn.request.task, _UNATTENDED_TURNS)
@@ -170,3 +189,9 @@ class AgentTools:
             turn, replace(approval, options=question.options, notes=several)
         )
         return result.text if result.status == "answered" else None
+
+
+def _reaches_no_further(other: Project, own: Project) -> bool:
+    """Else an agent could have a subtask do what it may not do itself."""
+    limits = attrgetter("level", "sandbox", "allow_hosts")
+    return own.level != "contained" and limits(other) == limits(own)

@@ -80,6 +80,22 @@ async def test_subtasks_keep_to_the_owners_agents_and_depth(team):
     assert not team.agent.prompts
 
 
+async def test_a_subtask_in_another_project_keeps_to_rights_and_limits(team):
+    others = {"cors": {}, "docs": {"level": "read-only"}, "vault": {"users": [team.approver.id]}}
+    for name, settings in others.items():
+        (folder := team.project.with_name(name)).mkdir()
+        team.config["projects"][name] = team.settings | {"path": str(folder)} | settings
+    await team.start()
+    start = "!imbridge-chat subtask --project {} look"
+    await direct_reply_to(team, team.sender, start.format("vault"), "are: shop, cors, docs.")
+    await direct_reply_to(team, team.sender, start.format("Cors"), "OK")
+    assert team.agent.prompts[-1].endswith(":\nlook")
+    await team.sender.mentions(start.format("docs"))
+    await team.approver.clicks(await team.next_card(), "Deny")
+    await team.hears("denied it")
+    assert [r["project"] for r in team.audit("request") if r["origin"] == "agent"] == ["cors"]
+
+
 async def test_stop_reaches_every_subtask_even_below_one_that_has_finished(team):
     team.settings["agent"] = "shell"
     hold = Hold(team)

@@ -7,31 +7,19 @@ from dataclasses import replace
 from functools import partial
 
 from imbridge.audit import AuditLog
-from imbridge.chat.command import ONE_WORD, ChatCommand, Reply, fold
+from imbridge.chat.command import ONE_WORD, ChatCommand, Reply, fold, pick
+from imbridge.chat.commands.starting import WITH_TEXT, Starter
 from imbridge.chat.context import MessageContext
 from imbridge.config.live import LiveConfig
 from imbridge.delivery.compose import Bullet
 from imbridge.ports.agent import PastSession
-from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.phrase import phrase
 from imbridge.ports.runner import Runner
 from imbridge.store import Store
 from imbridge.tasks.admission import NEW, Admission
 
 _DEFAULT_MODEL = "default"
 _MOST_SESSIONS = 10
-
-
-def _pick(typed: str, names: Iterable[str]) -> str:
-    by_folded = {fold(name): name for name in names}
-    if fold(typed) in by_folded:
-        return by_folded[fold(typed)]
-    raise Problem(
-        phrase(
-            "`{name}` is not one of the choices here: {names}.",
-            name=typed,
-            names=", ".join(by_folded.values()),
-        )
-    )
 
 
 def _choices(word: str, current: str, names: Iterable[str]) -> Reply:
@@ -48,7 +36,7 @@ def _choices(word: str, current: str, names: Iterable[str]) -> Reply:
 
 
 class SettingsCommands:
-    """`project`, `agent`, `model` and `sessions`."""
+    """`project`, `base`, `agent`, `model` and `sessions`."""
 
     def __init__(
         self,
@@ -63,6 +51,7 @@ class SettingsCommands:
         self._audit = audit
         self._admission = admission
         self._runner = runner
+        self._starter = Starter(config)
 
     def _looks_like_a_name(self, context: MessageContext, word: str) -> bool:
         """Not so "project status?", nor a Chinese sentence, which is one word to a pattern."""
@@ -71,12 +60,23 @@ class SettingsCommands:
             return True
         return fold(word).isascii() and not fold(context.message.text).endswith("?")
 
+    def _is_about_a_project(self, context: MessageContext, argument: str) -> bool:
+        if ":" in fold(argument):
+            return self._starter.is_meant("project", context, argument)
+        return self._looks_like_a_name(context, argument)
+
+    def _project(self, context: MessageContext, argument: str) -> Reply:
+        name, colon, text = argument.replace("：", ":").partition(":")
+        if colon and (text or context.message.attachments):
+            return self._starter.start("project", context, argument)
+        return _switch_project(context, name.strip())
+
     def _model(self, context: MessageContext, name: str) -> Reply:
         task = context.require_task() if context.task else context.new_task()
         names = (_DEFAULT_MODEL, *self._config.now.agents[task.agent].models)
         if not name:
             return _choices("model", task.model or _DEFAULT_MODEL, names)
-        name = _pick(name, names)
+        name = pick(name, names)
         model = None if name == _DEFAULT_MODEL else name
         context.choose("model", model)
         if task.id != NEW:
@@ -101,7 +101,7 @@ class SettingsCommands:
                 for name, session in list(past.items())[:_MOST_SESSIONS]
             )
             return [*map(Bullet, lines), phrase("Send one of these to continue that session here.")]
-        session = past[_pick(name, past)]
+        session = past[pick(name, past)]
         task = self._admission.store_new(replace(task, title=session.title, resume=session.token))
         context.switch_to(task.id)
         self._audit.try_append("admin", action="session", task=task.id, person=context.member.id)
@@ -110,7 +110,22 @@ class SettingsCommands:
     def commands(self) -> tuple[ChatCommand, ...]:
         choice = partial(ChatCommand, takes=ONE_WORD, only_if=self._looks_like_a_name)
         return (
-            choice(("project", "项目"), "project [NAME]", phrase("the project"), _project),
+            ChatCommand(
+                ("project", "项目"),
+                "project [NAME]",
+                phrase("the project; `project NAME: TEXT` is for one task"),
+                self._project,
+                takes=f"{ONE_WORD}|{WITH_TEXT}",
+                only_if=self._is_about_a_project,
+            ),
+            ChatCommand(
+                ("base", "基线"),
+                "base REF: TEXT",
+                phrase("the branch that one task starts from"),
+                partial(self._starter.start, "base"),
+                takes=WITH_TEXT,
+                only_if=partial(self._starter.is_meant, "base"),
+            ),
             choice(("agent", "智能体"), "agent [NAME]", phrase("the agent"), _agent),
             choice(("model", "模型"), "model [NAME]", phrase("the model"), self._model),
             ChatCommand(
@@ -124,11 +139,11 @@ class SettingsCommands:
         )
 
 
-def _project(context: MessageContext, name: str) -> Reply:
+def _switch_project(context: MessageContext, name: str) -> Reply:
     if not name:
         task = context.task or context.new_task()
         return _choices("project", task.project, context.projects())
-    name = _pick(name, context.projects())
+    name = pick(name, context.projects())
     context.choose("project", name)
     context.switch_to(None)
     return [phrase("Your next message starts a new task in `{project}`.", project=name)]
@@ -140,7 +155,7 @@ def _agent(context: MessageContext, name: str) -> Reply:
     names = dict.fromkeys((project.agent, *project.agents))
     if not name:
         return _choices("agent", task.agent, names)
-    name = _pick(name, names)
+    name = pick(name, names)
     context.choose("project", task.project)
     context.choose("agent", name)
     context.switch_to(None)

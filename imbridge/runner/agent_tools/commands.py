@@ -22,9 +22,12 @@ During a turn, you can act in the chat by running `imbridge-chat`. Quote each ar
   imbridge-chat thread                       print the conversation so far
   imbridge-chat ask QUESTION [OPTION...]     ask a person, wait, and print the answer
   imbridge-chat subtask [--agent NAME] TEXT  start another task, which knows nothing but TEXT
+  imbridge-chat subtask --project NAME TEXT  the same, in another project
   imbridge-chat wake DELAY TEXT              be sent TEXT after 90s, 10m or 2h; use it, not sleep
   imbridge-chat schedule CRON ZONE TEXT      a recurring job: '0 9 * * 1-5' Europe/Berlin TEXT"""
 
+_FLAGS = {"subtask": ("--agent", "--project")}
+_FLAG = re.compile(r"(?P<name>--?[A-Za-z][\w-]{0,63})(=(?P<value>.*))?")
 _LONGEST_TEXT = 64_000
 _LONGEST_OPTION = 200
 _MOST_OPTIONS = 10
@@ -41,9 +44,9 @@ def asks_for_help(words: Sequence[str]) -> bool:
 
 
 def parse(words: Sequence[str], cwd: str) -> Act:
-    """Only `--agent` is an option, so a text may start with a dash."""
     if any(re.search("[\0\ud800-\udfff]", word) for word in words):
         raise BadRequest("The arguments must be UTF-8 text.")
+    words, flags = _take_flags(words)
     match words:
         case ["post", *text]:
             return PostUpdate(_text(text))
@@ -53,8 +56,8 @@ def parse(words: Sequence[str], cwd: str) -> Act:
             return ReadThread()
         case ["ask", question, *options]:
             return AskPerson(_text([question]), _options(options))
-        case ["subtask", *rest]:
-            return _subtask(rest)
+        case ["subtask", *text]:
+            return _subtask(text, flags)
         case ["wake", delay, *text]:
             return WakeUp(_seconds(delay), _text(text))
         case ["schedule", cron, zone, *text]:
@@ -87,17 +90,35 @@ def _options(options: Sequence[str]) -> tuple[str, ...]:
     return tuple(option.strip() for option in options)
 
 
-def _subtask(words: list[str]) -> StartSubtask:
-    match words:
-        case ["--agent", agent, *text] | [*text, "--agent", agent]:
-            pass
-        case [first, *text] if first.startswith("--agent"):
-            agent = first.removeprefix("--agent=")
-        case _:
-            return StartSubtask(_text(words))
-    if not re.fullmatch(r"\w[\w.-]{0,63}", agent):
+def _take_flags(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """The other words, and each flag's value. A text such as "- one" or "--- a" is no flag."""
+    plain: list[str] = []
+    flags: dict[str, str] = {}
+    rest, known = iter(words), _FLAGS.get(words[0], ()) if words else ()
+    for word in rest:
+        if word == "--":
+            plain += rest
+        elif not (flag := _FLAG.fullmatch(word)):
+            plain.append(word)
+        elif flag["name"] not in known:
+            raise BadRequest(
+                f"There is no option {flag['name']} here. Put -- before an argument that only "
+                f"looks like one.\n{USAGE}"
+            )
+        elif flag["name"] in flags:
+            raise BadRequest(f"{flag['name']} is given twice.")
+        else:
+            flags[flag["name"]] = next(rest, "") if flag["value"] is None else flag["value"]
+    return plain, flags
+
+
+def _subtask(text: Sequence[str], flags: dict[str, str]) -> StartSubtask:
+    agent, project = flags.get("--agent"), flags.get("--project")
+    if agent is not None and not re.fullmatch(r"\w[\w.-]{0,63}", agent):
         raise BadRequest("--agent takes the name of an agent.")
-    return StartSubtask(_text(text), agent.lower())
+    if project is not None and not re.fullmatch(r"[^-\s].{0,199}", project):
+        raise BadRequest("--project takes the name of a project.")
+    return StartSubtask(_text(text), agent and agent.lower(), project=project)
 
 
 def _seconds(delay: str) -> int:
