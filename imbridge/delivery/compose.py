@@ -1,7 +1,8 @@
 """From what the core wants to say to what a chat is sent. Secrets are masked here, for all."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 from approvals_cards import Card, Fact
 from imbridge.i18n import as_spans, as_text
@@ -43,6 +44,17 @@ class Footer:
 
 
 Piece = Phrase | Markdown | Streamed | Bullet | Footer | Code
+_Parse = Callable[[str], Document]
+_QUICKLY: _Parse = partial(markdown.parse, quickly=True)
+
+
+def length(piece: Piece) -> int:
+    """About how many characters it has, found without rendering it."""
+    match piece:
+        case Markdown(text) | Streamed(text) | Code(text):
+            return len(text)
+        case _:
+            return len(str(piece.said if isinstance(piece, Bullet) else piece))
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +67,8 @@ class Composer:
     def text(self, said: Phrase | str) -> str:
         return self._clean(as_text(said, self.language))
 
-    def document(self, pieces: Iterable[Piece]) -> Document:
-        return Document(tuple(block for piece in pieces for block in self._blocks(piece)))
+    def document(self, pieces: Iterable[Piece], parse: _Parse = _QUICKLY) -> Document:
+        return Document(tuple(block for piece in pieces for block in self._blocks(piece, parse)))
 
     def file(self, content: bytes) -> bytes:
         return self.masker.mask_bytes(content)
@@ -78,7 +90,7 @@ class Composer:
         note = self.text(phrase("Something on this card looks like a secret, and is masked."))
         return replace(masked, notes=(*masked.notes, note))
 
-    def _blocks(self, piece: Piece) -> Iterator[Block]:
+    def _blocks(self, piece: Piece, parse: _Parse) -> Iterator[Block]:
         match piece:
             case Phrase():
                 yield Paragraph(self._spans(piece))
@@ -89,11 +101,11 @@ class Composer:
             case Code(text):
                 yield replace(piece, text=self._clean(text))
             case Markdown(text):
-                yield from markdown.parse(self._clean(text)).blocks
+                yield from parse(self._clean(text)).blocks
             case Streamed(text):
                 safe = self.masker.mask_unfinished(text)
                 cut = "…" if len(safe) > _STREAMED_TAIL else ""
-                yield from markdown.parse(cut + safe[-_STREAMED_TAIL:]).blocks
+                yield from parse(cut + safe[-_STREAMED_TAIL:]).blocks
 
     def _spans(self, said: Phrase) -> tuple[Span, ...]:
         spans = as_spans(said, self.language)

@@ -40,6 +40,7 @@ class Connection:
     def alive(self) -> None:
         if self.state != "connected":
             log.info("Connected to %s as %s", self.name, self.bot)
+        self._sender.connected = True
         self.state, self.error, self.last_sign = "connected", "", self._clock.now()
 
     async def run(self, listener: Listener) -> None:
@@ -86,6 +87,7 @@ class Connection:
         if (self.state, self.error) != ("reconnecting", reason):
             log.warning("Reconnecting to %s: %s", self.name, reason)
         self.state, self.error = "reconnecting", reason
+        self._sender.connected = False
 
 
 def _may_pass(error: BaseException) -> bool:

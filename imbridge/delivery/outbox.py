@@ -1,24 +1,24 @@
 """All that the core can send to one chat."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from imbridge.common.values import Address, Request
-from imbridge.delivery.compose import Composer, Markdown, Piece
+from imbridge.delivery.compose import Composer, Piece
+from imbridge.delivery.long_text import Renderer
+from imbridge.delivery.send_queue import PendingSend
 from imbridge.delivery.sender import OutboxSender
 from imbridge.delivery.spool import Spool
 from imbridge.ports.chat import Chat, ChatError, File, MessageRef
 from imbridge.ports.phrase import Problem, phrase
-from imbridge.ports.split import plain
 from imbridge.store import Store
-from imbridge.store.outbox import OutboxEntry
+from imbridge.store.outbox import OutboxEntry, Unsent
 from imbridge.util.background import Background, in_thread
 from imbridge.util.clock import SYSTEM_CLOCK, Clock
 
-_MOST_PARTS = 4  # a longer answer is sent as its first part and a file
 _MOST_STATUS_SENDS = 16
 
 
@@ -35,7 +35,9 @@ class Outbox:
         clock: Clock = SYSTEM_CLOCK,
     ) -> None:
         self.composer = composer
-        self.sender = OutboxSender(chat, store, clock)
+        self.sender = OutboxSender(
+            chat, store, spool, clock, self._instead_of_file, self._unconfirmed
+        )
         self.clock = clock
         self.live = Background()  # keeps cards and progress up to date
         self._status_sends = Background()
@@ -52,15 +54,17 @@ class Outbox:
         return self.sender.opened.is_set()
 
     def render(self, pieces: Iterable[Piece]) -> tuple[str, ...]:
-        return tuple(part.payload for part in self.chat.render(self.composer.document(pieces)))
+        return self._renderer.render(pieces)
 
     def send(self, address: Address, *pieces: Piece, task: str | None = None) -> None:
         """Deliver at least once, also across a restart. Joins the caller's transaction."""
-        self.store_and_send(*self._entry(address, pieces, task))
+        self.store_and_send(*self._renderer.fill(OutboxEntry(address, (), task=task), pieces))
 
     def answer(self, request: Request, *pieces: Piece) -> None:
         """As `send`, and to the person directly if the bot can no longer post in the room."""
-        entry, file = self._entry(request.address, pieces, request.task)
+        entry, file = self._renderer.fill(
+            OutboxEntry(request.address, (), task=request.task), pieces
+        )
         refusal = phrase("The chat refused the answer of task `{task}`.", task=request.task)
         entry = replace(entry, if_refused=self.render([refusal]))
         if not request.address.place.direct:
@@ -80,10 +84,8 @@ class Outbox:
         refusal = self.render([phrase("The chat refused the file `{name}`.", name=name)])
         entry = OutboxEntry(request.address, (), task=request.task, file_name=name)
         content = await asyncio.to_thread(self.composer.file, file.content)
-        await in_thread(self._spool.write, entry.id, content)
-        entry = replace(entry, without_file=refusal)
-        self._store.when_possible(partial(self._store.outbox.add, entry))
-        self._send_spooled(entry, content)
+        spooled = await in_thread(self._spool.write, entry.id, content)
+        self._store_and_send(replace(entry, without_file=refusal), None if spooled else content)
 
     def send_if_quota(self, address: Address, *pieces: Piece, task: str | None = None) -> bool:
         """Send status, if there is quota to spare. False if it was dropped."""
@@ -102,8 +104,12 @@ class Outbox:
             self._status_sends.start(self._mark_seen(ref))
 
     def store_and_send(self, entry: OutboxEntry, file: bytes | None = None) -> None:
-        self._store.when_possible(partial(self._store.outbox.add, entry, file))
-        self._store.after_commit(partial(self.sender.send, entry, file))
+        spooled = file is not None and self._spool.write(entry.id, file)
+        self._store_and_send(entry, None if spooled else file)
+
+    def _store_and_send(self, entry: OutboxEntry, in_memory: bytes | None) -> None:
+        self._store.when_possible(partial(self._store.outbox.add, entry))
+        self._store.after_commit(partial(self.sender.send, entry, in_memory))
 
     def store_for_crash(self, entry: OutboxEntry) -> None:
         """Store an entry that is sent only if the bridge dies before `replace_stored`."""
@@ -128,39 +134,36 @@ class Outbox:
         await self._status_sends.close()
         await self.sender.close()
 
-    def _resume(self, unsent: list[tuple[OutboxEntry, bytes | None, int]]) -> None:
-        self._spool.keep_only({entry.id for entry, _, _ in unsent})
-        for entry, file, sent in unsent:
-            if file is not None or not entry.file_name:
-                self.sender.send(entry, file, sent)
-            elif (file := self._spool.read(entry.id)) is not None:
-                self._send_spooled(entry, file)
-            else:
+    @property
+    def _renderer(self) -> Renderer:
+        return Renderer(self.chat, self.composer)
+
+    def _resume(self, unsent: list[Unsent]) -> None:
+        self._spool.keep_only({each.entry.id for each in unsent})
+        for each in unsent:
+            entry = each.entry
+            if entry.file_name and each.file is None and not self._spool.size(entry.id):
                 lost = phrase("The file `{name}` was lost in a restart.", name=entry.file_name)
-                self.sender.send(replace(entry, parts=self.render([lost]), file_name=None))
+                entry = replace(entry, parts=(*entry.parts, *self.render([lost])), file_name=None)
+            # The earlier run may have ended between a post and its receipt.
+            self.sender.send(entry, each.file, each.sent).in_doubt_since = each.stored_at
 
-    def _send_spooled(self, entry: OutboxEntry, content: bytes) -> None:
-        remove = partial(self._spool.remove, entry.id)  # not before the entry is
-        arrival = self.sender.send(entry, content).arrival
-        arrival.add_done_callback(lambda _: self._store.when_possible(remove))
+    async def _instead_of_file(self, pending: PendingSend) -> tuple[str, ...]:
+        entry = pending.entry
+        if entry.shown is None:
+            return entry.without_file
+        content = pending.file or await asyncio.to_thread(self._spool.read, entry.id) or b""
+        return await self._renderer.spell_out(content.decode(errors="replace")[entry.shown :])
 
-    def _entry(
-        self, address: Address, pieces: Sequence[Piece], task: str | None
-    ) -> tuple[OutboxEntry, bytes | None]:
-        parts = self.render(pieces)
-        if len(parts) <= _MOST_PARTS:
-            return OutboxEntry(address, parts, task=task), None
-        long = [piece for piece in pieces if isinstance(piece, Markdown)]
-        whole = "\n\n".join(self._source(piece) for piece in long or pieces)
-        pointer = phrase("That is the start. The whole answer is in the file below.")
-        closing = self.render([pointer, *(p for p in pieces if long and p not in long)])
-        entry = OutboxEntry(address, (parts[0], *closing), task=task, file_name="answer.md")
-        return replace(entry, without_file=parts[1:]), whole.encode()
-
-    def _source(self, piece: Piece) -> str:
-        if isinstance(piece, Markdown):
-            return self.composer.text(piece.text)
-        return "\n".join(map(plain, self.composer.document([piece]).blocks))
+    def _unconfirmed(self, entry: OutboxEntry) -> None:
+        """Tried only once, since its receipt is likely to be lost as well."""
+        if entry.task:
+            doubt = phrase(
+                "The chat did not confirm a message of task `{task}`. If it is missing, ask again.",
+                task=entry.task,
+            )
+            notice = OutboxEntry(entry.address, self.render([doubt]), task=entry.task)
+            self._status_sends.start(self._try_send(notice))
 
     async def _try_send(self, entry: OutboxEntry) -> None:
         with suppress(ChatError):

@@ -1,13 +1,14 @@
 """Keep within a platform's quotas."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
-from imbridge.ports.chat import Quota
+from imbridge.ports.chat import Abilities, Place, Quota
 from imbridge.util.clock import monotonic
 
 _RECHECK_SECONDS = 0.05
+_STATUS_SHARE = 0.5  # of each quota; the rest is kept for cards and answers
+_LONGEST_BOOKING = 30  # seconds
 
 
 class Window:
@@ -40,7 +41,7 @@ class Window:
 
 
 class Pacer:
-    """One room's quotas, and those that it shares with every other room."""
+    """The quotas that one kind of request counts against."""
 
     def __init__(self, windows: Sequence[Window]) -> None:
         self._windows = windows
@@ -51,18 +52,50 @@ class Pacer:
         return max(0, held, *(window.delay() for window in self._windows))
 
     def has_quota_left(self) -> bool:
-        """Status may use the first half of a quota; the rest is kept for cards and answers."""
-        return not self.delay() and all(window.used() < 0.5 for window in self._windows)
+        """For status."""
+        return not self.delay() and all(each.used() < _STATUS_SHARE for each in self._windows)
 
     def hold(self, seconds: float) -> None:
         self._held_until = max(self._held_until, monotonic() + seconds)
 
-    @contextmanager
-    def request(self) -> Iterator[None]:
+    def begin(self) -> None:
         for window in self._windows:
             window.begin()
-        try:
-            yield
-        finally:
-            for window in self._windows:
-                window.end()
+
+    def end(self) -> None:
+        for window in self._windows:
+            window.end()
+
+
+class Quotas:
+    """All of one chat's quotas."""
+
+    def __init__(self, abilities: Abilities) -> None:
+        self._abilities = abilities
+        self._shared = [Window(quota) for quota in abilities.total_quotas]
+        self._rooms: dict[str, Pacer] = {}
+        edits = abilities.edit_quotas
+        self._edits = Pacer([*map(Window, edits)]) if edits else None
+        self._edit_gap = max((q.seconds / (q.count * _STATUS_SHARE) for q in edits), default=0)
+        self._booked_until = 0.0
+
+    def pacer(self, place: Place, *, edit: bool) -> Pacer:
+        if edit and self._edits:
+            return self._edits
+        if place.room not in self._rooms:
+            abilities = self._abilities
+            quotas = abilities.direct_quotas if place.direct else abilities.group_quotas
+            self._rooms[place.room] = Pacer([*map(Window, quotas), *self._shared])
+        return self._rooms[place.room]
+
+    def book_status_edit(self) -> float | None:
+        """Seconds until it may be made, or None if too many are booked.
+
+        Tasks take turns. Otherwise they would use up a shared quota early, and then all freeze.
+        """
+        now = monotonic()
+        wait = max(0, self._booked_until - now)
+        if wait > _LONGEST_BOOKING:
+            return None
+        self._booked_until = now + wait + self._edit_gap
+        return wait

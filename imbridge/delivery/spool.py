@@ -20,14 +20,22 @@ class Spool:
     def of(cls, outbox: Path, chat: str) -> "Spool":
         return cls(outbox / f"to-{quote(chat, safe='')}")  # a chat may have any name, even `..`
 
-    def write(self, entry_id: str, content: bytes) -> None:
-        """Blocks. On a full disk the file can still be sent from memory."""
+    def write(self, entry_id: str, content: bytes) -> bool:
+        """Blocks. False on a full disk, when the file can still be sent from memory."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             (self.folder / entry_id).write_bytes(content)
         except OSError as error:
             log.warning("A file for the chat will not outlast a restart: %s", error)
             self.remove(entry_id)
+            return False
+        return True
+
+    def size(self, entry_id: str) -> int:
+        """Zero if it is gone."""
+        with suppress(OSError):
+            return (self.folder / entry_id).stat().st_size
+        return 0
 
     def read(self, entry_id: str) -> bytes | None:
         with suppress(OSError):

@@ -26,6 +26,10 @@ class OutcomeUnknown(ChatError):
     """A cut, a time-out or a server error. Trying again may work, and may repeat a message."""
 
 
+class ReceiptLost(OutcomeUnknown):
+    """The request went out, and no answer came. It is likely to have taken effect."""
+
+
 class Refused(ChatError):
     """Trying again will not help: the message is gone, the bot was removed, a scope is missing."""
 
@@ -157,6 +161,12 @@ class Abilities:
     group_quotas: tuple[Quota, ...] = ()
     direct_quotas: tuple[Quota, ...] = ()
     total_quotas: tuple[Quota, ...] = ()  # over all rooms
+    # Over all rooms. Where one is given, that kind of request counts against no other quota.
+    edit_quotas: tuple[Quota, ...] = ()
+    activity_quotas: tuple[Quota, ...] = ()  # for the platform's own status, and for streams
+    stream_interval: float | None = None  # seconds between pieces of an answer; None: no stream
+    drops_repeats: bool = False  # a second post with the same key makes no copy
+    any_length: bool = False  # no answer is too long for a message
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,11 +24,11 @@ def split(document: Document, fits: Fits) -> list[Document]:
         return Document(pieces[start:end])
 
     parts = []
-    start = 0
+    start, step = 0, 2
     while start < len(pieces):
-        end = _furthest(run, fits, start, len(pieces), step=2)
+        end = _furthest(run, fits, start, len(pieces), step)
         parts.append(run(start, end))
-        start = end
+        start, step = end, end - start
     return parts
 
 
@@ -52,14 +52,17 @@ def _pieces(block: Block, fits: Fits) -> Iterator[Block]:
 
 
 def _furthest(cut: _Slice, fits: Fits, start: int, last: int, step: int) -> int:
-    """The end of the longest slice that fits, in time that depends on that slice alone."""
+    """The end of about the longest slice that fits, in time that depends on that slice alone."""
     last = min(last, start + _LONGEST_MESSAGE)
     good = start
     while fits(cut(start, end := min(last, start + step))):
         if end == last:
             return end
         good, step = end, 2 * step
-    good += bisect_left(range(good + 1, end), True, key=lambda at: not fits(cut(start, at)))
+    # Each try renders a whole message, so the last few characters are not worth finding.
+    while end - good > max(1, (good - start) // 16):
+        middle = (good + end) // 2
+        good, end = (middle, end) if fits(cut(start, middle)) else (good, middle)
     return max(good, start + 1)
 
 

@@ -31,6 +31,17 @@ class OutboxEntry:
     fallback_user: str | None = None  # gets it directly, if the room refuses it
     if_refused: tuple[str, ...] = ()  # tells the room so, in case only the content was the cause
     id: str = field(default_factory=unique_id)
+    shown: int | None = None  # the file is a text, and the parts show this many of its characters
+
+
+@dataclass(frozen=True, slots=True)
+class Unsent:
+    """An entry that an earlier run left."""
+
+    entry: OutboxEntry
+    file: bytes | None  # release 0.1.0 kept it here, not in the spool
+    sent: int  # how many of its parts
+    stored_at: float
 
 
 class StoredOutbox:
@@ -39,10 +50,10 @@ class StoredOutbox:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def add(self, entry: OutboxEntry, file: bytes | None = None) -> None:
+    def add(self, entry: OutboxEntry) -> None:
         self._db.run(
-            "INSERT INTO outbox (id, chat, body, file, at) VALUES (?, ?, ?, ?, ?)",
-            *(entry.id, entry.address.chat, dump(entry), file, self._db.clock.now()),
+            "INSERT INTO outbox (id, chat, body, at) VALUES (?, ?, ?, ?)",
+            *(entry.id, entry.address.chat, dump(entry), self._db.clock.now()),
         )
 
     def advance(self, entry: OutboxEntry, sent: int) -> None:
@@ -51,18 +62,17 @@ class StoredOutbox:
     def remove(self, entry: OutboxEntry) -> None:
         self._db.run("DELETE FROM outbox WHERE id = ?", entry.id)
 
-    def swap(self, entry: OutboxEntry, instead: OutboxEntry, file: bytes | None = None) -> None:
+    def swap(self, entry: OutboxEntry, instead: OutboxEntry) -> None:
         """Does nothing for an entry that was never stored."""
         self._db.run(
-            "UPDATE outbox SET id = ?, body = ?, file = ?, sent = 0 WHERE id = ?",
-            *(instead.id, dump(instead), file, entry.id),
+            "UPDATE outbox SET id = ?, body = ?, sent = 0 WHERE id = ?",
+            *(instead.id, dump(instead), entry.id),
         )
 
-    def unsent(self, chat: str) -> list[tuple[OutboxEntry, bytes | None, int]]:
-        """Each entry with its file and the number of its parts that have been sent."""
-        statement = "SELECT body, file, sent FROM outbox WHERE chat = ? ORDER BY number"
+    def unsent(self, chat: str) -> list[Unsent]:
+        statement = "SELECT body, file, sent, at FROM outbox WHERE chat = ? ORDER BY number"
         rows = self._db.run(statement, chat)
-        return [(load(OutboxEntry, body), file, sent) for body, file, sent in rows]
+        return [Unsent(load(OutboxEntry, body), *rest) for body, *rest in rows]
 
     def prune(self, before: float) -> None:
         self._db.run("DELETE FROM outbox WHERE at < ?", before)

@@ -7,12 +7,14 @@ without recursion, because emphasis can nest as deep as the text is long.
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby, takewhile
+from operator import attrgetter
 from unicodedata import east_asian_width
 
 from markdown_it import MarkdownIt
 from markdown_it.parser_inline import RuleFuncInlineType
+from markdown_it.rules_block import StateBlock
 from markdown_it.rules_block.table import escapedSplit
 from markdown_it.rules_inline import StateInline, emphasis, strikethrough
 from markdown_it.token import Token
@@ -20,15 +22,54 @@ from rich.cells import cell_len
 
 from imbridge.ports.text import Block, Code, Document, Paragraph, Span
 
-# Past either limit the text is shown as written. A list level counts twice.
+# Past any of these limits the text is shown as written. A list level counts twice.
 _LONGEST_FORMATTED = 100_000
 _DEEPEST = 24
+# The parser's steps: about four for a table's cell, six for a list's item, and two for a `*`.
+_MOST_STEPS, _QUICK_STEPS = 50_000, 3_000
 _WIDEST_PADDING = 40  # or one long cell would stretch every row
 
 _WEB_ADDRESS = re.compile(r"https?://[^\s<>|]{1,500}", re.IGNORECASE)
 _SYNTAX = re.compile(r"[\w+#-]{0,20}", re.ASCII)
 _DUNDER = re.compile(r"__[a-z][a-z0-9_]{0,40}__")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_STYLE = attrgetter("bold", "italic", "strike", "code", "link")
+_MARKS = re.compile(r"\*+|_+|~+|.?", re.DOTALL)
+
+
+class TooMuchMarkup(Exception):
+    """Formatting this text would take too long."""
+
+
+@dataclass(slots=True)
+class _Budget:
+    """Length does not bound the work: a table of 2 kB can have 65,000 cells."""
+
+    steps: int
+
+    def require(self, steps: int) -> None:
+        if steps > self.steps:
+            raise TooMuchMarkup
+
+    def spend(self, steps: int) -> None:
+        self.require(steps)
+        self.steps -= steps
+
+
+def _count_blocks(state: StateBlock, line: int, _end: int, _silent: bool) -> bool:
+    """Is asked before each block and each row of a table, and matches nothing."""
+    budget = state.env["budget"]
+    budget.spend(len(state.tokens) - state.env.get("counted", 0))
+    state.env["counted"] = len(state.tokens)
+    budget.require(3 * state.src.count("|", state.bMarks[line], state.eMarks[line]))
+    return False
+
+
+def _count_marks(state: StateInline, _silent: bool) -> bool:
+    """Is asked before each piece of a line, and matches nothing."""
+    marks = _MARKS.match(state.src, state.pos, state.posMax)
+    state.env["budget"].spend(len(marks[0]) if marks else 1)
+    return False
 
 
 def _beside_cjk(rule: RuleFuncInlineType) -> RuleFuncInlineType:
@@ -62,18 +103,37 @@ def _dunder(state: StateInline, silent: bool) -> bool:
 _PARSER = MarkdownIt("commonmark", {"html": False, "maxNesting": _DEEPEST + 2})
 _PARSER.enable(["table", "strikethrough"])
 _PARSER.disable("reference")  # it would swallow any line like `[error]: timeout`
+_PARSER.block.ruler.before("table", "count", _count_blocks, {"alt": ["blockquote", "list"]})
+_PARSER.inline.ruler.before("text", "count", _count_marks)
 _PARSER.inline.ruler.before("emphasis", "dunder", _dunder)
 _PARSER.inline.ruler.at("emphasis", _beside_cjk(emphasis.tokenize))
 _PARSER.inline.ruler.at("strikethrough", _beside_cjk(strikethrough.tokenize))
 
 
-def parse(markdown: str) -> Document:
-    markdown = _SURROGATE.sub("\ufffd", markdown)  # no platform can be sent one
+def parse(markdown: str, *, quickly: bool = False) -> Document:
+    """What is too much work to format is shown as written."""
+    try:
+        return _parse(markdown, _QUICK_STEPS if quickly else _MOST_STEPS)
+    except TooMuchMarkup:
+        return Document((Code(_encodable(markdown)),))
+
+
+def parse_quickly(markdown: str) -> Document:
+    """Takes some tens of milliseconds at most, or raises `TooMuchMarkup`."""
+    return _parse(markdown, _QUICK_STEPS)
+
+
+def _parse(markdown: str, steps: int) -> Document:
+    markdown = _encodable(markdown)
     if len(markdown) <= _LONGEST_FORMATTED:
-        tokens = _PARSER.parse(markdown)
+        tokens = _PARSER.parse(markdown, {"budget": _Budget(steps)})
         if all(token.level < _DEEPEST for token in tokens):
             return Document(tuple(_blocks(tokens, re.split(r"\r\n?|\n", markdown))))
     return Document((Code(markdown),))
+
+
+def _encodable(text: str) -> str:
+    return _SURROGATE.sub("\ufffd", text)  # no platform can be sent one
 
 
 def _blocks(tokens: Sequence[Token], lines: Sequence[str]) -> Iterator[Block]:
@@ -137,12 +197,9 @@ def _leaf(
 
 def _spans(inline: Token) -> tuple[Span, ...]:
     """Neighbours of one style are joined, so that a renderer sees `@` and `name` together."""
+    spans = (span for span in _styled(inline.children or []) if span.text)
     return tuple(
-        replace(style, text="".join(span.text for span in run))
-        for style, run in groupby(
-            (span for span in _styled(inline.children or []) if span.text),
-            key=lambda span: replace(span, text=""),
-        )
+        Span("".join(span.text for span in run), *style) for style, run in groupby(spans, _STYLE)
     )
 
 
@@ -152,14 +209,12 @@ def _styled(tokens: Sequence[Token]) -> Iterator[Span]:
     links: list[tuple[Token, str | None]] = []  # each open link, and the address around it
     for index, token in enumerate(tokens):
         open_tags[token.tag] += token.nesting
-        style = Span(
-            "", open_tags["strong"] > 0, open_tags["em"] > 0, open_tags["s"] > 0, link=link
-        )
+        style = open_tags["strong"] > 0, open_tags["em"] > 0, open_tags["s"] > 0
         match token.type:
             case "text" | "text_special" | "code_inline":
-                yield replace(style, text=token.content, code=token.type == "code_inline")
+                yield Span(token.content, *style, code=token.type == "code_inline", link=link)
             case "softbreak" | "hardbreak":
-                yield replace(style, text="\n")
+                yield Span("\n", *style, link=link)
             case "link_open":
                 links.append((token, link))
                 link = _web_address(token)
@@ -167,7 +222,7 @@ def _styled(tokens: Sequence[Token]) -> Iterator[Span]:
                 opening, link = links.pop()
                 yield from _after_label(opening, labelled=tokens[index - 1] is not opening)
             case "image":  # becomes a link, since showing it would fetch it
-                yield replace(style, text=token.content, link=_web_address(token))
+                yield Span(token.content, *style, link=_web_address(token))
                 yield from _after_label(token, labelled=bool(token.content))
 
 

@@ -7,10 +7,13 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
-from imbridge.ports.chat import OutcomeUnknown, Refused, RetryAfter
+from imbridge.ports.chat import OutcomeUnknown, ReceiptLost, Refused, RetryAfter
 
 CALL_SECONDS = 30
 TRANSFER = aiohttp.ClientTimeout(total=600, sock_connect=10, sock_read=60)
+
+_NO_ANSWER = (TimeoutError, aiohttp.ClientConnectionError, aiohttp.ClientPayloadError)
+_NO_CONNECTION = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 
 
 def new_session() -> aiohttp.ClientSession:
@@ -49,7 +52,9 @@ def reaching(platform: str) -> Iterator[None]:
     except (aiohttp.InvalidURL, aiohttp.NonHttpUrlClientError):
         raise Refused(f"{platform}'s address is not an http(s) URL: check api_url") from None
     except (aiohttp.ClientError, OSError, ValueError) as error:
-        raise OutcomeUnknown(f"could not reach {platform}: {_cause(error)}") from None
+        unanswered = isinstance(error, _NO_ANSWER) and not isinstance(error, _NO_CONNECTION)
+        kind = ReceiptLost if unanswered else OutcomeUnknown
+        raise kind(f"could not reach {platform}: {_cause(error)}") from None
 
 
 def _cause(error: Exception) -> str:

@@ -56,6 +56,7 @@ class TerminalChat:
             progress_interval=0.2 if self._interactive else None,
             upload_limit=100 * 2**20,
             private_notices=True,
+            any_length=True,
         )
 
     @cached_property

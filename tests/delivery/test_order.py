@@ -1,0 +1,65 @@
+"""A task's messages keep their order, and cards go first."""
+
+import asyncio
+
+import pytest
+
+from imbridge.delivery import sender
+from imbridge.ports.chat import OutcomeUnknown, Quota
+from tests.delivery.sending import answer, card, spoil, texts
+
+
+async def test_after_an_outage_a_tasks_answers_come_in_order(outbox, fake, monkeypatch):
+    monkeypatch.setattr(sender, "_LONGEST_BACKOFF", 0.02)
+    failures = iter([True] * 9)
+    spoil(outbox, "post", OutcomeUnknown("502"), lambda *_: next(failures, False))
+    for number in range(6):
+        answer(outbox, fake, f"Answer {number}")
+    await fake.until(lambda: len(fake.posted) == 6)
+    assert texts(fake) == [f"Answer {number}" for number in range(6)]
+
+
+async def test_a_card_takes_its_tasks_earlier_message_along_and_passes_others(outbox, fake):
+    answer(outbox, fake, "Another task's", task="other")
+    answer(outbox, fake, "Read this first")
+    card(outbox, fake, "May I?")
+    await fake.until(lambda: len(fake.posted) == 3)
+    assert texts(fake)[0] == "Read this first"
+
+
+async def test_a_card_goes_ahead_of_other_rooms_replies(new_outbox, fake):
+    outbox = await new_outbox({"total_quotas": (Quota(1, 0.1),)})
+    for number in range(8):
+        answer(outbox, fake, f"Reply {number}", task=f"t{number}")
+    await fake.message("Reply 0")
+    before = len(fake.posted)
+    card(outbox, fake, "May I?", room=fake.other_room)
+    assert fake.posted.index(await fake.message("May I?")) <= before + 1
+
+
+@pytest.mark.parametrize("platform", ["telegram"])
+async def test_a_message_that_alone_keeps_failing_lets_all_pass_and_is_not_given_up(
+    new_outbox, fake, monkeypatch
+):
+    outbox = await new_outbox({"group_quotas": ()})
+    monkeypatch.setattr(sender, "_LONGEST_BACKOFF", 0.02)
+    failed = asyncio.Queue()
+
+    def is_odd(_, part):
+        if fails := "odd" in part.payload and "later" not in texts(fake):
+            failed.put_nowait(None)
+        return fails
+
+    spoil(outbox, "post", OutcomeUnknown("500"), is_odd)
+    answer(outbox, fake, "odd")
+    answer(outbox, fake, "later")
+    for _ in range(12):
+        await failed.get()
+    assert texts(fake) == []  # it may be an outage
+    for number in range(3):
+        answer(outbox, fake, f"other {number}", task="other")
+        await fake.message(f"other {number}")
+        for _ in range(failed.qsize() + 1 if number < 2 else 0):
+            await failed.get()
+    await fake.message("odd")
+    assert texts(fake)[-2:] == ["later", "odd"]
