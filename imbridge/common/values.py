@@ -62,6 +62,7 @@ class Task:
     depth: int = 0
     resume: str | None = None
     base: str | None = None  # what `base REF: TEXT` chose, in place of the project's
+    effort: str | None = None
 
 
 RequestKind = Literal["work", "plan", "compact", "shell", "sync", "undo", "diff"]
@@ -80,6 +81,7 @@ class Request:
     origin: Literal["person", "schedule", "agent"] = "person"
     quotes: tuple[Quote, ...] = ()
     attachments: tuple[Attachment, ...] = ()
+    quiet: bool = False  # it shows no progress, and no answer if there is nothing to report
 
     @property
     def needs_model(self) -> bool:
@@ -98,6 +100,7 @@ class Schedule:
     due: float
     cron: str | None = None
     zone: str | None = None
+    quiet: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -72,8 +72,14 @@ class Workplace(Protocol):
 
     def hosted_by(self, host: TurnHost) -> AbstractAsyncContextManager[None]: ...
 
-    async def session(self, agent: str, model: str | None, resume: str | None) -> Session:
+    async def session(
+        self, agent: str, model: str | None, resume: str | None, effort: str | None = None
+    ) -> Session:
         """The agent that is running here, or else a new one."""
+
+    def login_answered(self, agent: str, *, refused: bool) -> None:
+        """The model's provider has taken, or refused, the login of the agent that runs here."""
+        return
 
     async def end_sessions(self) -> None:
         """Leave no process of theirs."""

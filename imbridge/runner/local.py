@@ -16,6 +16,7 @@ from imbridge.ports.agent import PastSession, Traits
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.runner import Skill
 from imbridge.ports.work import LeftRunning
+from imbridge.runner.logins import Logins
 from imbridge.runner.runtime import LocalRuntime
 from imbridge.runner.skills.catalog import Catalog
 from imbridge.runner.warm_pool import WarmPool
@@ -47,7 +48,8 @@ class LocalRunner:
         self._idle: dict[str, asyncio.TimerHandle] = {}  # longest idle first
         self._closing: dict[str, asyncio.Task[object]] = {}
         self._background = Background()
-        self._pool = WarmPool(config, home)
+        self._logins = Logins()
+        self._pool = WarmPool(config, home, self._logins)
 
     def start(self) -> None:
         self._background.start(self._pool.run())
@@ -70,7 +72,7 @@ class LocalRunner:
             self._close_idle(task, _RECONFIGURED)
         await self._closed(task)
         if task not in self._open:
-            runtime = LocalRuntime(task, config.projects[project], config, self._home)
+            runtime = LocalRuntime(task, config.projects[project], config, self._home, self._logins)
             self._open[task] = _Open(runtime)
         entry = self._open[task]
         entry.users += 1

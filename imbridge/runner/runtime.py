@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager
+from dataclasses import dataclass
 from functools import partial
 
 from imbridge.common.codes import unique_id
@@ -25,6 +26,7 @@ from imbridge.runner.brief import brief
 from imbridge.runner.checking import run_check
 from imbridge.runner.launcher import sandbox_problem
 from imbridge.runner.left_running import agents_processes, left_running
+from imbridge.runner.logins import Logins
 from imbridge.runner.proofs import Proofs
 from imbridge.runner.scoping import attachments_of
 from imbridge.runner.setup import set_up, set_up_ahead
@@ -37,6 +39,13 @@ from imbridge.util.locks import exclusive
 log = logging.getLogger(__name__)
 
 _NO_TURN = Decision(False, "No turn is running.")
+
+
+@dataclass(frozen=True, slots=True)
+class _Running:
+    session: Session
+    choices: tuple[str | None, str | None]  # the model and the effort
+    start: int  # from `Logins`
 
 
 class _HostProxy:
@@ -71,7 +80,9 @@ class _HostProxy:
 class LocalRuntime:
     """Implements `TaskRuntime`. It keeps the configuration that it was opened with."""
 
-    def __init__(self, task: str, project: Project, config: Config, home: Home) -> None:
+    def __init__(
+        self, task: str, project: Project, config: Config, home: Home, logins: Logins | None = None
+    ) -> None:
         self.config = config
         self.no_sandbox = sandbox_problem(project)
         self.behind = False  # it was made ahead of need, and the owner may have gone on since
@@ -79,6 +90,7 @@ class LocalRuntime:
         self._task = task
         self._project = project
         self._home = home
+        self._logins = logins or Logins()
         self._sandbox = sandbox = open_sandbox(task, project, config, home)
         self.folder = str(sandbox.folders.workspace)
         self.isolated = sandbox.isolated
@@ -90,7 +102,7 @@ class LocalRuntime:
         )
         sandbox.extra_path, sandbox.admit_host = self._tool_server.bin, self._host_proxy.admit_host
         sandbox.before_remount, sandbox.on_limit = self._end_for_remount, self._tell_of_limit
-        self._sessions: dict[str, tuple[str | None, Session]] = {}
+        self._sessions: dict[str, _Running] = {}
         self._agents_own: set[int] = set()  # the processes that they had when they had started
         self._differences: tuple[Phrase, ...] = ()  # from the owner's folder, for the next turn
         self._setup_notes: tuple[Phrase, ...] = ()
@@ -141,10 +153,16 @@ class LocalRuntime:
             self._host_proxy.host = None
             self._sandbox.end_call(None)
 
-    async def session(self, agent: str, model: str | None, resume: str | None) -> Session:
+    async def session(
+        self, agent: str, model: str | None, resume: str | None, effort: str | None = None
+    ) -> Session:
         async with self._changing:
             await self._prepare()
-            return await self._session(agent, model, resume)
+            return await self._session(agent, model, resume, effort)
+
+    def login_answered(self, agent: str, *, refused: bool) -> None:
+        if running := self._sessions.get(agent):
+            self._logins.answered(agent, running.start, refused=refused)
 
     async def end_sessions(self) -> None:
         await self._warming.close()
@@ -241,7 +259,7 @@ class LocalRuntime:
                     self._was_warmed = True
                     self._setup_notes = await set_up_ahead(self._sandbox, self._project.setup)
                 if not self._sandbox.setup_due:
-                    await self._session(agent, None, None)
+                    await self._session(agent, None, None, None)
         except (Problem, OSError) as error:
             log.warning("%s cannot be started ahead in %s: %s", agent, self._project.path, error)
 
@@ -289,19 +307,24 @@ class LocalRuntime:
 
     async def _end_sessions(self) -> None:
         while self._sessions:
-            await self._sessions.popitem()[1][1].close()
+            await self._sessions.popitem()[1].session.close()
         await self._sandbox.end_programs()
 
-    async def _session(self, agent: str, model: str | None, resume: str | None) -> Session:
+    async def _session(
+        self, agent: str, model: str | None, resume: str | None, effort: str | None
+    ) -> Session:
         await self._sandbox.restart_if_failed()
         if running := self._sessions.get(agent):
-            if running[0] == model and running[1].alive:
-                return running[1]
-            await self._sessions.pop(agent)[1].close()
-        return await self._start(agent, model, resume)
+            usable = running.session.alive and self._logins.is_usable(agent, running.start)
+            if usable and running.choices == (model, effort):
+                return running.session
+            await self._sessions.pop(agent).session.close()
+        return await self._start(agent, model, resume, effort)
 
-    async def _start(self, name: str, model: str | None, resume: str | None) -> Session:
-        settings = self.config.agents[name]
+    async def _start(
+        self, name: str, model: str | None, resume: str | None, effort: str | None
+    ) -> Session:
+        settings, start = self.config.agents[name], self._logins.starting()
         agent = create_agent(name, settings)
         if not agent.traits.gated and (self.no_sandbox or not settings.allow_ungated):
             raise Problem(
@@ -320,12 +343,14 @@ class LocalRuntime:
             model or settings.model,
             resume,
             contained=self._project.level == "contained",
+            effort=effort if effort in agent.traits.efforts else None,
         )
         proofs = Proofs(name, self._project, self.config, self._home)
         session = await proofs.start(
             await self._skills.added_to(launch, name), self._host_proxy.tell
         )
-        self._sessions[name] = (model, session)  # first, so that a stop from now on ends it
+        # First, so that a stop from now on ends it.
+        self._sessions[name] = _Running(session, (model, effort), start)
         if not agent.traits.commands_only:
             self._agents_own = await asyncio.to_thread(agents_processes, self._tool_server.bin)
         return session

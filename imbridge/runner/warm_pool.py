@@ -10,6 +10,7 @@ from imbridge.common import codes
 from imbridge.common.paths import Home
 from imbridge.config.live import LiveConfig
 from imbridge.ports.phrase import Problem
+from imbridge.runner.logins import Logins
 from imbridge.runner.runtime import LocalRuntime
 from imbridge.runner.workspace.opening import delete_task_folder
 
@@ -35,9 +36,10 @@ class Spare:
 class WarmPool:
     """Keeps spare tasks ready for each project."""
 
-    def __init__(self, config: LiveConfig, home: Home) -> None:
+    def __init__(self, config: LiveConfig, home: Home, logins: Logins | None = None) -> None:
         self._config = config
         self._home = home
+        self._logins = logins
         self._spares: list[Spare] = []
         self._wanted = asyncio.Event()
 
@@ -83,7 +85,7 @@ class WarmPool:
             for _ in range(config.limits.spare_agents - ready):
                 task = next(t for t in iter(codes.task_id, None) if self._is_unused(t))
                 try:
-                    runtime = LocalRuntime(task, project, config, self._home)
+                    runtime = LocalRuntime(task, project, config, self._home, self._logins)
                     (self._home.tasks / task / MARK).touch()
                 except (Problem, OSError) as error:
                     log.warning("No agent could be started ahead for %s: %s", name, error)

@@ -43,6 +43,8 @@ class Scheduler:
         due: float,
         cron: str | None = None,
         zone: str | None = None,
+        *,
+        quiet: bool = False,
     ) -> Schedule:
         existing = self._store.schedules.by_due_time()
         if sum(each.member.id == request.member.id for each in existing) >= _MOST_FOR_A_PERSON:
@@ -52,7 +54,7 @@ class Scheduler:
         taken = {each.id for each in existing}
         name = next(name for name in iter(codes.task_id, None) if name not in taken)
         schedule = Schedule(
-            name, request.task, request.member, request.address, text, due, cron, zone
+            name, request.task, request.member, request.address, text, due, cron, zone, quiet
         )
         self._store.schedules.save(schedule)
         self._changed.set()
@@ -105,6 +107,7 @@ class Scheduler:
             schedule.text,
             "work",
             "schedule",
+            quiet=schedule.quiet,
         )
         store.schedules.remove(schedule)
         try:

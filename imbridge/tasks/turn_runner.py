@@ -52,7 +52,7 @@ class TurnRunner:
         request = active.request
         outbox = self._outboxes[request.address.chat]
         report, progress = TurnReport(request), Progress(active)
-        live = LiveProgress(outbox, request, progress.view)
+        live = None if request.quiet else LiveProgress(outbox, request, progress.view)
         task = None
         with report.catching():
             task = self._store.tasks.get(request.task)
@@ -68,7 +68,8 @@ class TurnRunner:
                 await self._new_turn(turn, report, progress).run()
         report.seconds = active.timer.seconds
         self._conclude(report, task)
-        live.end(report.last_progress())
+        if live:
+            live.end(report.last_progress())
 
     def _conclude(self, report: TurnReport, task: Task | None) -> None:
         """The result and the end of the request are stored together, or not at all."""
@@ -83,9 +84,11 @@ class TurnRunner:
                 )
                 if task:
                     store.spending.add(request.member.id, task.project, usage)
-                outbox.answer(request, *report.pieces())
+                if not report.is_silent:
+                    outbox.answer(request, *report.pieces())
         except StoreError:
-            outbox.answer(request, *report.pieces())
+            if not report.is_silent:
+                outbox.answer(request, *report.pieces())
         self._audit.try_append(
             "turn",
             task=request.task,

@@ -17,6 +17,7 @@ from imbridge.ports.chat import Attachment, ChatError, File, Person, Quote
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.runner import TaskRuntime
 from imbridge.store import Store
+from imbridge.turn.answer import NOTHING_TO_REPORT
 
 _THREAD_MESSAGES = 30
 _MOST_COMMANDS = 3
@@ -24,6 +25,13 @@ _HEARD = ("work", "plan")  # the kinds of request whose words the agent is sent
 _UNDONE = (
     "Someone has undone the last turn that changed files. Its changes are gone, so read those "
     "files again, and redo the work only if you are asked to."
+)
+_QUIET = (
+    "People want to hear of this run only if there is something to report. If there is not, "
+    f"answer with just {NOTHING_TO_REPORT}, and nothing will be posted."
+)
+_AFTER_PLANNING = (
+    "Planning has ended. Carry out the plan only if it was accepted, or if you are now asked to."
 )
 _HISTORY_SECONDS = 5
 _LONGEST_QUOTE = 4000
@@ -73,6 +81,7 @@ class PromptBuilder:
         lines = [
             *self.quoted(request.address.chat, quotes),
             *self._undone_since(request),
+            *self._standing(request),
             spoken(request),
         ]
         lines += await self._skill(request, runtime)
@@ -141,6 +150,11 @@ class PromptBuilder:
         return [as_quote(each, said) for each, said in since if each.kind == "shell"][
             -_MOST_COMMANDS:
         ]
+
+    def _standing(self, request: Request) -> Sequence[str]:
+        heard = [each.kind for each, _ in self._earlier(request) if each.kind in _HEARD]
+        after_planning = request.kind == "work" and heard[-1:] == ["plan"]
+        return [_AFTER_PLANNING] * after_planning + [_QUIET] * request.quiet
 
     def _undone_since(self, request: Request) -> Sequence[str]:
         since = self._since_heard(request)

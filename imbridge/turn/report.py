@@ -29,6 +29,7 @@ class TurnReport:
     checked: Checked | None = None
     notes: list[Phrase] = field(default_factory=list)
     failed: bool = False
+    nothing_to_report: bool = False  # by the agent's word, in a quiet run
     stop: Stop | None = None
     usage: Usage = field(default_factory=Usage)
     seconds: float = 0
@@ -66,6 +67,13 @@ class TurnReport:
                 self.fail(phrase("The bridge's machine failed: {error}", error=error.strerror))
             else:
                 self.fail(phrase("Something went wrong in the bridge. Its log says what."))
+
+    @property
+    def is_silent(self) -> bool:
+        """Whatever the agent says, people hear of a failure and of a change to files."""
+        news = (self.notes, self.stop, self.checked, self.changed_files)
+        delivered = self.delivery and any(_delivered(self.delivery))
+        return self.nothing_to_report and not any(news) and not delivered
 
     @property
     def ending(self) -> str:

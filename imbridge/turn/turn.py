@@ -11,11 +11,13 @@ from imbridge.common.values import Request, shortened
 from imbridge.config.live import LiveConfig
 from imbridge.ports import agent
 from imbridge.ports.agent import Prompt, Session, SessionGone
+from imbridge.ports.chat import File
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.runner import Runner
 from imbridge.store import StoreError
 from imbridge.store.tasks import Tasks
 from imbridge.turn.active import Stop
+from imbridge.turn.answer import Answer
 from imbridge.turn.calls import TurnCalls
 from imbridge.turn.checks import Checks, for_the_agent
 from imbridge.turn.context import TurnContext
@@ -23,6 +25,8 @@ from imbridge.turn.progress import Progress
 from imbridge.turn.prompt import PromptBuilder
 from imbridge.turn.report import TurnReport, listed
 from imbridge.util.background import cancel
+
+_ALL_MESSAGES = "messages.md"
 
 
 class Turn:
@@ -197,47 +201,81 @@ class Turn:
     async def _send(self, session: Session, prompt: Prompt) -> None:
         self._active.timer.prompted()
         self._active.session = session
+        answer = Answer()
         try:
             async with aclosing(session.turn(prompt)) as events:
                 async for event in events:
-                    self._take(event)
-        except Exception:
+                    self._take(event, answer)
+        except Exception as error:
             await self._runtime.end_sessions()
-            raise
+            if not isinstance(error, Problem) or self._agent == "shell":
+                raise
+            raise Problem(
+                phrase(
+                    "{reason}\nYour next message starts the agent again. If this repeats, the "
+                    "owner can run `imbridge doctor`.",
+                    reason=error.reason,
+                )
+            ) from error
         finally:
             self._active.session = None
             self._active.timer.answered()
+            if not answer.is_finished and not self._runner.traits(self._agent).commands_only:
+                self._report.answer = answer.whole  # as far as it got
+        if prompt.mode != "compact":
+            await self._keep(answer)
+
+    async def _keep(self, answer: Answer) -> None:
+        report, context = self._report, self._context
+        report.nothing_to_report = context.request.quiet and answer.reports_nothing
+        if report.nothing_to_report:
+            report.answer = ""
+        elif not (report.whole_answer or report.failed or context.stopped):
+            report.notes.append(
+                phrase("The agent ended its turn without an answer. Ask it again, or say `new`.")
+            )
+        elif abridged := answer.abridged:
+            with suppress(Problem, OSError):  # the whole is posted instead
+                file = File(_ALL_MESSAGES, answer.whole.encode(errors="replace"))
+                await context.outbox.send_file(context.request, file)
+                report.answer = abridged
+                report.notes.append(
+                    phrase("Its remarks along the way are in `{name}`.", name=file.name)
+                )
 
     async def _session(self) -> Session:
         task, runtime = self._task, self._runtime
         if self._agent != task.agent:
             return await runtime.session(self._agent, None, None)
         try:
-            return await runtime.session(task.agent, task.model, task.resume)
+            return await runtime.session(task.agent, task.model, task.resume, task.effort)
         except SessionGone:
             self._context.tell(
                 phrase("The earlier session is gone, so the agent starts without that context.")
             )
             self._keep_resume(None)
-            return await runtime.session(task.agent, task.model, None)
+            return await runtime.session(task.agent, task.model, None, task.effort)
 
-    def _take(self, event: agent.Event) -> None:
+    def _take(self, event: agent.Event, answer: Answer) -> None:
         if not isinstance(event, agent.Resumable):
             self._active.timer.sign_of_life()
         match event:
             case agent.Resumable(token):
                 self._keep_resume(token)
             case agent.Said(text):
-                self._progress.add_text(text)
+                self._progress.add_text(answer.add(text))
             case agent.Planned(steps):
                 self._progress.plan = steps
             case agent.CallEnded():
                 self._calls.call_ended(event)
             case agent.Notice(text):
                 self._context.tell(text)
-            case agent.Finished(answer, usage, _, problem):
-                self._report.answer = answer
+            case agent.Finished(_, usage, interrupted, problem):
+                answer.finish(event)
+                self._report.answer = answer.whole
                 self._report.spend(usage)
+                if event.login_refused or not (problem or interrupted):
+                    self._runtime.login_answered(self._agent, refused=event.login_refused)
                 if problem and not self._active.stop.done():
                     self._report.fail(problem)
 

@@ -1,7 +1,8 @@
 """An agent with no process and no model. Its prompt is its script.
 
 The directives are those of `tests/fakes/anthropic_mock.py`: RUN, TOOL, SAY, PLAN, WAIT, FAIL and
-RECALL. Each call goes to the gate, and takes effect if it is allowed.
+RECALL; the word DIE makes it crash at the end.
+Each call goes to the gate, and takes effect if it is allowed.
 """
 
 import asyncio
@@ -12,7 +13,7 @@ from pathlib import Path
 from adapters.agents.turns import TaskTurns
 from imbridge.ports import agent as port
 from imbridge.ports.calls import Change, Read, Replacement, Run, ToolCall, Write
-from imbridge.ports.phrase import phrase
+from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.settings import AgentSettings
 from tests.fakes.anthropic_mock import directives
 from tests.team import eventually
@@ -24,13 +25,14 @@ class ScriptedAgent:
     """Implements `Agent`. It outlasts a restart of the bridge, as an agent's transcripts do."""
 
     name = "scripted"
-    traits = port.Traits(gated=True, plan=True, compact=True)
+    traits = port.Traits(gated=True, plan=True, compact=True, efforts=("low", "high"))
 
     def __init__(self):
         self.plugin = port.AgentPlugin(AgentSettings, lambda settings: self)
         self.sessions = []  # all that were started
         self.prompts = []  # of every turn, in the order in which they began
         self.received = []  # prompts, steered words and the results of calls
+        self.key = "good"  # which a session reads as it starts; the model takes no other
         self.transcripts = {}  # by resume token
 
     async def start(self, launch):
@@ -59,6 +61,7 @@ class ScriptedSession:
         self.alive = True
         self._agent = agent
         self._token = token
+        self._key = agent.key
         self._transcript = agent.transcripts.setdefault(token, [])
         self._turns = TaskTurns()
         self._call_ids = map(str, count(1))
@@ -85,7 +88,9 @@ class ScriptedSession:
         earlier = " | ".join(self._transcript)
         for record in (self._transcript, self._agent.prompts, self._agent.received):
             record.append(prompt.text)
-        answer = "OK"
+        if self._key != "good":
+            return port.Finished("", USAGE, problem=phrase("Bad key."), login_refused=True)
+        answer, messages = "OK", []
         for name, argument in directives(prompt.text):
             if name == "FAIL":
                 return port.Finished("", USAGE, problem=phrase("{reason}", reason=argument))
@@ -93,12 +98,15 @@ class ScriptedSession:
                 await asyncio.sleep(float(argument))
             elif name in ("SAY", "RECALL"):
                 answer = argument if name == "SAY" else f"RECALL {earlier}"
+                messages.append(answer)
                 emit(port.Said(answer))
             else:
                 result = await self._act(name, argument, emit)
                 self._agent.received.append(result)
                 answer = f"DONE {result}"
-        return port.Finished(answer, USAGE)
+        if "DIE" in prompt.text.split():
+            raise Problem(phrase("The agent died."))
+        return port.Finished(answer, USAGE, earlier=tuple(m for m in messages if m is not answer))
 
     async def _act(self, directive, argument, emit):
         host = self.launch.host

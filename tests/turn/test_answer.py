@@ -1,0 +1,90 @@
+"""What reaches the chat of all that the agent says, and what follows a failure."""
+
+import random
+
+import pytest
+
+from imbridge.turn.thoughts import ThoughtFilter, without_thoughts
+from tests.conversation import direct_reply_to
+from tests.team import eventually, run, say
+
+
+async def answer_to(team, text, expected):
+    return (await direct_reply_to(team, team.sender, text, expected)).text
+
+
+async def test_every_message_arrives_in_order_and_without_thoughts(team):
+    await team.start()
+    script = say("<think>Secretly.</think>Two faults."), run("ls"), say("<think>Hm.</think>Above.")
+    answer = await answer_to(team, "".join(script), "Above.")
+    assert answer.split()[:3] == ["Two", "faults.", "Above."]
+    assert "think" not in answer
+
+
+async def test_many_remarks_go_in_a_file_and_findings_stay_in_the_answer(team):
+    await team.start()
+    remarks = [say(f"Now step {number}.") for number in range(8)]
+    script = say("Found:\n- a leak"), *remarks, say("See above.")
+    answer = await answer_to(team, "".join(script), "See above.")
+    assert all(words in answer for words in ("a leak", "step 7", "messages.md"))
+    assert "step 6" not in answer
+    [(_, content)] = await eventually(lambda: [m.file for m in team.chat.posted if m.file])
+    assert all(f"step {number}".encode() in content for number in range(8))
+
+
+@pytest.mark.parametrize("nothing", ["", " \n", "<think>I never get to the end"])
+async def test_no_answer_is_not_called_done(team, nothing):
+    await team.start()
+    assert "Done" not in await answer_to(team, say(nothing), "without an answer. Ask it again")
+
+
+async def test_what_was_said_before_a_crash_arrives_with_the_next_step(team):
+    await team.start()
+    answer = await answer_to(team, f"{say('Two faults.')} DIE", "The agent died.")
+    assert "Two faults." in answer
+    assert "Your next message starts the agent again" in answer
+    await answer_to(team, say("Back."), "Back.")
+
+
+async def test_a_replaced_key_is_used_in_the_task_in_a_spare_and_in_an_idle_task(team):
+    team.config["limits"]["spare_agents"] = 1
+    agent = team.agent
+    agent.key = "old"
+    await team.start()
+    await direct_reply_to(team, team.approver, "hello", "Bad key.")
+    await answer_to(team, "hello", "Bad key.")
+    await team.clock.advance(2)
+    await eventually(lambda: sum(each.alive for each in agent.sessions) == 3)  # with the spare
+
+    agent.key = "good"
+    await answer_to(team, say("Same task."), "Same task.")
+    await direct_reply_to(team, team.second_approver, say("New task."), "New task.")
+    await direct_reply_to(team, team.approver, say("Idle task."), "Idle task.")
+
+    running = [each for each in agent.sessions if each.alive]
+    await answer_to(team, say("No restart."), "No restart.")
+    assert all(each.alive for each in running)
+
+
+@pytest.mark.parametrize(
+    ("message", "answer"),
+    [
+        ("\n<think>\nA </b> plan.\n</think>\n\nYes.", "Yes."),
+        ("<thinking>a</thinking> <think>b</think>Yes.", "Yes."),
+        ("The template opened it.\n</think>\n\nYes.", "Yes."),
+        ("Strip `<think>` and `</think>`.", None),
+        ("It prints:\n```\n<think>\nhm\n</think>\n```", None),
+        ("It ends with:\n```\n</think>\n```", None),
+    ],
+)
+def test_only_a_leading_thought_is_left_out(message, answer):
+    assert without_thoughts(message) == (answer or message)
+
+
+def test_progress_shows_no_thought_however_the_text_is_cut():
+    text = "<think>a\n<b</think>One <think> tag.\n<t>\n\n<thinking>c</thinking>Two.\n"
+    chance = random.Random(1)
+    for _ in range(300):
+        cuts = sorted(chance.choices(range(len(text)), k=chance.randrange(60)))
+        pieces = (text[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True))
+        assert "".join(map(ThoughtFilter().feed, pieces)) == "One <think> tag.\n<t>\n\nTwo.\n"
