@@ -28,7 +28,7 @@ async def test_many_remarks_go_in_a_file_and_findings_stay_in_the_answer(team):
     answer = await answer_to(team, "".join(script), "See above.")
     assert all(words in answer for words in ("a leak", "step 7", "messages.md"))
     assert "step 6" not in answer
-    [(_, content)] = await eventually(lambda: [m.file for m in team.chat.posted if m.file])
+    [content] = await eventually(lambda: [m.file for m in team.chat.posted if m.file])
     assert all(f"step {number}".encode() in content for number in range(8))
 
 
