@@ -21,7 +21,7 @@ from imbridge.store.tasks import conversation_scope, message_scope, person_scope
 from imbridge.tasks.admission import NEW, Admission
 from imbridge.util.background import Background
 
-Choice = Literal["project", "agent", "model", "plan"]
+Choice = Literal["project", "agent", "model", "effort", "plan"]
 
 
 class MessageContext:
@@ -115,7 +115,9 @@ class MessageContext:
         model = self.chosen("model")
         model = model if model in self._config.now.agents[agent].models else None
         creator, room = self.member.id, self.address.room
-        return Task(NEW, name, str(project.path), agent, model, title, creator, room)
+        effort = self.chosen("effort")
+        effort = effort if effort and effort in self._runner.traits(agent).efforts else None
+        return Task(NEW, name, str(project.path), agent, model, title, creator, room, effort=effort)
 
     def project_named_in(self, text: str) -> str | None:
         """As in "In cors, fix it". Raises if this person may not use that project here."""

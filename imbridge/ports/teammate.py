@@ -53,6 +53,7 @@ class WakeUp:
     seconds: float
     text: str
     kind: Literal["wake"] = "wake"
+    quiet: bool = False  # the turn posts nothing unless it has something to report
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +64,7 @@ class Recur:
     zone: str
     text: str
     kind: Literal["schedule"] = "schedule"
+    quiet: bool = False  # as for `WakeUp`
 
 
 Act = PostUpdate | SendFile | ReadThread | AskPerson | StartSubtask | WakeUp | Recur

@@ -18,7 +18,7 @@ from imbridge.ports import teammate
 from imbridge.ports.agent import Question
 from imbridge.ports.calls import Read, ToolCall
 from imbridge.ports.chat import Person, Quote
-from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.risk import Effect, Risk
 from imbridge.store import Store
 from imbridge.tasks.admission import NEW, Admission
@@ -155,31 +155,36 @@ class AgentTools:
             )
             shown = f"{timedelta(seconds=act.seconds)}\n{act.text}"
             await self._gate.authorize_action(turn, "Wake-up", shown, Effect(Risk.UNKNOWN, reason))
-        schedule = self._scheduler.add(turn.request, act.text, self._clock.now() + act.seconds)
-        turn.tell(
-            phrase(
-                "This task wakes up at {time}. `cancel {id}` cancels that.",
-                time=due_time(schedule),
-                id=schedule.id,
-            )
+        due = self._clock.now() + act.seconds
+        schedule = self._scheduler.add(turn.request, act.text, due, quiet=act.quiet)
+        news = phrase(
+            "This task wakes up at {time}. `cancel {id}` cancels that.",
+            time=due_time(schedule),
+            id=schedule.id,
         )
+        if not turn.request.quiet:  # else each round of a wait would be announced
+            turn.tell(_with_quiet(news) if act.quiet else news)
         return f"You will be woken at {due_time(schedule)}. End your turn now."
 
     async def _recur(self, turn: TurnContext, act: teammate.Recur) -> str:
         self._scheduler.next_run(act.cron, act.zone)
-        effect = Effect(Risk.UNKNOWN, phrase("sets up a job that runs again and again"))
+        reason = phrase("sets up a job that runs again and again")
+        if act.quiet:
+            reason = phrase("{reason}, and posts only if it has something to report", reason=reason)
+        effect = Effect(Risk.UNKNOWN, reason)
         await self._gate.authorize_action(
             turn, "Schedule", f"{act.cron} ({act.zone})\n{act.text}", effect
         )
         due = self._scheduler.next_run(act.cron, act.zone)
-        schedule = self._scheduler.add(turn.request, act.text, due, act.cron, act.zone)
-        turn.tell(
-            phrase(
-                "The job first runs at {time}. `cancel {id}` ends it.",
-                time=due_time(schedule),
-                id=schedule.id,
-            )
+        schedule = self._scheduler.add(
+            turn.request, act.text, due, act.cron, act.zone, quiet=act.quiet
         )
+        news = phrase(
+            "The job first runs at {time}. `cancel {id}` ends it.",
+            time=due_time(schedule),
+            id=schedule.id,
+        )
+        turn.tell(_with_quiet(news) if act.quiet else news)
         return f"Scheduled as {schedule.id}. Its first run is at {due_time(schedule)}."
 
     async def ask(self, turn: TurnContext, question: Question) -> str | None:
@@ -189,6 +194,10 @@ class AgentTools:
             turn, replace(approval, options=question.options, notes=several)
         )
         return result.text if result.status == "answered" else None
+
+
+def _with_quiet(news: Phrase) -> Phrase:
+    return phrase("{news} It posts only if it has something to report.", news=news)
 
 
 def _reaches_no_further(other: Project, own: Project) -> bool:

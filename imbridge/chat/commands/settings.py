@@ -18,7 +18,8 @@ from imbridge.ports.runner import Runner
 from imbridge.store import Store
 from imbridge.tasks.admission import NEW, Admission
 
-_DEFAULT_MODEL = "default"
+_DEFAULT = "default"
+_EFFORTS_IN_CHINESE = {"默认": _DEFAULT, "低": "low", "中": "medium", "高": "high"}
 _MOST_SESSIONS = 10
 
 
@@ -36,7 +37,7 @@ def _choices(word: str, current: str, names: Iterable[str]) -> Reply:
 
 
 class SettingsCommands:
-    """`project`, `base`, `agent`, `model` and `sessions`."""
+    """`project`, `base`, `agent`, `model`, `effort` and `sessions`."""
 
     def __init__(
         self,
@@ -73,15 +74,31 @@ class SettingsCommands:
 
     def _model(self, context: MessageContext, name: str) -> Reply:
         task = context.require_task() if context.task else context.new_task()
-        names = (_DEFAULT_MODEL, *self._config.now.agents[task.agent].models)
+        names = (_DEFAULT, *self._config.now.agents[task.agent].models)
         if not name:
-            return _choices("model", task.model or _DEFAULT_MODEL, names)
+            return _choices("model", task.model or _DEFAULT, names)
         name = pick(name, names)
-        model = None if name == _DEFAULT_MODEL else name
+        model = None if name == _DEFAULT else name
         context.choose("model", model)
         if task.id != NEW:
             self._store.tasks.save(replace(task, model=model))
         return [phrase("From your next message on, the model is `{model}`.", model=name)]
+
+    def _effort(self, context: MessageContext, name: str) -> Reply:
+        task = context.require_task() if context.task else context.new_task()
+        if not (efforts := self._runner.traits(task.agent).efforts):
+            return [phrase("{agent} has no setting for reasoning effort.", agent=task.agent)]
+        if not name:
+            return _choices("effort", task.effort or _DEFAULT, (_DEFAULT, *efforts))
+        name = pick(_EFFORTS_IN_CHINESE.get(name, name), (_DEFAULT, *efforts))
+        effort = None if name == _DEFAULT else name
+        context.choose("effort", effort)
+        if task.id != NEW:
+            self._store.tasks.save(replace(task, effort=effort))
+        return [phrase("From your next message on, the effort is `{effort}`.", effort=name)]
+
+    def _looks_like_an_effort(self, context: MessageContext, word: str) -> bool:
+        return word in _EFFORTS_IN_CHINESE or self._looks_like_a_name(context, word)
 
     def _sessions(self, context: MessageContext, name: str) -> Reply:
         task = context.new_task()
@@ -128,6 +145,13 @@ class SettingsCommands:
             ),
             choice(("agent", "智能体"), "agent [NAME]", phrase("the agent"), _agent),
             choice(("model", "模型"), "model [NAME]", phrase("the model"), self._model),
+            choice(
+                ("effort", "推理强度"),
+                "effort [LEVEL]",
+                phrase("how hard the model thinks"),
+                self._effort,
+                only_if=self._looks_like_an_effort,
+            ),
             ChatCommand(
                 ("sessions", "session", "会话"),
                 "sessions",

@@ -24,9 +24,11 @@ During a turn, you can act in the chat by running `imbridge-chat`. Quote each ar
   imbridge-chat subtask [--agent NAME] TEXT  start another task, which knows nothing but TEXT
   imbridge-chat subtask --project NAME TEXT  the same, in another project
   imbridge-chat wake DELAY TEXT              be sent TEXT after 90s, 10m or 2h; use it, not sleep
-  imbridge-chat schedule CRON ZONE TEXT      a recurring job: '0 9 * * 1-5' Europe/Berlin TEXT"""
+  imbridge-chat schedule CRON ZONE TEXT      a recurring job: '0 9 * * 1-5' Europe/Berlin TEXT
+  Add --quiet to wake or schedule if people want to hear only when there is something to report."""
 
-_FLAGS = {"subtask": ("--agent", "--project")}
+_FLAGS = {"subtask": ("--agent", "--project"), "wake": ("--quiet",), "schedule": ("--quiet",)}
+_WITHOUT_VALUE = ("--quiet",)
 _FLAG = re.compile(r"(?P<name>--?[A-Za-z][\w-]{0,63})(=(?P<value>.*))?")
 _LONGEST_TEXT = 64_000
 _LONGEST_OPTION = 200
@@ -59,9 +61,9 @@ def parse(words: Sequence[str], cwd: str) -> Act:
         case ["subtask", *text]:
             return _subtask(text, flags)
         case ["wake", delay, *text]:
-            return WakeUp(_seconds(delay), _text(text))
+            return WakeUp(_seconds(delay), _text(text), quiet="--quiet" in flags)
         case ["schedule", cron, zone, *text]:
-            return Recur(_cron(cron), _zone(zone), _text(text))
+            return Recur(_cron(cron), _zone(zone), _text(text), quiet="--quiet" in flags)
     raise BadRequest(f"That is not one of the commands.\n{USAGE}")
 
 
@@ -107,6 +109,10 @@ def _take_flags(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
             )
         elif flag["name"] in flags:
             raise BadRequest(f"{flag['name']} is given twice.")
+        elif flag["name"] in _WITHOUT_VALUE:
+            if flag["value"] is not None:
+                raise BadRequest(f"{flag['name']} takes no value.")
+            flags[flag["name"]] = ""
         else:
             flags[flag["name"]] = next(rest, "") if flag["value"] is None else flag["value"]
     return plain, flags
