@@ -111,6 +111,8 @@ class Intake:
 
     def _route(self, context: MessageContext) -> None:
         message, member = context.message, context.member
+        if message.edited:
+            return
         if message.addressed and self._pairing.pair(context):
             return
         if message.sender.doubt or not self._access.role(member):

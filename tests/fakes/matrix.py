@@ -72,6 +72,15 @@ class SynapseChat(SynapseProxy):
         content |= await self.attached(user, file)
         return await self.say(user, content, room=self.direct_rooms[user])
 
+    async def edit(self, user, sent, text):
+        """Rewrite a message so that it mentions the bot."""
+        content = {
+            "body": f"* {self.bot} {text}",
+            "m.new_content": {"msgtype": "m.text", "body": f"{self.bot} {text}"},
+            "m.relates_to": {"rel_type": "m.replace", "event_id": sent.id},
+        }
+        await self.say(user, content, room=sent.room)
+
     async def click(self, user, card, label):
         await self.react(user, card, (card.first_buttons | card.buttons)[label])
 

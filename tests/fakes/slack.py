@@ -29,6 +29,7 @@ SCOPES = {
     "conversations.replies": "channels:history",
     "files.getUploadURLExternal": "files:write",
     "files.completeUploadExternal": "files:write",
+    "files.info": "files:read",
     "reactions.add": "reactions:write",
     "users.info": "users:read",
 }
@@ -123,6 +124,23 @@ class FakeSlack(ServedChat):
 
     async def direct(self, user, text, **options):
         return await self.say(user, html.escape(text, False), room=f"D{user}", **options)
+
+    async def edit(self, user, sent, text):
+        """Rewrite a message so that it mentions the bot. That comes twice, as a new one does."""
+        post = next(m for m in self._messages if m["ts"] == sent.id)
+        previous = dict(post)
+        post.update(text=f"<@{BOT}> {text}", edited={"user": user, "ts": self._stamp()})
+        change = {"type": "message", "subtype": "message_changed", "ts": self._stamp()}
+        change.update(channel=sent.room, message=dict(post), previous_message=previous)
+        self.push(change, {**post, "type": "app_mention"})
+
+    def shared_file(self, name, content):
+        return self._attach(name, content)
+
+    def fill_thread(self, root, texts):
+        """Replies of which the bot got no event."""
+        post = {"type": "message", "user": self.stranger, "thread_ts": root.id}
+        self._messages += [{**post, "ts": self._stamp(), "text": text} for text in texts]
 
     async def click(self, user, card, label, team=TEAM):
         value = card.first_buttons[label]
@@ -344,11 +362,17 @@ class FakeSlack(ServedChat):
         thread = [m for m in self._messages if fields["ts"] in (m["ts"], m.get("thread_ts"))]
         if not thread:
             raise ApiError("thread_not_found")
-        replies = [m for m in thread[1:] if m["ts"] < fields.get("latest", "9")]
+        oldest, latest = fields.get("oldest", "0"), fields.get("latest", "9")
+        replies = [m for m in thread[1:] if oldest < m["ts"] < latest]
         start = int(fields.get("cursor", 0))
         cursor = str(start + PAGE) if len(replies) > start + PAGE else ""
         page = [thread[0], *replies[start : start + PAGE]]
         return {"messages": page, "response_metadata": {"next_cursor": cursor}}
+
+    def _files_info(self, fields):
+        if fields["file"] not in self._files:
+            raise ApiError("file_not_found")
+        return {"file": self._attach(*self._files[fields["file"]])}
 
     def _files_get_upload_url_external(self, fields):
         if not int(fields["length"]):

@@ -3,15 +3,23 @@
 import mimetypes
 import re
 from collections.abc import Iterator
+from typing import Annotated
 
-from pydantic import Field, Json, ValidationError, ValidatorFunctionWrapHandler, field_validator
+from pydantic import (
+    AliasChoices,
+    Field,
+    Json,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from adapters.chats.dingtalk.wire import Wire, compact_json
+from adapters.chats.shared.content import DEEPEST, Extras, with_files
 from imbridge.ports.chat import Attachment, Message, MessageRef, Person, Place, Quote
 from imbridge.ports.phrase import phrase
 
 QUOTA_USED_UP = "20001"
-_WRITTEN = {"text", "richText", "markdown", "chatRecord"}
 _KINDS_THAT_BOTS_SEND = {"markdown", "actionCard", "interactiveCard"}
 _MENTION = re.compile(r"^\s*@\S+ ?")
 _OUTSIDER = phrase("This account belongs to another organization.")
@@ -22,6 +30,7 @@ _UNNAMED = phrase(
 
 
 class _Piece(Wire):
+    type: str = Field("", validation_alias=AliasChoices("type", "msgType"))
     text: str | None = None
     content: str | None = None  # in place of `text`, inside a quote
     download_code: str | None = None
@@ -35,20 +44,53 @@ class Content(_Piece):
     recognition: str | None = None  # of a voice message
     summary: str | None = None  # of forwarded messages
     chat_record: object = None
+    card_content: object = None  # of a quoted card
     rich_text: tuple[_Piece, ...] = ()
 
     @property
     def words(self) -> str:
         rich = "".join(piece.text or piece.content or "" for piece in self.rich_text)
-        return rich or self.text or self.recognition or ""
+        card = "\n".join(_card_values(self.card_content))
+        return rich or self.text or self.content or self.recognition or card
 
-    def attachments(self, kind: str) -> Iterator[Attachment]:
+    @property
+    def forwarded(self) -> str:
+        record = self.chat_record or self.summary or ""
+        return record if isinstance(record, str) else compact_json(record)
+
+    def extras(self, kind: str) -> Extras:
+        extras = Extras()
         if kind == "file" and self.download_code:
             name = self.file_name or "file"
-            yield Attachment(name, self.download_code, mimetypes.guess_type(name)[0] or "")
-        pictures = (self,) if kind == "picture" else self.rich_text
-        for number, code in enumerate(filter(None, (p.download_code for p in pictures)), 1):
-            yield Attachment(f"picture-{number}.png", code, "image/png")  # DingTalk names no format
+            media_type = mimetypes.guess_type(name)[0] or ""
+            extras.files.append(Attachment(name, self.download_code, media_type))
+        for piece in (self,) if kind == "picture" else self.rich_text:
+            if piece.download_code:
+                name = f"picture-{len(extras.files) + 1}.png"  # DingTalk names no format
+                extras.files.append(Attachment(name, piece.download_code, "image/png"))
+            elif piece.text is None and piece.content is None:
+                extras.unread.append(piece.type or kind)
+        if "downloadCode" in self.forwarded:
+            extras.unread.append("files in forwarded messages")
+        return extras
+
+
+def _or_nothing(value: object, read: ValidatorFunctionWrapHandler) -> object:
+    """Kinds that DingTalk does not describe put anything here, and are still to be named."""
+    try:
+        return read(value)
+    except ValidationError:
+        return read({})
+
+
+def _card_values(node: object, depth: int = 0) -> Iterator[str]:
+    if isinstance(node, dict):
+        if isinstance(words := node.get("value") or node.get("text"), str):
+            yield words
+        node = node.get("children")
+    if isinstance(node, list) and depth < DEEPEST:
+        for child in node:
+            yield from _card_values(child, depth + 1)
 
 
 class Replied(Wire):
@@ -59,17 +101,20 @@ class Replied(Wire):
     sender_id: str = ""
     sender_nick: str = ""
     created_at: float = 0  # milliseconds
-    content: Content | str | None = None
+    content: Annotated[Content | str, WrapValidator(_or_nothing)] = ""
+
+    @property
+    def body(self) -> Content:
+        return self.content if isinstance(self.content, Content) else Content(text=self.content)
 
     @property
     def words(self) -> str:
-        if isinstance(self.content, Content):
-            return self.content.words or self.content.summary or self.content.title or ""
-        return self.content or ""
+        return self.body.words or self.body.forwarded or self.body.title or ""
 
 
 class _Text(Wire):
     content: str = ""
+    is_reply_msg: bool = False
     replied_msg: Replied | None = None
 
 
@@ -93,16 +138,7 @@ class Incoming(Wire):
     original_process_query_key: str | None = None  # of the quoted message, if the bot sent it
     error_code: str | None = None
     text: _Text = _Text()
-    content: Content = Content()
-
-    @field_validator("content", mode="wrap")
-    @classmethod
-    def _or_nothing(cls, value: object, read: ValidatorFunctionWrapHandler) -> object:
-        """Kinds that DingTalk does not describe put anything here, and are still to be named."""
-        try:
-            return read(value)
-        except ValidationError:
-            return read({})
+    content: Annotated[Content, WrapValidator(_or_nothing)] = Content()
 
     @property
     def from_a_bot(self) -> bool:
@@ -126,20 +162,23 @@ class Incoming(Wire):
         return Place(self.conversation_id)
 
     def message(self, replies_to: str | None) -> Message:
-        attachments = list(self.content.attachments(self.msgtype))
-        is_readable = self.msgtype in _WRITTEN or attachments or self.content.recognition
-        if (replied := self.text.replied_msg) and isinstance(replied.content, Content):
-            attachments += replied.content.attachments(replied.msg_type)
+        extras, words = self.content.extras(self.msgtype), self._words().strip()
+        # A text, rich or not, may be the bot's name alone.
+        is_text = self.msgtype == "text" or self.content.rich_text
+        if not (is_text or words or extras.files or self.content.forwarded):
+            extras.unread.append(self.msgtype)
+        if replied := self.text.replied_msg:
+            extras.files += replied.body.extras(replied.msg_type).files
         return Message(
             key=self.msg_id,
             ref=MessageRef(self.place, self.msg_id),
             sender=self.sender,
-            text=self._words().strip(),
+            text=words,
             sent_at=self.create_at / 1000,
             replies_to=replies_to,
             quotes=tuple(self._quotes()),
-            attachments=tuple(attachments),
-            unsupported=self._failure() or (None if is_readable else self.msgtype),
+            attachments=extras.attachments,
+            unsupported=self._failure() or extras.unsupported,
         )
 
     def _words(self) -> str:
@@ -155,13 +194,18 @@ class Incoming(Wire):
         return "".join(pieces)
 
     def _quotes(self) -> Iterator[Quote]:
-        if (replied := self.text.replied_msg) and replied.words:
+        if replied := self.text.replied_msg:
             is_own = replied.sender_id == self.sender_id
             author = self.sender if is_own else Person(replied.sender_id, replied.sender_nick)
-            yield Quote(author, replied.words, replied.sender_id == self.chatbot_user_id)
-        if forwarded := self.content.chat_record or self.content.summary:
-            text = forwarded if isinstance(forwarded, str) else compact_json(forwarded)
-            yield Quote(Person(""), text)
+            extras = replied.body.extras(replied.msg_type)
+            if not (text := with_files(replied.words, extras.attachments)):
+                extras.unread.append(replied.msg_type)
+            from_bridge = replied.sender_id == self.chatbot_user_id
+            yield Quote(author, text, from_bridge, unsupported=extras.unsupported)
+        elif self.text.is_reply_msg:
+            yield Quote(Person(""), "", unsupported="message")
+        if self.content.forwarded:
+            yield Quote(Person(""), self.content.forwarded)
 
     def _failure(self) -> str | None:
         if self.error_code == QUOTA_USED_UP:

@@ -126,10 +126,15 @@ class MatrixChat:
             await self._api.mark_read(ref.place.room, ref.id, ref.place.thread)
 
     async def history(self, place: Place, limit: int, before: str | None) -> Sequence[Quote]:
+        return await self.read_thread(place, limit, None, before)
+
+    async def read_thread(
+        self, place: Place, limit: int, after: str | None, before: str | None
+    ) -> Sequence[Quote]:
         if not place.thread:
             return ()
         reader = Reader(self._api, await self._rooms.get(place.room))
-        return await reader.history(place.thread, limit, before)
+        return await reader.history(place.thread, limit, after, before)
 
     async def direct_place(self, user_id: str) -> Place:
         return Place(await self._rooms.direct_with(user_id), direct=True)

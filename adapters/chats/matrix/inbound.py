@@ -1,13 +1,17 @@
 """Read a room's events: who wrote which words, whether they are for the bot, what was clicked."""
 
+from dataclasses import replace
+
 from adapters.chats.matrix import mentions
 from adapters.chats.matrix.api import Api
 from adapters.chats.matrix.rooms import Room
 from adapters.chats.matrix.wire import Content, Event
+from adapters.chats.shared.content import with_files
+from adapters.chats.shared.doubts import THROUGH_AN_APP
 from approvals_cards.matrix import token_for
-from imbridge.ports.chat import Attachment, Click, Message, MessageRef, Place, Quote
+from imbridge.ports.chat import Attachment, Click, Message, MessageRef, Person, Place, Quote
 
-_TEXTS = ("m.text", "m.emote")
+_TEXTS = ("m.text", "m.emote", "m.notice")
 _FILES = ("m.file", "m.image", "m.audio", "m.video")
 _UNSUPPORTED = {
     "m.sticker": "sticker",
@@ -27,27 +31,36 @@ class Reader:
         self._bot = api.user_id
 
     async def read(self, event: Event) -> Message | Click | None:
-        """None for the bot's own events, for edits, and for notices, which is how bots speak."""
+        """None for the bot's own events, and for those that people do not see as messages."""
         if event.sender == self._bot or event.state_key is not None:
             return None
         if event.type == "m.reaction":
             return await self._click(event)
-        if event.type in MESSAGE_TYPES and event.relation.rel_type != "m.replace":
-            return await self._message(event)
-        return None
+        if event.type not in MESSAGE_TYPES:
+            return None
+        if event.relation.rel_type == "m.replace":
+            return await self._edit(event)
+        return await self._message(event)
 
-    async def history(self, thread: str, limit: int, before: str | None) -> list[Quote]:
-        events: list[Event] = []
-        reached = before is None
+    async def history(
+        self, thread: str, limit: int, after: str | None, before: str | None
+    ) -> list[Quote]:
+        quotes: list[Quote] = []  # newest first
+        reached, with_root = before is None, after != thread
         async for event in self._api.related(self._room.id, thread, "m.thread"):
-            if len(events) == limit:
+            if event.event_id == after:
+                with_root = False
+                break
+            if len(quotes) == limit:
+                quotes[-1] = replace(quotes[-1], after_gap=True)
+                with_root = after is None
                 break
             if reached:
-                events.append(event)
+                quotes.append(self._quote(event))
             reached = reached or event.event_id == before
-        if reached and len(events) < limit and (root := await self._earlier(thread)):
-            events.append(root)
-        return [quote for event in reversed(events) if (quote := self._quote(event)).text]
+        if reached and with_root and (root := await self._earlier(thread)):
+            quotes.append(self._quote(root))
+        return [q for q in reversed(quotes) if q.text or q.unsupported or q.after_gap]
 
     async def _click(self, reaction: Event) -> Click | None:
         if reaction.relation.rel_type != "m.annotation":
@@ -62,15 +75,26 @@ class Reader:
         sender = self._room.person(reaction.sender)
         return Click(reaction.event_id, sender, token, card.event_id) if token else None
 
+    async def _edit(self, edit: Event) -> Message | None:
+        first, content = await self._earlier(edit.relation.event_id), edit.content.new_content
+        if not (first and content) or first.sender != edit.sender:
+            return None
+        # The new content does not say which thread it is in.
+        content = content.model_copy(update={"relation": first.content.relation})
+        message = await self._message(first.model_copy(update={"content": content}))
+        return message and replace(message, key=edit.event_id, edited=True)
+
     async def _message(self, event: Event) -> Message | None:
-        content, relation = event.content, event.relation
-        unsupported = _UNSUPPORTED.get(event.type) or _UNSUPPORTED.get(content.msgtype or "")
-        if not unsupported and content.msgtype not in (*_TEXTS, *_FILES):
+        content, relation, unsupported = event.content, event.relation, _unsupported(event)
+        if not (unsupported or content.msgtype):  # it has been deleted
             return None
         text, named = "", False
         if _has_words(content) and not unsupported:
             name = self._room.person(self._bot).name
             text, named = mentions.without_mention(content, self._bot, name)
+            text = mentions.with_links(text, content)
+        elif unsupported:
+            _, named = mentions.without_mention(content, self._bot, "")
 
         thread = relation.event_id if relation.rel_type == "m.thread" else None
         replied = None if thread and relation.is_falling_back else relation.in_reply_to
@@ -81,20 +105,31 @@ class Reader:
         inherited = quoted is not None and mentions.lists(quoted.content, self._bot)
         listed = mentions.lists(content, self._bot) and not inherited
 
+        to_another = quoted is not None and quoted.sender not in (self._bot, event.sender)
+        about_others = to_another or mentions.of_others(content, self._bot, event.sender)
+
         attachments = _attachments(content)
+        quotes = [self._quote(quoted)] if quoted else []
         if quoted and not to_bot:
-            attachments += _attachments(quoted.content)
+            attachments += quotes[0].attachments
+        if replied and not quoted:
+            quotes = [Quote(Person(""), "", unsupported="unavailable message")]
+        sender = self._room.person(event.sender)
         return Message(
             key=event.event_id,
             ref=MessageRef(Place(self._room.id, thread, direct=self._room.direct), event.event_id),
-            sender=self._room.person(event.sender),
+            # A notice is how programs speak, also through a person's account.
+            sender=replace(sender, doubt=THROUGH_AN_APP)
+            if content.msgtype == "m.notice"
+            else sender,
             text=text,
             sent_at=event.origin_server_ts / 1000,
             addressed=self._room.direct or named or listed or to_bot,
             replies_to=replied or thread,
-            quotes=(quote,) if quoted and (quote := self._quote(quoted)).text else (),
+            quotes=tuple(replace(q, attachments=()) for q in quotes if q.text or q.unsupported),
             attachments=attachments,
             unsupported=unsupported,
+            for_others=about_others and not (named or listed),
         )
 
     async def _earlier(self, event_id: str | None) -> Event | None:
@@ -102,11 +137,20 @@ class Reader:
 
     def _quote(self, event: Event) -> Quote:
         content = event.shown
-        words = [mentions.typed(content)] if _has_words(content) else []
-        files = [f"[{attachment.name}]" for attachment in _attachments(content)]
-        text = " ".join([*words, *files]).strip()
-        author = self._room.person(event.sender)
-        return Quote(author, text, from_bridge=event.sender == self._bot, id=event.event_id)
+        files, words = _attachments(content), mentions.with_links(mentions.typed(content), content)
+        return Quote(
+            self._room.person(event.sender),
+            with_files(words if _has_words(content) else "", files),
+            from_bridge=event.sender == self._bot,
+            id=event.event_id,
+            attachments=files,
+            unsupported=_unsupported(event),
+        )
+
+
+def _unsupported(event: Event) -> str | None:
+    kind = event.content.msgtype if event.type == "m.room.message" else event.type
+    return None if kind is None or kind in (*_TEXTS, *_FILES) else _UNSUPPORTED.get(kind, kind[:60])
 
 
 def _has_words(content: Content) -> bool:

@@ -8,6 +8,7 @@ from adapters.chats.matrix.wire import Content
 
 _LINK = re.compile(r"""<a\s[^<>]{0,200}?href=["']([^"'<>]*)["'][^<>]{0,200}>([^<]*)</a>""")
 _USER_LINK = re.compile(r"(?:https://matrix\.to/#/@|matrix:u/)([^?]+)")
+_INTERNAL = ("https://matrix.to/", "matrix:", "mailto:")
 _REPLY_FALLBACK = re.compile(r"\A> (?:\* )?<@.*\n(?:>.*\n)*\n?")
 
 
@@ -20,6 +21,24 @@ def typed(content: Content) -> str:
 
 def lists(content: Content, user_id: str) -> bool:
     return content.mentions is not None and user_id in content.mentions.user_ids
+
+
+def of_others(content: Content, *ours: str) -> bool:
+    listed = content.mentions.user_ids if content.mentions else ()
+    return any(user not in ours for user in (*listed, *(user for user, _ in _pills(content))))
+
+
+def with_links(text: str, content: Content) -> str:
+    """Some clients leave a link's address out of the plain body."""
+    if text.startswith(("!", "！", "/")):
+        return text
+    links = ((html.unescape(address), html.unescape(label)) for address, label in _links(content))
+    hidden = [
+        f"{label}: {address}"
+        for address, label in links
+        if not (address.startswith(_INTERNAL) or address.rpartition("://")[2] in text)
+    ]
+    return "\n".join([text, *hidden])
 
 
 def without_mention(content: Content, user_id: str, display_name: str) -> tuple[str, bool]:
@@ -48,11 +67,14 @@ def without_mention(content: Content, user_id: str, display_name: str) -> tuple[
     return text.strip(), bool(found or ours)
 
 
+def _links(content: Content) -> list[tuple[str, str]]:
+    return _LINK.findall((content.formatted_body or "").rpartition("</mx-reply>")[2])
+
+
 def _pills(content: Content) -> list[tuple[str, str]]:
     """The id and label of each link to a user. The plain body has the label in the link's place."""
-    own_words = (content.formatted_body or "").rpartition("</mx-reply>")[2]
     return [
         (f"@{user[1]}", html.unescape(label))
-        for address, label in _LINK.findall(own_words)
+        for address, label in _links(content)
         if label and (user := _USER_LINK.match(unquote(address)))
     ]

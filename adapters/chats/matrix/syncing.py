@@ -98,10 +98,11 @@ class Syncer:
         except Rejected as refusal:  # the bot has been removed since
             _log.warning("skipped events in %s: %s", room_id, refusal)
             return
-        reader = Reader(self._api, room)
+        reader, admits = Reader(self._api, room), self._listener.admits
         for event in self._since_arrival(room, events):
             match await reader.read(event):
-                case Message() as message:
+                # An answer to another bot's notice could start an endless exchange.
+                case Message(sender=sender) as message if not sender.doubt or admits(sender.id):
                     await self._listener.accept(message)
                 case Click() as click:
                     await self._listener.click(click)

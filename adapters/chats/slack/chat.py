@@ -1,24 +1,22 @@
 """The chat port, on Slack."""
 
 import json
-from collections import deque
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
-from pydantic import ValidationError
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from adapters.chats.shared.background import BackgroundCalls, best_effort
 from adapters.chats.shared.web import check_size
-from adapters.chats.slack import inbound, socket_mode
+from adapters.chats.slack import socket_mode
 from adapters.chats.slack.api import Api, SlackRefusal
 from adapters.chats.slack.diagnose import diagnose
 from adapters.chats.slack.events import Events
 from adapters.chats.slack.people import UserDirectory
 from adapters.chats.slack.render import render
 from adapters.chats.slack.settings import SlackSettings
-from adapters.chats.slack.wire import Identity, Post
+from adapters.chats.slack.threads import ThreadReader
+from adapters.chats.slack.wire import Identity
 from approvals_cards import Card
 from imbridge.ports.chat import (
     Abilities,
@@ -119,12 +117,14 @@ class SlackChat:
             )
 
     async def history(self, place: Place, limit: int, before: str | None) -> Sequence[Quote]:
-        if place.thread in (None, before):
-            return ()
         async with best_effort("read a thread on Slack"):
-            posts = await self._thread(place, limit, before)
-            return [inbound.quote(post, self._people) for post in posts]
+            return await self.read_thread(place, limit, None, before)
         return ()
+
+    async def read_thread(
+        self, place: Place, limit: int, after: str | None, before: str | None
+    ) -> Sequence[Quote]:
+        return await ThreadReader(self._api, self._people, place).read(limit, after, before)
 
     async def direct_place(self, user_id: str) -> Place:
         answer = await self._api.call("conversations.open", users=user_id)
@@ -143,26 +143,3 @@ class SlackChat:
                 raise
         # An edit keeps the old blocks, and so the buttons, unless it is given an empty list.
         return await self._api.call(method, json={**message, "blocks": []})
-
-    async def _thread(self, place: Place, limit: int, before: str | None) -> deque[Post]:
-        """Slack pages a thread from its start."""
-        posts: deque[Post] = deque(maxlen=limit)
-        cursor = None
-        while True:
-            page = await self._api.call(
-                "conversations.replies",
-                channel=place.room,
-                ts=place.thread,
-                latest=before,
-                cursor=cursor,
-                limit=200,
-            )
-            for entry in page["messages"] or ():
-                with suppress(ValidationError):
-                    post = Post.model_validate(entry)
-                    # The first message heads every page.
-                    repeated = cursor and post.ts == place.thread
-                    if not repeated and post.ts != before:
-                        posts.append(post)
-            if not (cursor := (page["response_metadata"] or {}).get("next_cursor")):
-                return posts

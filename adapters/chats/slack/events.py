@@ -14,6 +14,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from adapters.chats.shared.background import BackgroundCalls, best_effort
 from adapters.chats.slack import inbound
 from adapters.chats.slack.api import SDK_LOG, Api
+from adapters.chats.slack.files import with_file_details
 from adapters.chats.slack.people import UserDirectory
 from adapters.chats.slack.wire import Event, Press
 from approvals_cards.slack import escape
@@ -43,10 +44,19 @@ class Events:
         for found in await self._read(envelope):
             if isinstance(found, Press):
                 await self._click(found, envelope.envelope_id)
-            elif message := inbound.read(found, self._people):
-                if message.addressed:
-                    self._people.look_up([message.sender.id])
-                await self._listener.accept(message)
+            else:
+                await self._message(found)
+
+    async def _message(self, event: Event) -> None:
+        post = inbound.post_in(event)
+        if post.user and self._listener.admits(post.user):
+            post = await with_file_details(post, self._api)
+        elif post.bot_id:
+            return
+        if message := inbound.read(post, self._people, shared_outside=event.is_ext_shared_channel):
+            if message.addressed:
+                self._people.look_up([message.sender.id])
+            await self._listener.accept(message)
 
     async def _read(self, envelope: SocketModeRequest) -> list[Event | Press]:
         found: list[Event | Press] = []

@@ -1,10 +1,21 @@
 """The parts of Slack's payloads that we read."""
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasPath, BaseModel, ConfigDict, Field, model_validator
+
+from adapters.chats.shared.content import without_nulls
+from imbridge.ports.chat import Attachment
 
 
 class _Wire(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True, hide_input_in_errors=True)
+    model_config = ConfigDict(
+        frozen=True, defer_build=True, hide_input_in_errors=True, coerce_numbers_to_str=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: object) -> object:
+        """An app's post has whatever the app wrote, which may be null for a list."""
+        return without_nulls(data)
 
 
 class Identity(_Wire):
@@ -38,6 +49,8 @@ class User(_Wire):
 class SharedFile(_Wire):
     """A file that is attached to a message."""
 
+    id: str | None = None
+    file_access: str | None = None
     name: str | None = None
     mimetype: str | None = None
     size: int | None = None
@@ -45,15 +58,53 @@ class SharedFile(_Wire):
     url_private_download: str | None = None
     is_external: bool = False
 
+    @property
+    def attachment(self) -> Attachment | None:
+        if self.is_external or not (address := self.url_private_download or self.url_private):
+            return None
+        return Attachment(self.name or "file", address, self.mimetype or "", self.size)
 
-class Forward(_Wire):
-    """An `attachments` entry: a shared message, or the preview of a link."""
+
+class InsetField(_Wire):
+    """A labelled value in an `Inset`."""
+
+    title: str | None = None
+    value: str | None = None
+
+
+class Inset(_Wire):
+    """An `attachments` entry: a shared message, the preview of a link, or an app's panel."""
 
     is_share: bool = False
     is_msg_unfurl: bool = False
     author_id: str | None = None
     author_name: str | None = None
+    service_name: str | None = None
+    pretext: str | None = None
+    title: str | None = None
+    title_link: str | None = None
     text: str | None = None
+    fields: tuple[InsetField, ...] = ()
+    footer: str | None = None
+    fallback: str | None = None
+    image_url: str | None = None
+    blocks: tuple[object, ...] = ()
+    actions: tuple[object, ...] = ()
+    message_blocks: tuple[object, ...] = Field(
+        (), validation_alias=AliasPath("message_blocks", 0, "message", "blocks")
+    )
+    files: tuple[SharedFile, ...] = ()
+    attachments: "tuple[Inset, ...]" = ()
+
+    @property
+    def is_forward(self) -> bool:
+        return self.is_share or self.is_msg_unfurl
+
+
+class Edit(_Wire):
+    """When a post was last edited."""
+
+    ts: str = ""
 
 
 class Post(_Wire):
@@ -71,10 +122,15 @@ class Post(_Wire):
     team: str | None = None
     bot_id: str | None = None
     username: str | None = None
-    edited: object = None
+    bot_profile: User = User()
+    edited: Edit | None = None
     text: str | None = None
     files: tuple[SharedFile, ...] = ()
-    attachments: tuple[Forward, ...] = ()
+    blocks: tuple[object, ...] = ()
+    attachments: tuple[Inset, ...] = ()
+    # Of the subtype `message_changed`.
+    message: "Post | None" = None
+    previous_text: str | None = Field(None, validation_alias=AliasPath("previous_message", "text"))
 
 
 class Event(_Wire):

@@ -11,8 +11,10 @@ from telegram import Bot, error
 from telegram.request import BaseRequest, RequestData
 
 from adapters.chats.shared import web
+from adapters.chats.telegram.upgrades import Upgrades
 from imbridge.ports.chat import BadCredentials, ChatError, OutcomeUnknown, Refused, RetryAfter
 
+_UPDATES = ["message", "edited_message", "callback_query"]
 _POLL_GRACE_SECONDS = 10  # a poll that is this late is on a dead connection
 
 
@@ -91,13 +93,33 @@ class Api(Bot):
             request=transport,
             get_updates_request=transport,
         )
+        self._upgrades = Upgrades()
+
+    @property
+    def upgrades(self) -> Upgrades:
+        return self._upgrades
+
+    async def _do_post(self, endpoint: str, data: dict[str, Any], **timeouts: Any) -> Any:
+        """Every call passes here, so that no other code needs to know of upgraded groups."""
+        upgrades = self._upgrades
+        try:
+            result = await super()._do_post(endpoint, upgrades.outgoing(data), **timeouts)
+        except error.ChatMigrated as upgraded:
+            upgrades.learn(data["chat_id"], upgraded.new_chat_id)
+            result = await super()._do_post(endpoint, upgrades.outgoing(data), **timeouts)
+        if isinstance(result, list):
+            for update in result:
+                upgrades.incoming(update)
+        elif upgrades.outgoing(data) is not data:  # else the caller named the room by its own id
+            upgrades.incoming(result)
+        return result
 
     async def poll(self, offset: int | None, seconds: int) -> list[dict[str, Any]]:
         """Updates as they came: `get_updates` fails a whole batch for one that it cannot read."""
         request = {
             "offset": offset,
             "timeout": seconds,
-            "allowed_updates": ["message", "callback_query"],  # or an earlier program's list holds
+            "allowed_updates": _UPDATES,  # or an earlier program's list holds
         }
         with chat_errors():
             updates = await self._post(

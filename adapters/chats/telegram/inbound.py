@@ -1,60 +1,74 @@
 """Read Telegram's messages: who wrote which words, and whether they are for the bot."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 import telegram
 from telegram import MessageEntity, User
 
-from imbridge.ports.chat import Attachment, Message, MessageRef, Person, Place, Quote
+from adapters.chats.shared.content import Extras, with_files
+from adapters.chats.shared.doubts import THROUGH_AN_APP
+from adapters.chats.telegram.words import MENTION, Words, pieces
+from imbridge.ports.chat import Message, MessageRef, Person, Place, Quote
 from imbridge.ports.phrase import phrase
 
-_UNSUPPORTED = ("sticker", "location", "contact", "poll", "dice", "game", "story", "checklist")
 # Taken in a group without the bot's name. Any other /word may be another bot's, or a folder.
 _BARE_COMMAND = re.compile(
-    r"/(help|status|stop|new|tasks|resume|usage|whoami|compact|plan|steer|pause|approve|deny)"
+    r"/(help|status|stop|new|clear|tasks|resume|usage|whoami|compact|plan|steer|pause|approve|deny)"
     r"(\s|\Z)",
     re.IGNORECASE,
 )
-_MENTION = "\0"  # holds the place of the bot's name; Telegram's text never has this character
-_LEADING_MENTION = re.compile(rf"\A\s*{_MENTION}[,:，：]?")
+_LEADING_MENTION = re.compile(rf"\A\s*{MENTION}[,:，：]?")
 
 
-def read(album: Sequence[telegram.Message], bot: User) -> Message | None:
+def read(album: Sequence[telegram.Message], bot: User, *, edited: bool = False) -> Message | None:
     """One message, or the several of an album as one. None if it is not a person's, or is empty."""
     message = next((item for item in album if item.caption), album[0])
     sender = _sender(message)
     if sender is None or _is_for_another_bot(message, bot):
         return None
-    relayed = _relayed(message, bot)
-    text, mentioned = ("", False) if relayed else _own_words(message, bot)
-    attachments = [attachment for item in album for attachment in _attachments(item)]
-    unsupported = next((kind for kind in _UNSUPPORTED if getattr(message, kind)), None)
-    if not (text or mentioned or relayed or attachments or unsupported):
+    parts = [Words(item, bot) for item in album]
+    extras = Extras([f for p in parts for f in p.files], [kind for p in parts for kind in p.unread])
+    relayed = [quote for item in album if (quote := _relayed(item, bot)) and quote.text]
+    text, mentioned = _own_words(album, parts, bot)
+    direct = message.chat.type == telegram.Chat.PRIVATE
+    if message.via_bot and mentioned and not (direct or message.forward_origin):
+        text, sender = "", replace(sender, doubt=sender.doubt or THROUGH_AN_APP)
+    elif message.via_bot or message.forward_origin:
+        text, mentioned = "", False
+    if not (text or mentioned or relayed or extras.files or extras.unread):
         return None
 
     earlier = message.reply_to_message
     if earlier and earlier.forum_topic_created:  # every message in a topic "replies" to its start
         earlier = None
-    to_bot = bool(earlier and earlier.from_user and earlier.from_user.id == bot.id)
+    answered = earlier.from_user if earlier else None
+    to_bot = answered is not None and answered.id == bot.id
+    to_another = earlier is not None and not to_bot and answered != message.from_user
     if earlier and not to_bot:
-        attachments += _attachments(earlier)
+        extras.files += Words(earlier).files
+    replied = _replied(message, earlier, bot)
     place = Place(
         room=str(message.chat.id),
         topic=str(message.message_thread_id) if message.is_topic_message else None,
-        direct=message.chat.type == telegram.Chat.PRIVATE,
+        direct=direct,
     )
+    version = f":{message.edit_date.timestamp():.0f}" if edited and message.edit_date else ""
     return Message(
-        key=f"{bot.id}:{place.room}:{message.message_id}",  # each bot numbers its own direct chats
+        # Each bot numbers its own direct chats.
+        key=f"{bot.id}:{place.room}:{message.message_id}" + ":edit" * edited + version,
         ref=MessageRef(place, str(message.message_id)),
         sender=sender,
         text=text,
         sent_at=message.date.timestamp(),
-        addressed=place.direct or mentioned or to_bot,
+        addressed=direct or mentioned or to_bot,
         replies_to=str(earlier.message_id) if earlier else None,
-        quotes=tuple(q for q in (_replied(message, earlier, bot), relayed) if q and q.text),
-        attachments=tuple(attachments),
-        unsupported=unsupported,
+        quotes=(replied, *relayed) if replied else tuple(relayed),
+        attachments=extras.attachments,
+        unsupported=extras.unsupported,
+        edited=edited,
+        for_others=not mentioned and (to_another or any(part.mentions_others for part in parts)),
     )
 
 
@@ -103,77 +117,46 @@ def _replied(
 ) -> Quote | None:
     if earlier:
         whole = _relayed(earlier, bot) or _quote(_author(earlier), earlier, bot)
-        return (
-            Quote(whole.author, message.quote.text, whole.from_bridge) if message.quote else whole
-        )
-    if message.external_reply and message.quote:
-        return Quote(_origin(message.external_reply.origin), message.quote.text)
+        if message.quote:
+            return Quote(whole.author, message.quote.text, whole.from_bridge)
+        whole = replace(whole, unsupported=Words(earlier).unsupported)
+        return whole if whole.text or whole.unsupported else None
+    if message.external_reply:  # of which Telegram gives only the words that the sender selected
+        author = _origin(message.external_reply.origin)
+        if message.quote:
+            return Quote(author, message.quote.text)
+        return Quote(author, "", unsupported="message in another chat")
     return None
 
 
 def _quote(author: Person, message: telegram.Message, bot: User) -> Quote:
-    words = "".join(_with_link(piece, entity) for piece, entity in _pieces(message))
-    files = [f"[{attachment.name}]" for attachment in _attachments(message)]
-    return Quote(author, " ".join([words, *files]).strip(), from_bridge=author.id == str(bot.id))
+    words = Words(message)
+    text = with_files(words.text, words.attachments)
+    return Quote(author, text, from_bridge=author.id == str(bot.id))
 
 
-def _own_words(message: telegram.Message, bot: User) -> tuple[str, bool]:
+def _own_words(
+    album: Sequence[telegram.Message], parts: Sequence[Words], bot: User
+) -> tuple[str, bool]:
     """The text less the bot's name, and whether it calls on the bot."""
-    name = f"@{bot.username}".lower()
-    words, commanded = "", False
-    for piece, entity in _pieces(message):
-        if entity and (piece.lower() == name or (entity.user and entity.user.id == bot.id)):
-            words += _MENTION
-        elif entity and entity.type == MessageEntity.BOT_COMMAND and piece.lower().endswith(name):
-            words += piece[: -len(name)]
-            commanded = True
-        else:
-            words += _with_link(piece, entity)
-    text = re.sub(f"{_MENTION} ?", "", _LEADING_MENTION.sub("", words)).strip()
+    words = "\n".join(part.text for part in parts if part.text)
+    text = _without_mention(words)
+    if text.lstrip("`\n").startswith(("!", "！", "/")):  # to a shell, backticks run a command
+        plain = (Words(item, bot, mark_code=False).text for item in album)
+        text = _without_mention("\n".join(filter(None, plain)))
     # Telegram's Start button sends this, with whatever a t.me/BOT?start=... link carried.
     if text.partition(" ")[0] == "/start":
         text = text.removeprefix("/start").strip() or "/help"
-    return text, commanded or _MENTION in words or bool(_BARE_COMMAND.match(words))
+    commanded = any(part.commands_the_bot for part in parts)
+    return text, commanded or MENTION in words or bool(_BARE_COMMAND.match(words))
+
+
+def _without_mention(words: str) -> str:
+    return re.sub(f"{MENTION} ?", "", _LEADING_MENTION.sub("", words)).strip()
 
 
 def _is_for_another_bot(message: telegram.Message, bot: User) -> bool:
-    for piece, entity in _pieces(message):
+    for piece, entity in pieces(message):
         if entity and entity.type == MessageEntity.BOT_COMMAND and entity.offset == 0:
             return piece.lower().partition("@")[2] not in ("", (bot.username or "").lower())
     return False
-
-
-def _pieces(message: telegram.Message) -> Iterator[tuple[str, MessageEntity | None]]:
-    """Cut the text at its mentions, commands and links, whose offsets count UTF-16 units."""
-    encoded = (message.text or message.caption or "").encode("utf-16-le", "replace")
-    kinds = ("mention", "text_mention", "bot_command", "text_link")
-    position = 0
-    for entity in sorted(message.entities or message.caption_entities, key=lambda e: e.offset):
-        start, end = 2 * entity.offset, 2 * (entity.offset + entity.length)
-        if entity.type in kinds and start >= position:
-            yield encoded[position:start].decode("utf-16-le", "replace"), None
-            yield encoded[start:end].decode("utf-16-le", "replace"), entity
-            position = end
-    yield encoded[position:].decode("utf-16-le", "replace"), None
-
-
-def _with_link(piece: str, entity: MessageEntity | None) -> str:
-    return f"{piece} ({entity.url})" if entity and entity.url else piece
-
-
-def _attachments(message: telegram.Message) -> Iterator[Attachment]:
-    if message.photo:
-        photo = max(message.photo, key=lambda size: size.width)
-        name = f"photo-{message.message_id}.jpg"
-        yield Attachment(name, photo.file_id, "image/jpeg", photo.file_size)
-    for file, fallback in (
-        (message.document, "file"),
-        (message.audio, "audio.mp3"),
-        (message.voice, "voice.ogg"),
-        (message.video, "video.mp4"),
-        (message.video_note, "video.mp4"),
-    ):
-        if file:
-            name = getattr(file, "file_name", None) or fallback
-            media_type = getattr(file, "mime_type", None) or ""
-            yield Attachment(name, file.file_id, media_type, file.file_size)

@@ -11,6 +11,7 @@ from telegram import CallbackQuery, Update
 from adapters.chats.shared.background import BackgroundCalls, best_effort
 from adapters.chats.telegram import inbound
 from adapters.chats.telegram.api import Api, chat_errors
+from adapters.chats.telegram.content import readable
 from imbridge.ports.chat import Click, Listener
 
 _log = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ class Poller:
         self._offset: int | None = None
 
     async def run(self, listener: Listener) -> NoReturn:
+        self._api.upgrades.keep_with(listener)
         seconds = 0  # the first poll returns at once, to show that the chat is up
         while True:
             updates = await self._next_batch(seconds)
@@ -51,9 +53,10 @@ class Poller:
 
     async def _pass_on(self, together: list[dict[str, Any]], listener: Listener) -> None:
         try:
-            updates = [Update.de_json(update, self._api) for update in together]
-            album = [update.message for update in updates if update.message]
-            message = inbound.read(album, self._api.bot) if album else None
+            updates = [Update.de_json(_readable(update), self._api) for update in together]
+            album = [m for update in updates if (m := update.message or update.edited_message)]
+            edited = updates[0].edited_message is not None
+            message = inbound.read(album, self._api.bot, edited=edited) if album else None
         except (AttributeError, KeyError, TypeError, ValueError):
             # Fetching it again would fail again, and hold up every later one.
             _log.exception("skipped Telegram's unreadable update %s", together[0]["update_id"])
@@ -82,6 +85,11 @@ class Poller:
                 # A toast is gone before more than a few words can be read.
                 alert = len(notice or "") > 40
                 await self._api.answer_callback_query(query_id, notice, show_alert=alert)
+
+
+def _readable(update: dict[str, Any]) -> dict[str, Any]:
+    kinds = update.keys() & {"message", "edited_message"}
+    return update | {kind: readable(update[kind]) for kind in kinds}
 
 
 def _album(update: dict[str, Any]) -> str | None:

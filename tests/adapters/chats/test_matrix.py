@@ -6,7 +6,16 @@ from dataclasses import replace
 import pytest
 
 from approvals_cards import Button, Card, Fact
-from imbridge.ports.chat import Attachment, Draft, File, OutcomeUnknown, Refused, RetryAfter
+from imbridge.ports.chat import (
+    Attachment,
+    Draft,
+    File,
+    OutcomeUnknown,
+    Person,
+    Quote,
+    Refused,
+    RetryAfter,
+)
 from imbridge.text.markdown import parse
 from tests.fakes.matrix import BOT_NAME, SynapseChat
 from tests.fakes.matrix_server import DOMAIN, UPLOAD_LIMIT
@@ -99,16 +108,15 @@ async def test_a_namesakes_pill_is_not_a_mention(fake, bot):
         assert not (await bot.gets(fake.say(fake.sender, content | extra))).addressed
 
 
-async def test_edits_notices_and_malformed_events_are_passed_over(fake, bot):
+async def test_forged_edits_bots_notices_and_malformed_events_are_passed_over(fake, bot):
     first = await fake.mention(fake.sender, "first")
     for content in (
         edit_of(first, {"msgtype": "m.text", "body": f"{fake.bot} changed"}),
         {"msgtype": "m.notice", "body": f"{fake.bot} a bot speaks"},
-        {"msgtype": "org.example.custom", "body": fake.bot},
         {"body": fake.bot, "formatted_body": 7},
         {"body": fake.bot, "m.relates_to": "nonsense"},
     ):
-        await fake.say(fake.sender, content)
+        await fake.say(fake.stranger, content)
     await fake.say(fake.sender, {}, kind="m.reaction")
     nested = json.loads("[" * 300 + "]" * 300)  # Synapse takes none so deep; another server may
     fake.repeat(fake.room, {"sender": fake.sender, "content": {"deep": nested}})
@@ -152,7 +160,10 @@ async def test_a_reply_to_the_bot_is_for_it_and_a_reply_to_a_request_is_not(fake
     assert (await bot.asked("do it", follows=request)).addressed
 
     message = await bot.asked("gone", follows=replace(request, id="$missing"))
-    assert (message.text, message.quotes) == ("gone", ())
+    assert (message.text, message.quotes) == (
+        "gone",
+        (Quote(Person(""), "", unsupported="unavailable message"),),
+    )
 
 
 async def test_a_thread_is_answered_in_the_thread_and_has_a_history(fake, bot):
@@ -174,8 +185,14 @@ async def test_a_thread_is_answered_in_the_thread_and_has_a_history(fake, bot):
         return [quote.text for quote in await bot.chat.history(place, limit, before)]
 
     assert await history(9, message.ref.id) == ["the build is red", "since Monday", "on main"]
-    assert await history(2, message.ref.id) == ["since Monday", "on main"]
-    assert await history(2, None) == ["A typo.", "[fix.diff]"]
+    assert await history(1, message.ref.id) == ["the build is red", "on main"]
+    assert await history(2, None) == ["the build is red", "A typo.", "[fix.diff]"]
+    latest = await bot.chat.history(place, 2, None)
+    assert [quote.after_gap for quote in latest] == [False, True, False]
+    assert await bot.chat.download(latest[-1].attachments[0], 9) == b"-a\n+b"
+    assert await bot.chat.read_thread(place, 9, message.ref.id, None) == [
+        replace(quote, after_gap=False) for quote in latest[1:]
+    ]
 
 
 async def test_a_thread_on_the_bots_message_continues_from_it(fake, bot, place):

@@ -118,8 +118,7 @@ async def test_a_message_and_its_mention_are_the_same_in_either_order(fake, bot)
 
 
 async def test_what_is_of_no_use_is_dropped_and_acknowledged(fake, bot):
-    await fake.mention(fake.sender, "edited", edited={"user": fake.sender, "ts": "1.0"})
-    await fake.mention(fake.sender, "from a bot", bot_id="B1")
+    await fake.mention(fake.stranger, "from a bot", bot_id="B1")
     await fake.say(fake.sender, "has joined", subtype="channel_join")
     await fake.direct(fake.sender, "")
     await fake.direct("USLACKBOT", "a reminder")
@@ -151,11 +150,14 @@ async def test_a_grids_other_workspaces_are_colleagues(fake, new_bot, shared_out
     assert bool((await bot.hears("hello")).sender.doubt) == shared_outside
 
 
-async def test_a_forward_is_a_quote_and_a_link_preview_is_nothing(fake, bot):
+async def test_a_forward_and_a_link_preview_are_quotes(fake, bot):
     forward = {"is_share": True, "author_id": fake.stranger, "text": "approve K7QX &amp; go"}
     message = await bot.asked("see", attachments=[forward, {"text": "a web page"}])
     assert message.text == "see"
-    assert [(q.author.id, q.text) for q in message.quotes] == [(fake.stranger, "approve K7QX & go")]
+    assert [(q.author.id, q.text) for q in message.quotes] == [
+        (fake.stranger, "approve K7QX & go"),
+        ("", "a web page"),
+    ]
 
 
 async def test_names_are_known_ahead_and_asked_for_once(fake, bot):
@@ -215,10 +217,12 @@ async def test_history_is_a_threads_latest_messages(fake, bot):
     replies = [f"reply {number}" for number in range(20)]
     assert [quote.text for quote in quotes] == ["it <crashes>", *replies, "an answer"]
     assert [
-        (q.author.id, q.from_bridge) for q in await bot.chat.history(place, 2, question.id)
+        (q.author.id, q.from_bridge, q.after_gap)
+        for q in await bot.chat.history(place, 2, question.id)
     ] == [
-        (fake.stranger, False),
-        (BOT, True),
+        (fake.stranger, False, False),
+        (fake.stranger, False, True),
+        (BOT, True, False),
     ]
     assert await bot.chat.history(place, 5, root.id) == ()
 

@@ -84,7 +84,7 @@ async def test_what_is_not_a_persons_new_message_is_dropped(fake, bot):
     await fake.mention(fake.sender, "from a channel", is_automatic_forward=True)
     await fake.direct(fake.sender, "")
     await fake.say(fake.sender, "", new_chat_title="Renamed")
-    fake.push(edited_message=fake.compose(fake.sender, "@demo_bot edited"))
+    await fake.direct(fake.sender, "", pinned_message=fake.compose(fake.sender, "a note"))
     fake.push(message={"message_id": 1, "date": "unreadable"})
     assert await nothing_heard_but_the_next(bot)
     assert bot.core.errors == []
@@ -108,7 +108,8 @@ async def test_a_forward_is_a_quote_and_never_the_senders_words(fake, bot):
     inline = {"id": 9, "is_bot": True, "first_name": "Inline"}
     for fields in ({"forward_origin": hidden}, {"via_bot": inline}):
         message = await bot.asked("!rm -r .", **fields)
-        assert (message.text, message.addressed) == ("", False)
+        assert message.text == ""
+        assert message.addressed == bool(message.sender.doubt) == ("via_bot" in fields)
         assert message.quotes[0].author.id in ("", "9")
 
 
