@@ -12,8 +12,6 @@ from imbridge.ports.text import Block, Code, Document, Paragraph, Span
 from imbridge.text import markdown
 from imbridge.text.masking import Masker
 
-_STREAMED_TAIL = 1200  # characters
-
 
 @dataclass(frozen=True, slots=True)
 class Markdown:
@@ -27,6 +25,7 @@ class Streamed:
     """Text that is still being written, of which the end is shown."""
 
     text: str
+    tail: int  # characters
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +69,10 @@ class Composer:
     def document(self, pieces: Iterable[Piece], parse: _Parse = _QUICKLY) -> Document:
         return Document(tuple(block for piece in pieces for block in self._blocks(piece, parse)))
 
+    def settled(self, unfinished: str) -> str:
+        """As much of a growing text as will stay the same, however it goes on."""
+        return self.masker.mask_settled(unfinished).encode(errors="replace").decode()
+
     def file(self, content: bytes) -> bytes:
         return self.masker.mask_bytes(content)
 
@@ -102,10 +105,10 @@ class Composer:
                 yield replace(piece, text=self._clean(text))
             case Markdown(text):
                 yield from parse(self._clean(text)).blocks
-            case Streamed(text):
+            case Streamed(text, tail):
                 safe = self.masker.mask_unfinished(text)
-                cut = "…" if len(safe) > _STREAMED_TAIL else ""
-                yield from parse(cut + safe[-_STREAMED_TAIL:]).blocks
+                cut = "…" if len(safe) > tail else ""
+                yield from parse(cut + safe[-tail:]).blocks
 
     def _spans(self, said: Phrase) -> tuple[Span, ...]:
         spans = as_spans(said, self.language)

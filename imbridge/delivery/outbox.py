@@ -12,7 +12,7 @@ from imbridge.delivery.long_text import Renderer
 from imbridge.delivery.send_queue import PendingSend
 from imbridge.delivery.sender import OutboxSender
 from imbridge.delivery.spool import Spool
-from imbridge.ports.chat import Chat, ChatError, File, MessageRef
+from imbridge.ports.chat import Chat, ChatError, Draft, File, MessageRef, Part
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.store import Store
 from imbridge.store.outbox import OutboxEntry, Unsent
@@ -55,6 +55,9 @@ class Outbox:
 
     def render(self, pieces: Iterable[Piece]) -> tuple[str, ...]:
         return self._renderer.render(pieces)
+
+    def draft(self, pieces: Iterable[Piece]) -> Part:
+        return self.chat.render(Draft(self.composer.document(pieces)))[0]
 
     def send(self, address: Address, *pieces: Piece, task: str | None = None) -> None:
         """Deliver at least once, also across a restart. Joins the caller's transaction."""

@@ -1,9 +1,10 @@
 """Keep within a platform's quotas."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from imbridge.ports.chat import Abilities, Place, Quota
+from imbridge.ports.chat import Abilities, Place, Quota, RetryAfter
 from imbridge.util.clock import monotonic
 
 _RECHECK_SECONDS = 0.05
@@ -66,6 +67,17 @@ class Pacer:
         for window in self._windows:
             window.end()
 
+    @contextmanager
+    def request(self) -> Iterator[None]:
+        self.begin()
+        try:
+            yield
+        except RetryAfter as throttled:
+            self.hold(throttled.seconds)
+            raise
+        finally:
+            self.end()
+
 
 class Quotas:
     """All of one chat's quotas."""
@@ -78,6 +90,11 @@ class Quotas:
         self._edits = Pacer([*map(Window, edits)]) if edits else None
         self._edit_gap = max((q.seconds / (q.count * _STATUS_SHARE) for q in edits), default=0)
         self._booked_until = 0.0
+        activity = abilities.activity_quotas
+        self._activity = Pacer([*map(Window, activity)]) if activity else None
+
+    def activity_pacer(self, place: Place) -> Pacer:
+        return self._activity or self.pacer(place, edit=False)
 
     def pacer(self, place: Place, *, edit: bool) -> Pacer:
         if edit and self._edits:

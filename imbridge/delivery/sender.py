@@ -93,11 +93,8 @@ class OutboxSender:
         pacer = self.quotas.pacer(entry.address.place, edit=bool(entry.revises))
         if not pacer.has_quota_left():
             return None
-        pacer.begin()
-        try:
+        with pacer.request():
             ref = await self._request(entry, 0)
-        finally:
-            pacer.end()
         self.note_arrival(entry, ref)
         return ref
 

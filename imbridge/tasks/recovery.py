@@ -1,6 +1,7 @@
 """Continue with the requests that the last run of the bridge left open."""
 
 from imbridge.audit import AuditLog
+from imbridge.delivery.native_status import NativeStatus
 from imbridge.delivery.outbox import Outbox
 from imbridge.ports.phrase import phrase
 from imbridge.store import Store
@@ -20,6 +21,7 @@ def recover(store: Store, audit: AuditLog, queue: TaskQueue, chat: str, outbox: 
                 continue
             store.inbox.mark(request, "interrupted")
             outbox.answer(request, news, phrase("Say `resume` to continue."))
+        outbox.live.start(NativeStatus(outbox, request).clear())
         audit.try_append("turn", task=request.task, person=request.member.id, outcome="lost")
     for request in store.inbox.with_state("queued", chat):
         queue.add(request)

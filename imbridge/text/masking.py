@@ -110,6 +110,10 @@ class Masker:
         )
         return self._masked(text, min(doubtful))
 
+    def mask_settled(self, text: str) -> str:
+        """As `mask_unfinished`, less the last word, whose first letters may yet begin a token."""
+        return self.mask_unfinished(text.rstrip(_TOKEN_CHARACTERS))
+
     def _masked(self, text: str, limit: int) -> str:
         pieces: list[str] = []
         done = 0

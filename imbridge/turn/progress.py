@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from imbridge.common.values import shortened
-from imbridge.delivery.compose import Piece, Streamed
+from imbridge.delivery.progress_view import ProgressView
 from imbridge.ports.agent import PlanStep
-from imbridge.ports.phrase import phrase
 from imbridge.turn.active import ActiveTurn
 
 _KEPT_TEXT = 32_000  # characters; far more than is shown, so that masking sees a whole key
@@ -26,17 +25,10 @@ class Progress:
     def add_text(self, text: str) -> None:
         self._text = (self._text + text)[-_KEPT_TEXT:]
 
-    def view(self, posted: bool) -> Sequence[Piece]:
-        task = self._active.request.task
-        if self._active.waiting:
-            # The card or the notice that it waits behind says enough.
-            return [phrase("Task `{task}` is waiting.", task=task)] if posted else []
-        pieces: list[Piece] = [phrase("Working on task `{task}`…", task=task)]
-        if step := next(reversed(self.steps.values()), None):
-            pieces.append(phrase("Now: `{step}`", step=shortened(step, 150)))
-        if self.plan:
-            pieces.append(phrase("{text}", text=_checklist(self.plan)))
-        return [*pieces, Streamed(self._text)]
+    def view(self) -> ProgressView:
+        step = shortened(next(reversed(self.steps.values()), ""), 150)
+        plan = _checklist(self.plan)
+        return ProgressView(self._active.request.task, self._active.waiting, step, plan, self._text)
 
 
 def _checklist(plan: Sequence[PlanStep]) -> str:

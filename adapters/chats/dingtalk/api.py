@@ -1,10 +1,11 @@
 """DingTalk's HTTP APIs: one attempt a call, and errors that hold no address or credential."""
 
 import asyncio
+import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import PurePosixPath
-from typing import TypeVar
+from typing import Literal, TypeVar
 from urllib.parse import quote
 
 import aiohttp
@@ -19,7 +20,10 @@ from imbridge.ports.chat import BadCredentials, File, OutcomeUnknown, Refused, R
 _TOKEN_MARGIN = 300  # seconds before its expiry at which a token is replaced
 _BAD_TOKEN = {"InvalidAuthentication", "40001", "40014", "42001"}
 _THROTTLED = {"90002": 1, "90018": 1, "130101": 60, "410100": 60}  # code: seconds to wait
-_BUSY = "-1"
+_THROTTLED |= dict.fromkeys(
+    ("send.too.fast", "send.byToken.tooFast", "too.many.group", "too.many.people"), 10
+)
+_BUSY = re.compile(r"-1|(.*\.)?(system|unknown|internal)\.?(error|busy)", re.IGNORECASE)
 
 W = TypeVar("W", bound=Wire)
 
@@ -103,9 +107,9 @@ class Api:
             return False
         return True
 
-    async def upload(self, file: File) -> str:
+    async def upload(self, file: File, kind: Literal["file", "image"] = "file") -> str:
         async def attempt(token: str) -> _Media:
-            form = aiohttp.FormData({"type": "file"})
+            form = aiohttp.FormData({"type": kind})
             # Only the extension counts here. The name travels with the message.
             form.add_field("media", file.content, filename=f"file{PurePosixPath(file.name).suffix}")
             url = f"{self._oapi_root}/media/upload?access_token={quote(token)}"
@@ -202,7 +206,7 @@ class Api:
             return
         if "QpsLimit" in code or code in _THROTTLED:
             raise RetryAfter(_THROTTLED.get(code, 1))
-        if response.status >= 500 or code == _BUSY:
+        if response.status >= 500 or _BUSY.fullmatch(code):
             raise OutcomeUnknown(f"DingTalk had a server error ({code})")
         message = failure.errmsg or failure.message or "no reason given"
         for secret in filter(None, (self._secret, self._token, *response.url.query.values())):
