@@ -12,6 +12,8 @@ GITEA := $(if $(shell command -v micromamba),.tools/gitea/.done)
 test: .venv/.dev .tools/synapse/.done $(GITEA) $(if $(shell command -v npm),.tools/agents/.done .tools/managers/.done)
 	$(BIN)/pytest -n 3 $(ARGS)
 
+test: $(if $(shell command -v micromamba),.tools/emulate/.done)
+
 # The core's logic, in process. It needs no Node, Synapse or bubblewrap.
 FAST := access approvals approvals_cards audit chat config control gate i18n ports store tasks text turn
 
@@ -61,6 +63,12 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet -r tests/tools/managers/requirements.txt
 	cp $< $(@D) && cd $(@D) && npm install --no-audit --no-fund --no-package-lock
+	@touch $@
+
+# Another stand-in for Slack. It needs a newer Node.js than the agents do.
+.tools/emulate/.done: tests/tools/emulate/package.json
+	micromamba create --quiet --yes --prefix $(abspath $(@D))/node --override-channels -c conda-forge nodejs=24.16.0
+	cp $< $(@D) && cd $(@D) && PATH="$$PWD/node/bin:$$PATH" npm install --ignore-scripts --no-audit --no-fund --no-package-lock
 	@touch $@
 
 .tools/synapse/.done: tests/tools/synapse.txt
