@@ -1,6 +1,6 @@
 """A card: a question to people, with buttons while it is open."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 
@@ -26,6 +26,22 @@ class Button:
 
 
 @dataclass(frozen=True, slots=True)
+class Mention:
+    """A person to notify."""
+
+    user_id: str
+    name: str  # for display only
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """A web address that the bridge made, never one from an agent."""
+
+    label: str
+    url: str
+
+
+@dataclass(frozen=True, slots=True)
 class Card:
     """Every string is plain text in the room's language. None of it may become markup or a ping."""
 
@@ -37,3 +53,12 @@ class Card:
     status: str = ""  # the count so far, or who decided what
     buttons: tuple[Button, ...] = ()  # at most ten
     typed: str = ""  # how to answer without the buttons
+    mentions: tuple[Mention, ...] = ()  # those who can decide; the card's only pings
+    link: Link | None = None  # to the conversation that it is about
+    footer: str = ""  # the gist of `facts` and `typed` in one line
+
+    def compact(self) -> "Card":
+        """For a small screen: with the footer, if there is one, in place of what it sums up."""
+        if not self.footer:
+            return self
+        return replace(self, facts=(), notes=(*self.notes, self.footer), typed="", footer="")

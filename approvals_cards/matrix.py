@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 from html import escape
+from urllib.parse import quote
 
-from approvals_cards.card import Button, Card, CardTooLarge
+from approvals_cards.card import Button, Card, CardTooLarge, Link
 from approvals_cards.invisible import make_visible
 
 Content = dict[str, object]
@@ -23,21 +24,29 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def render(card: Card) -> Content:
+    card = card.compact()
     reactions = _reactions(card.buttons)
     command = make_visible(card.body)
     details = "\n".join([*(f"{fact.label}: {fact.value}" for fact in card.facts), *card.notes])
+    listed = card.facts or any(button.role == "choice" for button in card.buttons)
     legend = "\n".join(f"{key} {button.label}" for key, button in reactions.items())
+    row = legend if listed else legend.replace("\n", " · ")
+    names = "".join(f"{person.name} " for person in card.mentions)
+    pills = "".join(f"{pill(person.name, person.user_id)} " for person in card.mentions)
+    link = card.link or Link("", "")
     sections = (
-        (card.title, f"<p><strong>{text_html(card.title)}</strong></p>"),
+        (names + card.title, f"<p>{pills}<strong>{text_html(card.title)}</strong></p>"),
         (command, code_html(command, card.syntax)),
         (details, f"<p>{text_html(details)}</p>"),
         (card.status, f"<p><strong>{text_html(card.status)}</strong></p>"),
-        (legend, f"<p>{text_html(legend)}</p>"),
+        (link.url, f'<p><a href="{escape(link.url)}">{text_html(link.label)}</a></p>'),
+        (legend, f"<p>{text_html(row)}</p>"),
         (card.typed, f"<p><em>{text_html(card.typed)}</em></p>"),
     )
     content = message(
-        "\n\n".join(plain for plain, _ in sections if plain),
+        ("\n\n" if card.facts else "\n").join(plain for plain, _ in sections if plain),
         "".join(html for plain, html in sections if plain),
+        mentions=[person.user_id for person in card.mentions],
     )
     content[BUTTONS] = {key: button.token for key, button in reactions.items()}
     if not fits(content, spare=_ROOM_FOR_DECISION if card.buttons else 0):
@@ -50,14 +59,20 @@ def token_for(buttons: Mapping[str, str], reaction: str) -> str | None:
     return tokens.get(reaction.replace(_AS_EMOJI, ""))
 
 
-def message(plain: str, html: str, kind: str = "m.text") -> Content:
+def message(plain: str, html: str, kind: str = "m.text", mentions: Sequence[str] = ()) -> Content:
     return {
         "msgtype": kind,
         "body": defused(plain),
         "format": "org.matrix.custom.html",
         "formatted_body": _SURROGATE.sub("\ufffd", html),
-        "m.mentions": {},  # without it, every name in the body would ping its owner
+        # Without this field, every name in the body would ping its owner.
+        "m.mentions": {"user_ids": [*mentions]} if mentions else {},
     }
+
+
+def pill(name: str, user_id: str) -> str:
+    """What clients draw as a mention."""
+    return f'<a href="https://matrix.to/#/{quote(user_id, safe="@:")}">{text_html(name)}</a>'
 
 
 def fits(content: Content, spare: int = 0) -> bool:

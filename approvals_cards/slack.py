@@ -28,16 +28,20 @@ class Content(TypedDict):
 
 
 def render(card: Card) -> Content:
+    card = card.compact()
     # A label that would be cut off is given in full above, under the number on its button.
     numbered = any(len(button.label) > _LONGEST_LEGIBLE_LABEL for button in card.buttons)
     labels = [f"{n}. {b.label}" if numbered else b.label for n, b in enumerate(card.buttons, 1)]
     notes = "\n".join([*card.notes, *(labels if numbered else ())])
 
-    elements = [section([run(card.title, bold=True)])]
+    people = [each for person in card.mentions for each in (mention(person.user_id), run(" "))]
+    elements = [section([*people, run(card.title, bold=True)])]
     if body := make_visible(card.body):
         elements.append(preformatted(body))
     if details := list(_details(card, notes)):
         elements.append(section(details))
+    if card.link:
+        elements.append(section([run(card.link.label, card.link.url)]))
     blocks = [rich_text(elements)]
     if card.buttons:
         buttons = [_button(*pair) for pair in zip(card.buttons, labels, strict=True)]
@@ -46,8 +50,17 @@ def render(card: Card) -> Content:
         blocks.append(rich_text([section([run(card.typed, italic=True)])]))
 
     facts = [f"{fact.label}: {fact.value}" for fact in card.facts]
-    lines = [card.title, body, *facts, notes, card.status, card.typed]
-    content = Content(text=escape("\n".join(filter(None, lines))), blocks=blocks)
+    lines = [
+        card.title,
+        body,
+        *facts,
+        notes,
+        card.status,
+        card.link.url if card.link else "",
+        card.typed,
+    ]
+    pings = "".join(f"{mention_text(person.user_id)} " for person in card.mentions)
+    content = Content(text=pings + escape("\n".join(filter(None, lines))), blocks=blocks)
     if not fits(content, editable=True, spare=_ROOM_FOR_DECISION if card.buttons else 0):
         raise CardTooLarge("the card is larger than a Slack message")
     return content
@@ -75,6 +88,14 @@ def run(text: str, link: str | None = None, **styles: bool) -> Element:
     return element
 
 
+def mention(user_id: str) -> Element:
+    return {"type": "user", "user_id": user_id}
+
+
+def mention_text(user_id: str) -> str:
+    return f"<@{escape(user_id)}>"
+
+
 def section(runs: Sequence[Element]) -> Element:
     return {"type": "rich_text_section", "elements": runs}
 
@@ -95,7 +116,7 @@ def _details(card: Card, notes: str) -> Iterator[Element]:
         gap = "\n"
     for text, bold in ((notes, False), (card.status, True)):
         if text:
-            yield run(f"\n\n{text}" if gap else text, bold=bold)
+            yield run(gap * (2 if card.facts else 1) + text, bold=bold)
             gap = "\n"
 
 

@@ -26,6 +26,14 @@ _LIVE = re.compile(
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+class User(TypedDict):
+    """Whom a mention is for."""
+
+    id: int
+    is_bot: bool
+    first_name: str
+
+
 class Entity(TypedDict):
     """The formatting of one range of a message's text."""
 
@@ -34,6 +42,7 @@ class Entity(TypedDict):
     length: int
     url: NotRequired[str]
     language: NotRequired[str]
+    user: NotRequired[User]
 
 
 class Key(TypedDict):
@@ -79,6 +88,14 @@ class Text:
         if text and syntax:
             self._entities[-1]["language"] = syntax
 
+    def add_mention(self, name: str, user_id: str) -> None:
+        """By id, since not everyone has a username. The name itself must call nobody else."""
+        self.add(_disarmed(name.removeprefix("@")) or user_id, "text_mention")
+        if user_id.isdecimal():
+            self._entities[-1]["user"] = User(id=int(user_id), is_bot=False, first_name=user_id)
+        else:
+            self._entities.pop()
+
     def mark(self, start: int, style: str) -> None:
         """Style everything from `start` to the present end."""
         if self.end > start:
@@ -91,7 +108,10 @@ class Text:
 
 
 def render(card: Card) -> Content:
-    text = Text()
+    card, text = card.compact(), Text()
+    for index, person in enumerate(card.mentions, 1):
+        text.add_mention(person.name, person.user_id)
+        text.add(", " if index < len(card.mentions) else ": ")
     text.add(card.title, "bold")
     if card.body:
         text.add("\n")
@@ -107,8 +127,11 @@ def render(card: Card) -> Content:
         ([card.typed], ("italic",)),
     ):
         if any(lines):
-            text.add("\n\n")
+            text.add("\n\n" if card.facts else "\n")
             text.add("\n".join(lines), *styles)
+    if card.link:
+        text.add("\n")
+        text.add(card.link.label, link=card.link.url)
     content = text.content()
     if not fits(content, undecided=bool(card.buttons)):
         raise CardTooLarge("the card is larger than a Telegram message")

@@ -16,6 +16,7 @@ _WORDS = {
 
 def visible(card: Card) -> Card:
     """The card with every control character spelt out, and line breaks only in its body."""
+    card = card.compact()
     return Card(
         title=_line(card.title),
         body=make_visible(card.body),

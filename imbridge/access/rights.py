@@ -1,5 +1,7 @@
 """Who may ask, who may approve, and for which projects. Nothing here is cached."""
 
+from dataclasses import replace
+
 from imbridge.common.values import Address, Member, Task
 from imbridge.config.live import LiveConfig
 from imbridge.config.model import Project
@@ -25,6 +27,13 @@ class Access:
 
     def is_approver(self, member: Member) -> bool:
         return self.role(member) == "approver"
+
+    def approvers(self, chat: str) -> list[Member]:
+        settings = self._config.now.chats.get(chat)
+        listed = [Member(chat, user_id) for user_id in settings.approvers] if settings else []
+        paired = [m for m, role in self._people.everyone() if (m.chat, role) == (chat, "approver")]
+        members = {member.user_id: member for member in (*listed, *paired)}.values()
+        return [replace(member, name=self._people.name(member)) for member in members]
 
     def may_decide(self, member: Member, project: str) -> bool:
         """An approver who may use the project, or to whom the owner sends all cards."""

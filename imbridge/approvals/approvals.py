@@ -5,57 +5,34 @@ import logging
 import secrets
 from collections import Counter, deque
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import cast
 
 from imbridge.access.rights import Access
+from imbridge.approvals import notices
 from imbridge.approvals.cards import CardBuilder
+from imbridge.approvals.pending import EndedApproval, PendingApproval
 from imbridge.approvals.request import ApprovalRequest, ApprovalResult, Vote
 from imbridge.approvals.votes import Votes
 from imbridge.audit import AuditError, AuditLog
 from imbridge.common import codes
 from imbridge.common.values import Address, Member
 from imbridge.config.live import LiveConfig
+from imbridge.delivery.links import link_to
 from imbridge.delivery.live_card import LiveCard
 from imbridge.delivery.outbox import Outbox
 from imbridge.ports.chat import ChatError, Place
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.util.clock import Clock
 
+__all__ = ["Approvals", "EndedApproval", "PendingApproval"]
+
 log = logging.getLogger(__name__)
 
 _REMIND_AT = 2 / 3  # of a card's life
 _CLOCK_CHECK_SECONDS = 5  # timers stand still while a laptop sleeps; the calendar does not
 _REMEMBERED = 1000
-
-
-@dataclass(slots=True)
-class PendingApproval:
-    """A card that is waiting for its result."""
-
-    builder: CardBuilder
-    votes: Votes
-    card: LiveCard
-    future: asyncio.Future[ApprovalResult] = field(default_factory=asyncio.Future)
-
-    @property
-    def approval(self) -> ApprovalRequest:
-        return self.builder.approval
-
-    @property
-    def code(self) -> str:
-        return self.builder.code
-
-
-@dataclass(frozen=True, slots=True)
-class EndedApproval:
-    """A card that ended lately, remembered to explain a late click."""
-
-    code: str
-    address: Address
-    message_id: str | None
-    by: tuple[Member, ...]
-    at: float
+_LEAST_POSTING_SECONDS = 60
+_UNATTENDED = ApprovalResult("expired", unattended=True)
 
 
 class Approvals:
@@ -106,7 +83,7 @@ class Approvals:
             log.warning("No card could be sent for task %s: %s", approval.request.task, error)
             return self._record(approval, ApprovalResult("failed"))[0]
         if address.chat in self._unattended:
-            return self._record(approval, ApprovalResult("expired"))[0]
+            return self._record(approval, _UNATTENDED)[0]
         pending = self._open(approval, address)
         try:
             await self._wait(pending)
@@ -114,15 +91,19 @@ class Approvals:
             self._settle(pending, ApprovalResult("withdrawn"))
         return pending.future.result()
 
+    def waiting_for(self, member: Member) -> list[PendingApproval]:
+        """The cards that this person can decide, oldest first."""
+        return [
+            pending
+            for pending in self._pending.values()
+            if pending.card.address.chat == member.chat
+            and pending.card.readable
+            and pending.votes.waits_for(member)
+        ]
+
     def click(self, member: Member, token: str, message_id: str | None) -> Phrase:
         """Returns what to tell the clicker, or raises it as `Problem` if they are refused."""
-        code, _, rest = token.partition(".")
-        nonce, _, choice = rest.partition(".")
-        pending = self.find(member, code)
-        if not secrets.compare_digest(
-            nonce.encode(errors="replace"), pending.builder.nonce.encode()
-        ):
-            raise _not_waiting()
+        pending, choice = self._clicked(member, token)
         if message_id and pending.votes.is_entitled(member):
             pending.card.clicked.add(message_id)
         options = {str(index): option for index, option in enumerate(pending.approval.options)}
@@ -130,10 +111,16 @@ class Approvals:
             return self.vote(pending, member, "answer", options[choice])
         return self.vote(pending, member, cast(Vote, choice))
 
+    def leave_unanswered(self, member: Member, token: str) -> None:
+        """Nobody is there to decide the card of this button, so it denies at once."""
+        pending, _ = self._clicked(member, token)
+        if pending.votes.is_entitled(member):
+            self._settle(pending, _UNATTENDED)
+
     def find(self, member: Member, code: str) -> PendingApproval:
         pending = self._pending.get(code)
         if not pending or pending.card.address.chat != member.chat or not pending.card.readable:
-            raise _not_waiting()
+            raise self._too_late(member, code)
         return pending
 
     def vote(
@@ -142,7 +129,7 @@ class Approvals:
         if self._clock.now() >= pending.builder.expires_at:
             self._settle(pending, ApprovalResult("expired"))
         if pending.future.done():
-            raise _not_waiting()
+            raise self._too_late(member, pending.code)
         result = pending.votes.vote(member, action, text)
         if result is None:
             pending.card.update(pending.builder.waiting(pending.votes))
@@ -159,7 +146,10 @@ class Approvals:
         code = token.partition(".")[0]
         if pending := self._pending.get(code):
             return pending.card.address
-        return next((ended.address for ended in self.ended if ended.code == code), None)
+        return ended.address if (ended := self.lately_ended(code)) else None
+
+    def lately_ended(self, code: str) -> EndedApproval | None:
+        return next((ended for ended in self.ended if ended.code == code), None)
 
     def withdraw(self, task: str) -> None:
         for pending in self.waiting:
@@ -171,7 +161,21 @@ class Approvals:
         self._unattended.add(chat)
         for pending in self.waiting:
             if pending.card.address.chat == chat:
-                self._settle(pending, ApprovalResult("expired"))
+                self._settle(pending, _UNATTENDED)
+
+    def _clicked(self, member: Member, token: str) -> tuple[PendingApproval, str]:
+        code, _, rest = token.partition(".")
+        nonce, _, choice = rest.partition(".")
+        pending = self.find(member, code)
+        if not secrets.compare_digest(
+            nonce.encode(errors="replace"), pending.builder.nonce.encode()
+        ):
+            raise self._too_late(member, code)
+        return pending, choice
+
+    def _too_late(self, member: Member, code: str) -> Problem:
+        ended = self.lately_ended(code)
+        return Problem(notices.too_late(ended, member))
 
     async def _address(self, approval: ApprovalRequest) -> Address:
         own = approval.request.address
@@ -190,9 +194,17 @@ class Approvals:
         taken = {*self._pending, *(ended.code for ended in self.ended)}
         code = next(code for code in iter(codes.card_code, None) if code not in taken)
         request, outbox = approval.request, self._outboxes[address.chat]
-        expires_at = self._clock.now() + self._config.now.approvals.timeout_seconds
+        seconds = self._config.now.approvals.timeout_seconds
         builder = CardBuilder(
-            approval, code, codes.unique_id(), expires_at, self._clock, outbox.composer.text
+            approval,
+            code,
+            codes.unique_id(),
+            seconds,
+            self._clock.now() + max(seconds, _LEAST_POSTING_SECONDS),  # until it is posted
+            self._clock,
+            outbox.composer.text,
+            address,
+            link_to(outbox, request.address),
         )
         card = LiveCard(outbox, address, request.task, code)
         pending = self._pending[code] = PendingApproval(
@@ -203,29 +215,31 @@ class Approvals:
             builder.after_crash(),
             undeliverable=lambda: self._settle(pending, ApprovalResult("failed")),
         )
-        if address != request.address:
-            sent = phrase("A call needs approval. Its card was sent to the approvers.")
-            outbox.send(request.address, sent, task=request.task)
         return pending
 
     async def _wait(self, pending: PendingApproval) -> None:
-        expires_at = pending.builder.expires_at
-        await self._until(pending, expires_at - (expires_at - self._clock.now()) * (1 - _REMIND_AT))
-        card = pending.card
-        if not pending.future.done() and card.message_id and self._clock.now() < expires_at:
-            reminder = phrase(
-                "Card `{code}` is still waiting, and expires in {minutes} min.",
-                code=pending.code,
-                minutes=max(1, round((expires_at - self._clock.now()) / 60)),
-            )
-            address = Address(card.address.chat, card.address.place, card.message_id)
-            self._outboxes[address.chat].send(address, reminder, task=pending.approval.request.task)
-        await self._until(pending, expires_at)
+        """A card's time runs from its posting. One that is never posted has a limit too."""
+        builder, card = pending.builder, pending.card
+        outbox = self._outboxes[card.address.chat]
+        await self._until(builder.expires_at, pending.future, card.arrival)
+        if card.posted_at is None:
+            self._settle(pending, ApprovalResult("failed"))
+            return
+        builder.expires_at = card.posted_at + builder.seconds
+        if not pending.future.done():
+            notices.announce(outbox, pending)
+        await self._until(card.posted_at + builder.seconds * _REMIND_AT, pending.future)
+        if not pending.future.done() and self._clock.now() < builder.expires_at:
+            notices.remind(outbox, pending)
+        await self._until(builder.expires_at, pending.future)
         self._settle(pending, ApprovalResult("expired"))
 
-    async def _until(self, pending: PendingApproval, moment: float) -> None:
-        while not pending.future.done() and (left := moment - self._clock.now()) > 0:
-            await asyncio.wait([pending.future], timeout=min(left, _CLOCK_CHECK_SECONDS))
+    async def _until(
+        self, moment: float, *events: asyncio.Future[ApprovalResult] | asyncio.Future[None]
+    ) -> None:
+        while not any(each.done() for each in events) and (left := moment - self._clock.now()) > 0:
+            timeout = min(left, _CLOCK_CHECK_SECONDS)
+            await asyncio.wait(events, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
 
     def _settle(self, pending: PendingApproval, result: ApprovalResult) -> None:
         """The compare-and-set: it never yields to the event loop, and the first caller wins."""
@@ -234,11 +248,8 @@ class Approvals:
         del self._pending[pending.code]
         result, record = self._record(pending.approval, result)
         pending.future.set_result(result)
-        card = pending.card
-        card.close(pending.builder.ended(result, record))
-        self.ended.append(
-            EndedApproval(pending.code, card.address, card.message_id, result.by, self._clock.now())
-        )
+        pending.card.close(pending.builder.ended(result, record))
+        self.ended.append(EndedApproval.of(pending, result, self._clock.now()))
 
     def _record(
         self, approval: ApprovalRequest, result: ApprovalResult
@@ -257,7 +268,3 @@ class Approvals:
         except AuditError as error:
             log.error("A decision could not be recorded: %s", error)
             return (ApprovalResult("failed") if result.approved else result), None
-
-
-def _not_waiting() -> Problem:
-    return Problem(phrase("That card has expired or was already decided. Nothing was changed."))

@@ -1,13 +1,12 @@
 """The words on a card, while it waits and once it has ended."""
 
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from approvals_cards import Button, Card, Fact, make_visible
+from approvals_cards import Button, Card, Fact, Link, Mention, make_visible
 from imbridge.approvals.request import ApprovalRequest, ApprovalResult
 from imbridge.approvals.votes import Votes
-from imbridge.common.values import HOST_GRANT, Member, shortened
+from imbridge.common.values import HOST_GRANT, Address, Member, shortened
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.util.clock import Clock
 
@@ -16,22 +15,39 @@ _LONGEST_LINE = 240
 _LONGEST_OPTION = 60
 _MOST_OPTIONS = 10
 _SHORT_HASH = 8
+_LONGEST_TITLE_REASON = 60
+_LONGEST_QUOTE = 120
+_MOST_MENTIONS = 10
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class CardBuilder:
     """Builds the card of one approval, in each of its states."""
 
     approval: ApprovalRequest
     code: str
     nonce: str  # in the buttons alone, so that a code seen in the chat makes no click
+    seconds: float  # how long it waits once it is posted
     expires_at: float
     clock: Clock
     text: Callable[[Phrase | str], str]  # translates and masks
+    address: Address  # where it goes
+    link: str | None  # to the request
+
+    @property
+    def minutes_left(self) -> int:
+        return max(1, round(min(self.seconds, self.expires_at - self.clock.now()) / 60))
+
+    @property
+    def is_elsewhere(self) -> bool:
+        return self.address != self.approval.request.address
 
     def waiting(self, votes: Votes) -> Card:
         card = self._base()
-        expiry = Fact(self.text(phrase("Expires")), self.text(self._expiry()))
+        left = phrase("{minutes} min", minutes=self.minutes_left)
+        expiry = Fact(self.text(phrase("Expires in")), self.text(left))
+        is_question = self.approval.kind == "question"
+        typed = self._typed() if is_question else phrase("approve {code}", code=self.code)
         return replace(
             card,
             facts=(*card.facts, expiry),
@@ -39,7 +55,14 @@ class CardBuilder:
             status=self.text(_count(votes)) if self.approval.quorums else "",
             buttons=tuple(self._buttons()),
             typed=self.text(self._typed()),
+            mentions=self.mentions(votes),
+            footer=" · ".join((card.footer, self.text(left), self.text(typed))),
         )
+
+    def mentions(self, votes: Votes) -> tuple[Mention, ...]:
+        """A direct message notifies its one reader anyway."""
+        people = [] if self.address.place.direct else votes.awaited()[:_MOST_MENTIONS]
+        return tuple(Mention(m.user_id, self.text(m.name or m.user_id)) for m in people)
 
     def ended(self, result: ApprovalResult, record: str | None) -> Card:
         status = [self._ending(result)]
@@ -53,24 +76,36 @@ class CardBuilder:
 
     def _base(self) -> Card:
         approval = self.approval
+        reasons = self._reasons()
+        brief = len(reasons) <= _LONGEST_TITLE_REASON
+        # A command with a reason says more than the name of the tool that runs it.
+        tool = "" if brief and reasons and approval.syntax == "bash" else approval.tool
+        about = (shortened(tool, 60), reasons if brief else "", self._line(approval.where))
         title = {
-            "call": phrase("Approval: {tool}", tool=shortened(approval.tool, 60)),
+            "call": phrase("Approval: {tool}", tool=" · ".join(filter(None, about))),
             "plan": phrase("The agent's plan"),
             "question": phrase("The agent asks"),
         }[approval.kind]
-        facts = (
-            (phrase("Why"), self._reasons()),
-            (phrase("Where"), self._line(approval.where)),
-            (self._asked_by(), str(approval.request.member)),
-            (phrase("Task"), approval.request.task),
-        )
+        asker = Fact(self.text(self._asked_by()), self.text(str(approval.request.member)))
+        why = [] if brief else [self.text(phrase("Why: {reasons}", reasons=reasons))]
+        label = self.text(phrase("Open the thread"))
         return Card(
-            title=self._line(title),
+            title=shortened(make_visible(self.text(title)), 2 * _LONGEST_LINE),
             body="\n".join([approval.body, *self._listed_options()]),
             syntax=approval.syntax,
-            facts=tuple(Fact(self.text(label), value) for label, value in facts if value),
-            notes=tuple(map(self._line, approval.notes)),
+            facts=(asker, Fact(self.text(phrase("Task")), approval.request.task)),
+            notes=(*why, *map(self._line, (*approval.notes, *self._quotes()))),
+            link=Link(label, self.link) if self.link and self.is_elsewhere else None,
+            footer=f"{asker.label} {asker.value}",
         )
+
+    def _quotes(self) -> Iterator[Phrase]:
+        """Masked before they are cut, since half a secret is no longer recognised."""
+        request = self.approval.request
+        if said := shortened(self.text(self.approval.description), _LONGEST_QUOTE):
+            yield phrase("Agent says: “{text}”", text=said)
+        if self.is_elsewhere and (asked := shortened(self.text(request.text), _LONGEST_QUOTE)):
+            yield phrase("Request in task {task}: “{text}”", task=request.task, text=asked)
 
     def _asked_by(self) -> Phrase:
         return {
@@ -85,17 +120,18 @@ class CardBuilder:
 
     def _reasons(self) -> str:
         reasons = [*self.approval.reasons[:_MOST_REASONS]]
+        body = self.approval.body
+        whole = self._line(body) if len(body) <= _LONGEST_LINE else ""
         if more := len(self.approval.reasons[_MOST_REASONS:]):
             reasons.append(phrase("and {count} more", count=more))
-        return "; ".join(map(self._line, reasons))
+        # A reason that ends by quoting the whole call need not repeat it.
+        return "; ".join(
+            line.removesuffix(f": `{whole}`").removesuffix(f"：`{whole}`")
+            for line in map(self._line, reasons)
+        )
 
     def _listed_options(self) -> list[str]:
         return [f"{number}. {option}" for number, option in enumerate(self.approval.options, 1)]
-
-    def _expiry(self) -> Phrase:
-        moment = time.strftime("%H:%M %Z", time.localtime(self.expires_at))
-        minutes = max(1, round((self.expires_at - self.clock.now()) / 60))
-        return phrase("in {minutes} min, at {time}", minutes=minutes, time=moment)
 
     def _terms(self) -> Iterator[Phrase]:
         for prefix in self.approval.grants:
@@ -103,7 +139,7 @@ class CardBuilder:
                 yield phrase(
                     "“Allow for this task” covers `{host}`, after a restart too.", host=host
                 )
-            else:
+            elif self.approval.grants != (self.approval.body,):
                 yield phrase("“Allow for this task” covers `{prefix}`.", prefix=prefix)
         for quorum in self.approval.quorums:
             if quorum.approvers:
@@ -126,10 +162,16 @@ class CardBuilder:
     def _typed(self) -> Phrase:
         if self.approval.kind == "question":
             return phrase("Reply in your own words, or type: answer {code} TEXT", code=self.code)
+        if self.approval.grants:
+            return phrase(
+                "Or type: approve {code} / allow {code} / deny {code} [reason]", code=self.code
+            )
         return phrase("Or type: approve {code} / deny {code} [reason]", code=self.code)
 
     def _ending(self, result: ApprovalResult) -> Phrase:
         people, text = _names(result.by), shortened(self._line(result.text), 120)
+        if result.unattended:
+            return phrase("⌛ Expired: nobody is there to decide.")
         if result.status == "denied" and text:
             return phrase("❌ Denied by {people}: {reason}", people=people, reason=text)
         return {

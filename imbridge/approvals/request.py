@@ -38,6 +38,7 @@ class ApprovalRequest:
     grants: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
     project: str = ""  # whose approvers may decide
+    description: str = ""  # the agent's own words about the call, which nothing has checked
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +48,7 @@ class ApprovalResult:
     status: ApprovalStatus
     by: tuple[Member, ...] = ()
     text: str = ""  # the answer, or the reason for a denial
+    unattended: bool = False  # it expired at once, because nobody is there
 
     @property
     def approved(self) -> bool:

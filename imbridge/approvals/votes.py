@@ -33,6 +33,19 @@ class Votes:
             for quorum in self._quorums
         )
 
+    def awaited(self) -> list[Member]:
+        """Those for whom the card waits."""
+        asker = self._approval.request.member
+        if self._approval.kind != "call":
+            return [asker]
+        return [each for each in self._access.approvers(asker.chat) if self.waits_for(each)]
+
+    def waits_for(self, member: Member) -> bool:
+        """Whether this person's yes would count."""
+        if not self.is_entitled(member) or member.id in self._approvals:
+            return False
+        return any(self._counts(member, quorum) for quorum in self._quorums)
+
     def is_entitled(self, member: Member) -> bool:
         asked = self._approval.kind != "call" and member.id == self._approval.request.member.id
         return self._may_decide(member) or (asked and bool(self._access.role(member)))

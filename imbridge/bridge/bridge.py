@@ -16,6 +16,7 @@ from imbridge.bridge.status import StatusReporter
 from imbridge.chat.cards import CardFinder
 from imbridge.chat.commands import Commands
 from imbridge.chat.commands.approvals import ApprovalCommands
+from imbridge.chat.commands.cards import CardCommands
 from imbridge.chat.commands.settings import SettingsCommands
 from imbridge.chat.commands.skills import SkillCommands
 from imbridge.chat.commands.status import StatusCommands
@@ -124,6 +125,7 @@ class Bridge:
         self.commands = Commands(
             WorkCommands(store, queue, admission, control, runner, prompts, jobs),
             ApprovalCommands(audit, approvals, grants, cards, clock),
+            CardCommands(store.tasks, approvals, admission),
             StatusCommands(config, store, audit, queue, approvals, control, runner),
             SettingsCommands(config, store, audit, admission, runner),
             SkillCommands(config, runner),

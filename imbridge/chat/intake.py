@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 _LONGEST_MESSAGE = 100_000  # characters
 _MOST_ATTACHMENTS = 20
 _COMMANDS_PER_MINUTE = 60
-_DECISIONS = ("approve", "allow", "deny", "answer")
+_DECISIONS = ("approve", "allow", "deny", "answer", "retry")
 _HALTS = ("stop", "pause")
 
 _DISK_IS_FULL = phrase(

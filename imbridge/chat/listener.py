@@ -66,6 +66,8 @@ class ChatListener:
         if message.addressed and self._is_repeat(f"message {message.key}"):
             return
         with self._reporting_faults(message):
+            if message.addressed and not message.sender.doubt:
+                self._note_name(Member.of(self._chat, message.sender))
             card = self._intake.card_to_wait_for(self._chat, message)
             if card and self._held < _MOST_HELD:
                 # Waiting here would hold up the clicks and the `stop` that come after it.
@@ -102,6 +104,10 @@ class ChatListener:
             if click.sender.doubt or not self._access.role(member):
                 raise Problem(click.sender.doubt or _not_an_approver(member))
             self._reserve.make_room()
+            if click.unattended:
+                self._approvals.leave_unanswered(member, click.token)
+                return None
+            self._note_name(member)
             result = self._approvals.click(member, click.token, click.message_id)
         except Problem as refusal:
             result = refusal.reason
@@ -109,6 +115,12 @@ class ChatListener:
             if not outbox.chat.abilities.private_notices:
                 self._refuse_in_the_room(member, click.token, result)
         return outbox.composer.text(result) if outbox.chat.abilities.private_notices else None
+
+    def _note_name(self, member: Member) -> None:
+        """Cards mention approvers by name."""
+        with suppress(StoreError):
+            if self._access.is_approver(member):
+                self._store.people.note_name(member)
 
     def _is_repeat(self, key: str) -> bool:
         if key in self._recent:

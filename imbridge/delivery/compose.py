@@ -78,15 +78,15 @@ class Composer:
 
     def card(self, card: Card) -> Card:
         mask = self.masker.mask
-        masked = Card(
+        masked = replace(
+            card,
             title=mask(card.title),
             body=mask(card.body),
-            syntax=card.syntax,
             facts=tuple(Fact(fact.label, mask(fact.value)) for fact in card.facts),
             notes=tuple(map(mask, card.notes)),
             status=mask(card.status),
             buttons=tuple(replace(button, label=mask(button.label)) for button in card.buttons),
-            typed=card.typed,
+            footer=mask(card.footer),
         )
         if masked == card:
             return card

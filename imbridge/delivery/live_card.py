@@ -2,16 +2,16 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 
 from approvals_cards import Card, CardTooLarge, make_visible
 from imbridge.common.values import Address
+from imbridge.delivery import plain_card
 from imbridge.delivery.outbox import Outbox
 from imbridge.delivery.post_times import appeared_at
 from imbridge.delivery.sender import PendingSend
 from imbridge.ports.chat import MessageRef
-from imbridge.ports.phrase import phrase
+from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.text import Code
 from imbridge.store.outbox import OutboxEntry, Priority
 
@@ -26,22 +26,24 @@ class LiveCard:
     def __init__(self, outbox: Outbox, address: Address, task: str, code: str) -> None:
         self.address = address
         self.message_id: str | None = None
+        self.posted_at: float | None = None
+        self.arrival: asyncio.Future[None] = asyncio.Future()  # or it has ended without
         self.readable = False  # all that must come before the card has arrived
         self.clicked: set[str] = set()  # a click is all that reveals a copy whose receipt was lost
         self._outbox = outbox
         self._task = task
         self._code = code
         self._overflows = False
+        self._is_plain = False  # the chat refused the card, and got it as text
         self._sends: list[PendingSend] = []
         self._card_send: PendingSend | None = None  # unlike its overflow and its revisions
         self._shown_at: float | None = None
-        self._arrived = asyncio.Event()  # or it has ended without
         self._updates: asyncio.Queue[tuple[Card, bool]] = asyncio.Queue()
         self._closed = False
 
     @property
     def arrived(self) -> bool:
-        return self._arrived.is_set()
+        return self.arrival.done()
 
     @property
     def awaits_receipt(self) -> bool:
@@ -50,8 +52,7 @@ class LiveCard:
 
     async def receipt(self) -> None:
         """Wait until it has arrived or ended, but no longer than a request can take."""
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._arrived.wait(), _RECEIPT_SECONDS)
+        await asyncio.wait([self.arrival], timeout=_RECEIPT_SECONDS)
 
     def was_shown_by(self, moment: float) -> bool:
         return self._shown_at is not None and self._shown_at <= moment
@@ -62,15 +63,29 @@ class LiveCard:
     def update(self, card: Card) -> None:
         self._updates.put_nowait((card, False))
 
+    def copy_to(self, address: Address, card: Card) -> None:
+        """Send all of it as text, for someone who asks to see it. The copy is never revised."""
+        outbox = self._outbox
+        if self._overflows:
+            entry, file = self._overflow(card)
+            outbox.store_and_send(replace(entry, address=address, task=None), file)
+        outbox.store_and_send(
+            OutboxEntry(address, plain_card.render(outbox.chat, self._composed(card)))
+        )
+
     def close(self, card: Card) -> None:
         """A card that is still waiting to be posted never will be."""
         self._closed = True
-        self._arrived.set()
+        self._stop_waiting()
         for pending in self._sends:
             pending.withdrawn = True
         self._updates.put_nowait((card, True))
         for copy in self.clicked - {self.message_id}:
             self._outbox.store_and_send(self._revision(MessageRef(self.address.place, copy), card))
+
+    def _stop_waiting(self) -> None:
+        if not self.arrived:
+            self.arrival.set_result(None)
 
     async def _run(self, card: Card, after_crash: Card, undeliverable: Callable[[], None]) -> None:
         ref = None
@@ -85,10 +100,11 @@ class LiveCard:
         after_crash_entry = self._revision(ref, after_crash)
         self._outbox.store_for_crash(after_crash_entry)
         if self._card_send and self._card_send.tried_at and not self._closed:
+            self.posted_at = self._card_send.tried_at
             self._shown_at = await appeared_at(
                 self._outbox.chat, ref, self._card_send.tried_at, self._outbox.clock.now()
             )
-        self._arrived.set()
+        self._stop_waiting()
         while True:
             card, final = await self._updates.get()
             if final:
@@ -97,20 +113,33 @@ class LiveCard:
             await self._send(self._revision(ref, card)).arrival
 
     async def _deliver(self, card: Card) -> MessageRef | None:
-        try:
-            parts = self._render(card)
-        except CardTooLarge:
+        parts = self._render(card)
+        if not parts:
             self._overflows = True
             parts = self._render(card)
             if not await self._send(*self._overflow(card)).arrival:
                 return None
         self.readable = True
-        self._card_send = self._send(
-            OutboxEntry(self.address, parts[:1], Priority.CARD, self._task)
-        )
-        if parts[1:]:
-            self._send(OutboxEntry(self.address, parts[1:], Priority.CARD, self._task))
+        if not parts:
+            return await self._deliver_plain(card, phrase("it is too large"))
+        self._card_send = sending = self._send(self._entry(parts[:1]))
+        ref = await sending.arrival
+        if ref is None and sending.refusal and not self._closed:
+            return await self._deliver_plain(card, sending.refusal)
+        if ref and parts[1:]:
+            self._send(self._entry(parts[1:]))
+        return ref
+
+    async def _deliver_plain(self, card: Card, cause: Phrase | str) -> MessageRef | None:
+        self._is_plain = True
+        why = phrase("This card could not be sent with buttons: {cause}", cause=cause)
+        card = self._composed(card)
+        card = replace(card, notes=(*card.notes, self._outbox.composer.text(why)))
+        self._card_send = self._send(self._entry(plain_card.render(self._outbox.chat, card)))
         return await self._card_send.arrival
+
+    def _entry(self, parts: tuple[str, ...]) -> OutboxEntry:
+        return OutboxEntry(self.address, parts, Priority.CARD, self._task)
 
     def _send(self, entry: OutboxEntry, file: bytes | None = None) -> PendingSend:
         pending = self._outbox.sender.send(entry, file)
@@ -119,21 +148,27 @@ class LiveCard:
         return pending
 
     def _render(self, card: Card) -> tuple[str, ...]:
+        """Nothing, if it is too large."""
+        try:
+            return tuple(part.payload for part in self._outbox.chat.render(self._composed(card)))
+        except CardTooLarge:
+            return ()
+
+    def _composed(self, card: Card) -> Card:
         composer = self._outbox.composer
         card = composer.card(card)
-        if self._overflows:
-            pointer = phrase(
-                "This is too long for a card. Read all of it above, under `{code}`.",
-                code=self._code,
-            )
-            card = replace(card, body="", notes=(composer.text(pointer), *card.notes))
-        return tuple(part.payload for part in self._outbox.chat.render(card))
+        if not self._overflows:
+            return card
+        pointer = phrase(
+            "This is too long for a card. Read all of it above, under `{code}`.", code=self._code
+        )
+        return replace(card, body="", notes=(composer.text(pointer), *card.notes))
 
     def _overflow(self, card: Card) -> tuple[OutboxEntry, bytes | None]:
         heading = phrase("Card `{code}`, in full:", code=self._code)
         body = make_visible(self._outbox.composer.card(card).body)
         parts = self._outbox.render([heading, Code(body, card.syntax)])
-        entry = OutboxEntry(self.address, parts, Priority.CARD, self._task)
+        entry = self._entry(parts)
         if len(parts) <= _MOST_OVERFLOW_PARTS:
             return entry, None
         entry = replace(
@@ -145,9 +180,14 @@ class LiveCard:
         return entry, body.encode()
 
     def _revision(self, ref: MessageRef, card: Card) -> OutboxEntry:
-        try:
-            parts = self._render(card)
-        except CardTooLarge:
-            # Whatever else goes, the buttons must.
-            parts = self._render(Card(card.title, status=card.status))
+        if self._is_plain:  # text cannot be edited everywhere, so the news follows it
+            news = phrase("Card `{code}`: {status}", code=self._code, status=card.status)
+            address = replace(self.address, reply_to=ref.id)
+            return OutboxEntry(address, self._outbox.render([news]), task=self._task)
+        # Whatever else goes, the buttons of an ended card must.
+        parts = (
+            self._render(card)
+            or self._render(Card(card.title, status=card.status))
+            or self._render(Card(self._code, status=card.status[:100]))
+        )
         return OutboxEntry(self.address, parts[:1], revises=ref.id)

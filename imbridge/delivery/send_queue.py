@@ -29,6 +29,7 @@ class PendingSend:
     sent: int = 0
     tried_at: float | None = None  # when the latest try began
     withdrawn: bool = False  # set it to stop further tries
+    refusal: str = ""  # why the platform will not take it
     under_way: bool = False
     not_before: float = 0
     # Of the part that is being sent:

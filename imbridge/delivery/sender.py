@@ -233,6 +233,7 @@ class OutboxSender:
     async def _refused(self, pending: PendingSend, error: Exception) -> None:
         entry = pending.entry
         log.warning("%s refused a message: %s", entry.address.room, error)
+        pending.refusal = str(error) or type(error).__name__
         if pending.uploads_next and (parts := await self._instead_of_file(pending)):
             self._swap(pending, replace(entry, id=unique_id(), parts=parts, file_name=None))
             return

@@ -93,11 +93,11 @@ class Gate:
         self._made = made
 
     async def authorize(
-        self, turn: CallContext, assess: Callable[[], Awaitable[Assessment]]
+        self, turn: CallContext, assess: Callable[[], Awaitable[Assessment]], description: str = ""
     ) -> Authorization:
         """Returns only if the call may run now, as it was assessed. Else raises `Denied`."""
         try:
-            authorization = await self._decide(turn, assess)
+            authorization = await self._decide(turn, assess, description)
         except Denied as denial:
             turn.denied(denial)
             raise
@@ -124,7 +124,7 @@ class Gate:
             return await self._approvals.request(replace(approval, project=turn.task.project))
 
     async def _decide(
-        self, turn: CallContext, assess: Callable[[], Awaitable[Assessment]]
+        self, turn: CallContext, assess: Callable[[], Awaitable[Assessment]], description: str
     ) -> Authorization:
         notes: tuple[Phrase, ...] = ()
         assessment = await assess()
@@ -138,7 +138,7 @@ class Gate:
                 raise Denied(phrase("This call {reason}.", reason=verdict.reasons[0]))
             if verdict.action == "allow":
                 return authorization
-            await self._ask(turn, authorization, verdict, notes)
+            await self._ask(turn, authorization, verdict, notes, description)
             await turn.wait_until_runnable(assessment)
             assessment = await assess()
             if _still_holds(authorization, verdict, assessment, self._judge(turn, assessment)):
@@ -188,6 +188,7 @@ class Gate:
         authorization: Authorization,
         verdict: Verdict,
         notes: tuple[Phrase, ...],
+        description: str,
     ) -> None:
         if verdict.runs_code and turn.no_sandbox:
             warning = phrase("⚠ No sandbox: this code can reach all that the owner's account can.")
@@ -207,6 +208,7 @@ class Gate:
                 notes,
                 verdict.quorums,
                 verdict.grants,
+                description=description,
             ),
         )
         if not result.approved:
@@ -233,6 +235,8 @@ def refusal(result: ApprovalResult) -> Phrase:
             return phrase("{person} denied it.", person=member)
         case ApprovalResult("denied", (member,), reason):
             return phrase("{person} denied it: {reason}", person=member, reason=reason)
+        case ApprovalResult("expired", unattended=True):
+            return phrase("Nobody was there to approve it.")
         case ApprovalResult("expired"):
             return phrase("Nobody approved it in time.")
         case ApprovalResult("withdrawn"):

@@ -91,6 +91,7 @@ class ToolCall:
     action: Action
     cwd: str  # absolute; relative paths start here
     input: str = ""  # the agent's exact input as JSON, where `action` does not hold all of it
+    description: str = field(default="", compare=False)  # the agent's own; shown, never judged
 
 
 @dataclass(frozen=True, slots=True)

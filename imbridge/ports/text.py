@@ -43,3 +43,9 @@ class Document:
     """A formatted message, as a sequence of blocks."""
 
     blocks: tuple[Block, ...]
+
+    @property
+    def mentions(self) -> tuple[str, ...]:
+        """The ids of the people to notify."""
+        paragraphs = (block for block in self.blocks if isinstance(block, Paragraph))
+        return tuple(span.mention for each in paragraphs for span in each.spans if span.mention)

@@ -6,6 +6,7 @@ from typing import Literal, cast
 from imbridge.common.codes import pairing_code
 from imbridge.common.values import Member
 from imbridge.store.database import Database
+from imbridge.store.notes import Notes
 
 Role = Literal["sender", "approver"]
 
@@ -17,6 +18,7 @@ class People:
 
     def __init__(self, database: Database) -> None:
         self._db = database
+        self._notes = Notes(database)
 
     def role(self, chat: str, user_id: str) -> Role | None:
         statement = "SELECT role FROM people WHERE chat = ? AND user_id = ?"
@@ -25,6 +27,14 @@ class People:
     def everyone(self) -> list[tuple[Member, Role]]:
         rows = self._db.run("SELECT chat, user_id, name, role FROM people ORDER BY chat, user_id")
         return [(Member(chat, user_id, name), role) for chat, user_id, name, role in rows]
+
+    def name(self, member: Member) -> str:
+        """What they were last called. The configuration has only their id."""
+        return str(self._notes.get(f"name {member.id}") or member.name)
+
+    def note_name(self, member: Member) -> None:
+        if member.name and member.name != self._notes.get(f"name {member.id}"):
+            self._notes.set(f"name {member.id}", member.name)
 
     def remove(self, chat: str, user_id: str) -> bool:
         statement = "DELETE FROM people WHERE chat = ? AND user_id = ? RETURNING 1"

@@ -71,7 +71,8 @@ class TurnCalls:
         turn, self._own_command = self._turn, []
         turn.active.timer.sign_of_life()
         try:
-            authorization = await self._gate.authorize(turn, partial(turn.runtime.assess, call))
+            assess = partial(turn.runtime.assess, call)
+            authorization = await self._gate.authorize(turn, assess, call.description)
         except Denied as denial:
             return Decision(False, str(denial))
         self._running[call.id] = _RunningCall(authorization, monotonic())

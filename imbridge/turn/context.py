@@ -48,8 +48,7 @@ class TurnContext:
     def where(self, folder: str) -> Phrase | str:
         # A copy's path is long, and tells an approver nothing.
         if self.runtime.isolated and not PurePath(folder).is_absolute():
-            inside = PurePath(self.task.project, folder)
-            return phrase("{folder}, in the task's own copy", folder=inside)
+            return str(PurePath(self.task.project, folder))
         return str(PurePath(self.runtime.folder, folder))
 
     def tell(self, news: Phrase, output: str = "") -> None:

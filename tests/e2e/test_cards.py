@@ -1,8 +1,11 @@
 """Cards on each platform: where they go, and what they show."""
 
+from urllib.parse import unquote
+
 import pytest
 
-from tests.team import run, say
+from tests.fakes.dingtalk_gateway import Answer
+from tests.team import eventually, run, say, tool
 
 GITHUB_TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 
@@ -20,8 +23,57 @@ async def test_cards_can_go_to_the_approvers_instead(team, key):
     card = await team.next_card()
     assert card.room == (chat.other_room if "room" in key else direct.room)
     assert (await team.hears("sent to the approvers")).room == asked.room
+    assert card.pings == ([chat.approver, chat.second_approver] if "room" in key else [])
+    assert "Request in task" in card.text
+    links = [unquote(link).replace(".", "") for link in card.links]
+    assert any(asked.id.replace(".", "") in link for link in links) == (chat.name != "dingtalk")
     await team.approver.clicks(card, "Approve")
     assert (await team.hears("exit 0")).room == asked.room
+    assert not report.exists()
+
+
+@pytest.mark.on_every_platform
+async def test_a_card_is_short_calls_its_approvers_and_can_be_tried_again(team):
+    chat = team.chat
+    team.config["approvals"]["timeout_seconds"] = 6
+    await team.with_git().with_claude().start()
+    await team.sender.mentions(tool("Bash", command="npm test", description="Run the tests"))
+    card = await team.next_card()
+    code = await team.code_of(card)
+    heading, call, description, footer, *rest = filter(None, card.text.split("\n"))
+    assert heading.endswith("Approval: runs project code · shop")
+    assert (call, description) == ("npm test", "Agent says: “Run the tests”")
+    assert footer.startswith("Asked by")
+    assert footer.endswith(f" · 1 min · approve {code}")
+    assert len(rest) == (chat.name == "matrix")  # what its reactions mean
+    assert card.pings == [chat.approver, chat.second_approver]
+
+    assert (await team.hears("is still waiting")).pings == [chat.approver, chat.second_approver]
+    await team.shows(card, "Expired")
+    await team.approver.clicks(card, "Approve")
+    await chat.until(lambda: f"retry {code}" in str([chat.notices, chat.posted]))
+    await team.approver.mentions(f"retry {code}", follows=card)
+    await eventually(lambda: "The card began: npm test" in team.prompts())
+
+
+@pytest.mark.on_every_platform
+async def test_a_refused_card_goes_out_as_text_and_is_decided_by_typing(team):
+    chat = team.chat
+    await team.start()
+    report = team.file("report.csv")
+    if chat.name == "dingtalk":
+        chat.refuses_cards = Answer(403, code="Forbidden.AccessDenied.ApiCountLimitForOrg")
+    else:
+        chat.fail("refuse")
+    await team.sender.mentions("!rm report.csv")
+    card = await team.next_card()
+    assert not card.buttons
+    assert "rm report.csv" in card.text
+    assert "could not be sent with buttons" in card.text
+    assert card.pings == [chat.approver, chat.second_approver]
+    await team.approver.mentions(f"approve {await team.code_of(card)}", follows=card)
+    await chat.message("Approved by")
+    await team.hears("exit 0")
     assert not report.exists()
 
 
@@ -53,8 +105,8 @@ async def test_a_card_names_the_folder_in_which_its_command_starts(team, isolate
     await (team.with_git() if isolated else team).with_claude().start()
     await team.sender.mentions(run("cd data") + run("rm report.csv"))
     card = await team.next_card()
-    where = "shop/data, in the task's own copy" if isolated else team.project / "data"
-    assert f"Where: {where}" in card.text
+    where = "shop/data" if isolated else team.project / "data"
+    assert f" · {where}\n" in card.text
     assert [call["folder"] for call in team.audit("call")] == [".", "data"]
 
 

@@ -37,7 +37,7 @@ async def test_a_card_its_decision_and_the_answer_are_in_chinese(team):
     await team.sender.mentions(script + say("删好了。"))
     card = await team.next_card()
     await team.code_of(card)
-    assert all(fact in card.text for fact in ("审批", "原因", "删除", "发起人", "有效期"))
+    assert all(fact in card.text for fact in ("审批", "删除", "发起人", "分钟"))
     await team.chat.until(lambda: {"同意", "拒绝"} <= set(card.buttons))
     seen = [card.text, *card.buttons]
 

@@ -90,4 +90,4 @@ async def test_what_the_agent_posts_or_asks_pings_nobody_either(team):
     await team.sender.mentions(f"answer {await team.code_of(card)} 1")
     await team.hears("DONE")
     await team.shows(card, "answered")
-    assert [ping for message in team.chat.posted for ping in message.pings] == []
+    assert [ping for message in team.chat.posted for ping in message.pings] == [team.sender.id]

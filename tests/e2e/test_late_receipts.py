@@ -99,7 +99,7 @@ async def test_a_word_never_decides_a_card_that_is_refused(team):
         await team.chat.until(lambda: team.chat.cards_held)
         await team.approver.mentions("approve", follows=asked if asked.thread else None)
         await bridge_has_read_all(team)
-        team.chat.fail("refuse")
+        team.chat.fail("refuse", 2)  # and its plain form
     await team.hears("The command was not run")
     assert decisions(team) == [("failed", [])]
     assert (team.project / "README.md").exists()

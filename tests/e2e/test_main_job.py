@@ -15,7 +15,9 @@ async def test_only_an_approvers_click_releases_a_call_and_only_once(team):
     card = await team.next_card()
     assert "sh count.sh" in card.text
     await team.chat.until(lambda: asked.id in team.chat.seen)
-    assert all(fact in card.text for fact in (team.sender.id, str(team.project), "Why", "Expires"))
+    assert all(
+        fact in card.text for fact in (team.sender.id, str(team.project), "deletes", "15 min")
+    )
 
     assert "not an approver" in await team.stranger.is_refused(card, "Approve")
     assert "not an approver" in await team.sender.is_refused(card, "Approve")

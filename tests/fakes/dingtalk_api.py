@@ -13,7 +13,8 @@ from tests.fakes.dingtalk_markdown import read_markdown
 
 BOT = "$:LWCP_v1:$bot"
 MSG_PARAM_BYTES = 15_000
-WEBHOOK_BYTES = CARD_VALUE_BYTES = 20_000
+WEBHOOK_BYTES = 20_000
+A2UI_BYTES = 256 * 2**10
 UPLOAD_BYTES = 20 * 2**20
 
 
@@ -21,6 +22,8 @@ class RobotApi(Gateway):
     def __init__(self):
         super().__init__()
         self.permissions = {"qyapi_robot_sendmsg", "Card.Instance.Write"}
+        self.card_value_bytes = 1024  # as documented; clients show no more of a value
+        self.refuses_cards = None  # an `Answer` to every new card
         self.file_types = None  # the extensions that may be uploaded; None: all
         self.webhooks = {}  # session -> (room, expiry); clear it to make them expire early
         self.cards = {}  # outTrackId -> (Posted, template id, variables)
@@ -35,6 +38,8 @@ class RobotApi(Gateway):
             ("POST", "/v1.0/robot/oToMessages/batchSend", self._robot_send),
             ("POST", "/v1.0/card/instances/createAndDeliver", self._create_card),
             ("PUT", "/v1.0/card/instances", self._update_card),
+            ("POST", "/v1.0/card/ai/instances/createAndDeliver", self._create_card),
+            ("PUT", "/v1.0/card/ai/instances/update", self._update_card),
             ("POST", "/v1.0/robot/emotion/reply", self._react),
             ("POST", "/v1.0/robot/messageFiles/download", self._locate_file),
             ("GET", "/files/{code}", self._serve_file),
@@ -122,23 +127,67 @@ class RobotApi(Gateway):
             return {"processQueryKey": self._post(room, "file", fields["fileName"], file=file)[1]}
         return {"processQueryKey": self._post_markdown(room, fields)[1]}
 
-    def _card_variables(self, body):
+    async def _card_request(self, request):
+        """Its body, and the template's variables or the A2UI components that it sets, by name."""
+        if "/ai/" in request.path:
+            body = await self._authorized(request, "AICard.Instance.Write")
+            return body, self._components(body, is_new=request.method == "POST")
+        body = await self._authorized(request, "Card.Instance.Write")
         variables = body["cardData"]["cardParamMap"]
-        for name, value in variables.items():
-            if not isinstance(value, str) or len(value.encode()) > CARD_VALUE_BYTES:
-                self._violation(f"card variable {name} is not a string, or is too long")
-        return variables
+        if not all(isinstance(value, str) for value in variables.values()):
+            self._violation("a card variable is not a string")
+        return body, {
+            name: value.encode()[: self.card_value_bytes].decode(errors="ignore")
+            for name, value in variables.items()
+        }
+
+    def _components(self, body, is_new):
+        texts = body["a2uiMessages"]
+        if not 0 < len(texts) <= 100 or len("".join(texts).encode()) > A2UI_BYTES:
+            self._violation("no A2UI messages, or too many")
+        messages = [json.loads(text) for text in texts]
+        if is_new != ("createSurface" in messages[0]) or {m["version"] for m in messages} != {
+            "v1.0"
+        }:
+            self._violation("a surface is created first, and once")
+        if body["flowStatus"] not in ("PROCESSING", "CONFIRMING", "FINISH"):
+            self._violation("an unknown flowStatus")
+        updates = [m["updateComponents"] for m in messages if "updateComponents" in m]
+        components = {each["id"]: each for update in updates for each in update["components"]}
+        if is_new and body["a2uiAnnotations"][0]["componentId"] not in components:
+            self._violation("a finished card would show a placeholder")
+        if not is_new and not 0 < len(body["outUpdateId"]) <= 64:
+            self._violation("a bad outUpdateId")
+        return components
+
+    def _draw_components(self, posted, components, name="root"):
+        match components[name]:
+            case {"component": "Column" | "Row", "children": children}:
+                for child in children:
+                    self._draw_components(posted, components, child)
+            case {"component": "Markdown", "content": content}:
+                posted.text, posted.links, posted.unfurls = read_markdown(content)
+            case {"component": "Button", "child": child, "action": {"event": event}}:
+                posted.buttons[components[child]["text"]] = event["context"]["token"]
+            case other:
+                self._violation(f"this stand-in does not know {other}")
 
     def _draw(self, posted, variables):
+        if "root" in variables:
+            posted.buttons = {}
+            self._draw_components(posted, variables)
+            return
         text, posted.links, posted.unfurls = read_markdown(variables["markdown"])
         posted.text = "\n".join(filter(None, [variables["title"], text, variables["tips"]]))
         buttons = json.loads(variables["sys_full_json_obj"])["msgButtons"]
         posted.buttons = {b["text"]: b["id"] for b in buttons if b.get("request")}
 
     async def _create_card(self, request):
-        body = await self._authorized(request, "Card.Instance.Write")
-        variables, id = self._card_variables(body), body["outTrackId"]
+        body, variables = await self._card_request(request)
+        if self.refuses_cards:
+            raise self.refuses_cards
         space, room = body["openSpaceId"].removeprefix("dtv1.card//").split(".", 1)
+        space, id = space.upper(), body["outTrackId"]
         model = {"IM_GROUP": "imGroup", "IM_ROBOT": "imRobot"}[space]
         delivery = body.get(f"{model}OpenDeliverModel")
         if not delivery or f"{model}OpenSpaceModel" not in body or body["callbackType"] != "STREAM":
@@ -152,21 +201,21 @@ class RobotApi(Gateway):
         if self._is_group(room) != (space == "IM_GROUP"):
             raise refusal
         self._admit(request, room, refusal)
-        if id not in self.cards:
-            posted, _ = self._post(room, "interactiveCard", id=id)
-            self._draw(posted, variables)
-            posted.first_buttons = dict(posted.buttons)
-            posted.pings = list(delivery.get("atUserIds", ()))
-            self.cards[id] = (posted, body["cardTemplateId"], variables)
+        if id in self.cards:
+            raise Answer(400, code="param.cardAlreadyExist", message="card already exist")
+        posted, _ = self._post(room, "interactiveCard", id=id)
+        self._draw(posted, variables)
+        posted.first_buttons = dict(posted.buttons)
+        posted.pings = list(delivery.get("atUserIds", ()))
+        self.cards[id] = (posted, body.get("cardTemplateId"), variables)
         return answer(success=True, carrierId=self._quotable[id][1]).body
 
     async def _update_card(self, request):
-        body = await self._authorized(request, "Card.Instance.Write")
+        body, changes = await self._card_request(request)
         gone = Answer(400, code="param.cardNotExist", message="card not exist")
         posted, _, variables = self.cards.get(body["outTrackId"], (None, None, None))
         if not posted or not self.find(posted.room, posted.id):
             raise gone
-        changes = self._card_variables(body)
         self._admit(request, posted.room, gone)
         variables.update(changes)
         self._draw(posted, variables)

@@ -200,7 +200,9 @@ class SynapseProxy(ServedChat):
         message.text = html.unescape(re.sub("<[^>]*>", "", lines)).strip("\n") or content["body"]
         addresses = re.findall(r'<[^>]* (?:href|src)="([^"]*)"', markup)
         message.links = [html.unescape(address) for address in addresses]
-        message.pings = _pings(content) + [link for link in message.links if "matrix.to" in link]
+        pills = (link.partition("matrix.to/#/")[2] for link in message.links)
+        named = [pill for pill in pills if pill and "?via=" not in pill]  # the others name events
+        message.pings = list(dict.fromkeys(_pings(content) + named))
         message.unfurls = "<img" in markup
 
     def _show_buttons(self, room, event_id):
@@ -220,4 +222,4 @@ def _legend(content):
 
 def _pings(content):
     listed = content.get("m.mentions", {"any name in the body": True})
-    return [*listed, *re.findall(r"(?i)@room\b", content["body"])]
+    return [*listed.get("user_ids", listed), *re.findall(r"(?i)@room\b", content["body"])]

@@ -52,7 +52,12 @@ def _lines(block, seen):
 
 
 def _read_run(run, seen):
-    if run["type"] in ("user", "usergroup", "broadcast"):
+    if run["type"] == "user":
+        ping = f"<@{run['user_id']}>"
+        require(ping in seen["pings"], "a mention that is not in the text makes no notification")
+        seen["pings"][seen["pings"].index(ping)] = run["user_id"]
+        return f"@{run['user_id']}"
+    if run["type"] in ("usergroup", "broadcast"):
         seen["pings"].append(str(run))
         return ""
     require(run["type"] in ("text", "link") and run["text"], f"a bad or empty element: {run}")

@@ -16,7 +16,16 @@ from tests.fakes.served import ServedChat, bad_gateway
 TOKEN = "7000001:AAH-fake-telegram-token-for-tests_0123"
 BOT = {"id": 7000001, "is_bot": True, "first_name": "Demo", "username": "demo_bot"}
 NAMES = {"1001": "Sam", "1002": "Ada", "1003": "Bea", "1666": "Stranger"}
-STYLES = {"bold", "italic", "strikethrough", "code", "pre", "text_link", "blockquote"}
+STYLES = {
+    "bold",
+    "italic",
+    "strikethrough",
+    "code",
+    "pre",
+    "text_link",
+    "text_mention",
+    "blockquote",
+}
 JSON_FIELDS = {
     "entities",
     "reply_markup",
@@ -325,6 +334,7 @@ class FakeTelegram(ServedChat):
         live = [found for found in detect(text) if not any(overlap(found, e) for e in inert)]
         message.text, message.buttons = text.strip(), buttons
         message.pings = [covered(text, found) for found in live if found["type"] != "url"]
+        message.pings += [str(e["user"]["id"]) for e in entities if e["type"] == "text_mention"]
         message.links = [entity["url"] for entity in entities if "url" in entity]
         message.links += [covered(text, found) for found in live if found["type"] == "url"]
         previews = not fields.get("link_preview_options", {}).get("is_disabled")

@@ -6,7 +6,7 @@ async def test_a_grant_covers_one_prefix_for_one_person_in_one_task(team):
     await team.start()
     asked = await team.sender.writes("!make check")
     card = await team.next_card()
-    assert "covers `make check`" in card.text
+    assert "covers `" not in card.text  # it is the command as shown
     await team.approver.clicks(card, "Allow for this task")
     await team.hears("checked")
     await team.sender.writes("!make check")

@@ -73,6 +73,8 @@ class Calls:
         if self.launch.contained and isinstance(call.action, Run) and not self.preset.uses_bash:
             # Nothing says which shell it will take, so the command may miss its own sandbox.
             call = request.call(call.tool, Other(), Path(call.cwd))
+        if isinstance(call.action, Run):
+            call = replace(call, description=_description(request))
         decision = await self.gate.decide(call)
         if decision.allowed:
             self.left_running |= self.preset.outlives_cancel(request, call)
@@ -102,6 +104,13 @@ class Calls:
         request = replace(request, **{k: v for k, v in given.items() if v is not None})
         self._known[request.id] = request
         return request
+
+
+def _description(request: PermissionRequest) -> str:
+    """Most agents give it as input; Gemini CLI, in brackets after the command's folder."""
+    if said := request.input.get("description"):
+        return str(said)
+    return "".join(request.notes).partition("] (")[2].rpartition(")")[0]
 
 
 def _notes(update: CallUpdate) -> tuple[str, ...]:

@@ -54,7 +54,8 @@ class Calls:
         whole = tool in _WHOLLY_IN_ACTION and not isinstance(action, Other | Think)
         whole |= isinstance(action, Read) and fields.keys() == {"file_path"}
         exact = "" if whole else json.dumps(fields, ensure_ascii=False)
-        return ToolCall(call_id, tool, action, cwd, exact)
+        said = str(fields.get("description") or "") if isinstance(action, Run) else ""
+        return ToolCall(call_id, tool, action, cwd, exact, said)
 
     def _action(self, tool: str, fields: Json) -> Action:
         match tool, fields:

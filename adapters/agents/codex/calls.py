@@ -16,7 +16,8 @@ def command_call(request: Json, workspace: str) -> ToolCall:
     extras = request.get("additionalPermissions") or request.get("networkApprovalContext")
     if not command or extras or request.get("kind", "command") != "command":
         return ToolCall(item, "exec_command", Other(), cwd, json.dumps(request, ensure_ascii=False))
-    return ToolCall(item, "exec_command", Run(bash_script(command) or command), cwd)
+    action, reason = Run(bash_script(command) or command), str(request.get("reason") or "")
+    return ToolCall(item, "exec_command", action, cwd, description=reason)
 
 
 def patch_call(request: Json, changes: list[Json], workspace: str) -> ToolCall:

@@ -6,23 +6,26 @@ import secrets
 import time
 from collections.abc import Sequence
 from functools import partial
+from typing import get_args
 
 from dingtalk_stream import Card_Callback_Router_Topic, ChatbotMessage
 from pydantic import ValidationError
 
 from adapters.chats.dingtalk.api import Api
+from adapters.chats.dingtalk.cards import CardClick, Cards
 from adapters.chats.dingtalk.diagnose import diagnose
-from adapters.chats.dingtalk.inbound import QUOTA_USED_UP, CardClick, Incoming
+from adapters.chats.dingtalk.inbound import QUOTA_USED_UP, Incoming
 from adapters.chats.dingtalk.outbound import Outbound
 from adapters.chats.dingtalk.render import Outgoing, render
 from adapters.chats.dingtalk.sent import Sent, SentLog
-from adapters.chats.dingtalk.settings import DingTalkSettings
+from adapters.chats.dingtalk.settings import CardStyleName, DingTalkSettings
 from adapters.chats.dingtalk.stream import Stream
 from adapters.chats.shared.background import best_effort
 from approvals_cards import Card
 from imbridge.ports.chat import (
     Abilities,
     Attachment,
+    CardStyle,
     Click,
     Draft,
     File,
@@ -49,6 +52,7 @@ class DingTalkChat:
         self._settings = settings
         self._api = Api(settings)
         self._outbound = Outbound(self._api, settings)
+        self._cards = Cards(self._api, settings)
         self._stream = Stream(self._api)
         self._sent = SentLog()
         self._run_id = secrets.token_hex(8)
@@ -78,7 +82,13 @@ class DingTalkChat:
         await self._stream.run(handlers, listener.alive)
 
     def render(self, body: Document | Draft | Card) -> Sequence[Part]:
-        return render(body)
+        return render(body, self._settings.card_style)
+
+    def card_styles(self) -> Sequence[CardStyle]:
+        return [
+            CardStyle(name, {"card_style": name}, partial(render, style=name))
+            for name in get_args(CardStyleName)
+        ]
 
     async def post(
         self, place: Place, part: Part, *, key: str, reply_to: str | None = None
@@ -90,9 +100,11 @@ class DingTalkChat:
         ref = MessageRef(place, digest.hexdigest()[:32])
         if outgoing.is_card:
             self._sent.expect_card(ref)
-            quoted_as = await self._outbound.send_card(ref, outgoing.fields)
+            quoted_as = await self._cards.send(ref, outgoing)
         else:
-            quoted_as = await self._outbound.send_markdown(place, outgoing.fields)
+            quoted_as = await self._outbound.send_markdown(
+                place, outgoing.fields, outgoing.mentions
+            )
             ref = MessageRef(place, quoted_as or ref.id)
         self._sent.add(Sent(ref, time.time(), outgoing.fields["title"], quoted_as))
         return ref
@@ -101,7 +113,7 @@ class DingTalkChat:
         outgoing = Outgoing.model_validate_json(part.payload)
         if not outgoing.is_card:
             raise Refused("DingTalk can edit only cards")
-        await self._outbound.update_card(ref.id, outgoing.fields)
+        await self._cards.update(ref.id, outgoing)
 
     async def upload(self, place: Place, file: File, *, key: str) -> MessageRef:
         ref = MessageRef(place, await self._outbound.send_file(place, file))
@@ -122,7 +134,7 @@ class DingTalkChat:
         return Place(user_id, direct=True)
 
     async def diagnose(self) -> Sequence[Finding]:
-        return await diagnose(self._api, self._outbound)
+        return await diagnose(self._api, self._outbound, self._cards, self._settings.card_style)
 
     async def _on_message(self, listener: Listener, message_id: str, data: object) -> None:
         try:

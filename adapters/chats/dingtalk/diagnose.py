@@ -3,7 +3,11 @@
 from collections.abc import Awaitable
 
 from adapters.chats.dingtalk.api import Api, Rejected
+from adapters.chats.dingtalk.cards import Cards
 from adapters.chats.dingtalk.outbound import Outbound
+from adapters.chats.dingtalk.render import Outgoing, render
+from adapters.chats.dingtalk.settings import CardStyleName
+from approvals_cards import Card
 from imbridge.ports.chat import ChatError, Finding, Place
 
 # Connections to a topic share its events at random, so the test takes one that a robot never uses.
@@ -11,12 +15,16 @@ _IDLE_TOPIC = "/v1.0/graph/api/invoke"
 _NOWHERE = "imbridge-doctor"
 
 
-async def diagnose(api: Api, outbound: Outbound) -> list[Finding]:
+async def diagnose(
+    api: Api, outbound: Outbound, cards: Cards, style: CardStyleName | None
+) -> list[Finding]:
+    card = Outgoing.model_validate_json(render(Card(_NOWHERE), style)[0].payload)
+    for_cards = "AICard.Instance.Write" if style == "a2ui" else "Card.Instance.Write"
     message = {"title": _NOWHERE, "text": _NOWHERE}
     return [
         await _socket(api),
         await _permission("qyapi_robot_sendmsg", outbound.send_markdown(Place(_NOWHERE), message)),
-        await _permission("Card.Instance.Write", outbound.update_card(_NOWHERE, {})),
+        await _permission(for_cards, cards.update(_NOWHERE, card)),
     ]
 
 

@@ -8,7 +8,6 @@ from typing import Annotated
 from pydantic import (
     AliasChoices,
     Field,
-    Json,
     ValidationError,
     ValidatorFunctionWrapHandler,
     WrapValidator,
@@ -22,7 +21,7 @@ from imbridge.ports.phrase import phrase
 QUOTA_USED_UP = "20001"
 _KINDS_THAT_BOTS_SEND = {"markdown", "actionCard", "interactiveCard"}
 _MENTION = re.compile(r"^\s*@\S+ ?")
-_OUTSIDER = phrase("This account belongs to another organization.")
+OUTSIDER = phrase("This account belongs to another organization.")
 _UNNAMED = phrase(
     "DingTalk sent no staff id: the account is outside the organization, or the bot is not "
     "published yet."
@@ -151,7 +150,7 @@ class Incoming(Wire):
         if not self.sender_staff_id:
             return Person(self.sender_id, self.sender_nick, _UNNAMED)
         if not self.sender_corp_id or self.sender_corp_id != self.chatbot_corp_id:
-            return Person(self.sender_id, self.sender_nick, _OUTSIDER)
+            return Person(self.sender_id, self.sender_nick, OUTSIDER)
         return Person(self.sender_staff_id, self.sender_nick)
 
     @property
@@ -211,32 +210,3 @@ class Incoming(Wire):
         if self.error_code == QUOTA_USED_UP:
             return f"DingTalk error {self.error_code} (the monthly API quota is used up)"
         return self.error_code and f"DingTalk error {self.error_code}"
-
-
-class _Pressed(Wire):
-    action_ids: tuple[str, ...] = ()
-    params: dict[str, object] = Field(default_factory=dict)
-
-
-class _ClickContent(Wire):
-    card_private_data: _Pressed
-
-
-class CardClick(Wire):
-    """The callback for a press of a card's button."""
-
-    user_id: str
-    corp_id: str = ""
-    out_track_id: str | None = None
-    content: Json[_ClickContent]
-
-    @property
-    def token(self) -> str:
-        """The shared template sends a button's id as the action; an owner's, as a parameter."""
-        pressed = self.content.card_private_data
-        return str(pressed.params.get("token") or next(iter(pressed.action_ids), ""))
-
-    def sender(self, *, is_colleague: bool, name: str) -> Person:
-        if is_colleague:
-            return Person(self.user_id, name)
-        return Person(f"{self.corp_id}/{self.user_id}", doubt=_OUTSIDER)

@@ -1,8 +1,9 @@
-"""Send messages, cards and files to a place."""
+"""Send messages and files to a place."""
 
 import io
 import time
 import zipfile
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -33,26 +34,8 @@ class _SendReply(Wire):
     flow_controlled_staff_id_list: tuple[str, ...] = ()
 
 
-class _Delivery(Wire):
-    success: bool = False
-    error_msg: str = "no reason given"
-    carrier_id: str = ""
-
-
-class _Deliveries(Wire):
-    deliver_results: tuple[_Delivery, ...] = ()
-
-
-class _CardReply(Wire):
-    result: _Deliveries = _Deliveries()
-
-
-class _UpdateReply(Wire):
-    success: bool = True
-
-
 class Outbound:
-    """Sends the bot's messages, cards and files."""
+    """Sends the bot's messages and files."""
 
     def __init__(self, api: Api, settings: DingTalkSettings) -> None:
         self._api = api
@@ -68,12 +51,15 @@ class Outbound:
         if len(self._sessions) > _REMEMBERED_ROOMS:
             del self._sessions[next(iter(self._sessions))]
 
-    async def send_markdown(self, place: Place, fields: dict[str, str]) -> str:
-        """Returns the message's id, or nothing if it went by webhook."""
+    async def send_markdown(
+        self, place: Place, fields: dict[str, str], mentions: Collection[str] = ()
+    ) -> str:
+        """Returns the message's id, or nothing if it went by webhook. Only that can mention."""
         session = self._sessions.get(place.room)
         if session and session.webhook and time.time() < session.expires_at:
             try:
-                message = {"msgtype": "markdown", "markdown": fields}
+                at = {"at": {"atUserIds": [*mentions]}} if mentions else {}
+                message = {"msgtype": "markdown", "markdown": fields, **at}
                 await self._api.post_to_webhook(session.webhook, message)
             except Refused:  # as with 300001, when it has expired before its stated time
                 if self._sessions.get(place.room) is session:
@@ -93,36 +79,6 @@ class Outbound:
         kind = PurePosixPath(file.name).suffix.removeprefix(".")
         fields = {"mediaId": media_id, "fileName": file.name, "fileType": kind}
         return await self._send(place, "sampleFile", fields)
-
-    async def send_card(self, ref: MessageRef, variables: dict[str, str]) -> str:
-        """Returns the id of the message that carries the card."""
-        space, model = ("IM_ROBOT", "imRobot") if ref.place.direct else ("IM_GROUP", "imGroup")
-        delivery = self._robot | ({"spaceType": space} if ref.place.direct else {})
-        card = {
-            "cardTemplateId": self._settings.card_template_id,
-            "outTrackId": ref.id,
-            "callbackType": "STREAM",
-            "userIdType": 1,
-            "cardData": {"cardParamMap": variables},
-            "openSpaceId": f"dtv1.card//{space}.{ref.place.room}",
-            f"{model}OpenSpaceModel": {"supportForward": False},
-            f"{model}OpenDeliverModel": delivery,
-        }
-        path = "/v1.0/card/instances/createAndDeliver"
-        reply = await self._api.call("POST", path, card, _CardReply)
-        result = next(iter(reply.result.deliver_results), _Delivery())
-        if not result.success:
-            raise Refused(f"DingTalk did not deliver the card: {result.error_msg}")
-        return result.carrier_id or ref.id
-
-    async def update_card(self, card_id: str, variables: dict[str, str]) -> None:
-        update = {
-            "outTrackId": card_id,
-            "cardData": {"cardParamMap": variables},
-            "cardUpdateOptions": {"updateCardDataByKey": True},
-        }
-        if not (await self._api.call("PUT", "/v1.0/card/instances", update, _UpdateReply)).success:
-            raise Refused("DingTalk did not update the card")
 
     async def react(self, ref: MessageRef) -> None:
         if session := self._sessions.get(ref.place.room):

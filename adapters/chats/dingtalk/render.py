@@ -2,17 +2,18 @@
 
 import json
 import re
+from functools import partial
 from urllib.parse import quote, unquote
 
 from pydantic import BaseModel
 
+from adapters.chats.dingtalk.settings import CardStyleName
 from approvals_cards import Card
 from approvals_cards import dingtalk as cards
 from imbridge.ports.chat import Draft, Part
 from imbridge.ports.split import plain, split
 from imbridge.ports.text import Block, Code, Document, Paragraph, Span
 
-_LINE_BREAK = "  \n"
 _MESSAGE_BYTES = 12_000  # as JSON; `msgParam` holds 15,000 with the title
 _MESSAGE_CHARACTERS = 4_000
 _TITLE_CHARACTERS = 40
@@ -22,21 +23,24 @@ _NOT_FOR_A_TITLE = re.compile(r"[\s<>\[\]@]+|dtmd:|dingtalk:", re.IGNORECASE)
 
 
 class Outgoing(BaseModel):
-    """What a `Part` holds: a markdown message's fields, or a card's variables."""
+    """What a `Part` holds: a markdown message's fields, or a card's variables or components."""
 
     is_card: bool
     fields: dict[str, str]
+    mentions: dict[str, str] = {}  # names, by staff id
+    components: list[cards.Component] = []  # of a card that needs no template
+    is_open: bool = False
 
 
-def render(body: Document | Draft | Card) -> list[Part]:
+def render(body: Document | Draft | Card, style: CardStyleName | None = None) -> list[Part]:
+    """Without a style, nobody has seen this organization's cards work."""
     match body:
         case Card():
             typed = Document((Paragraph((Span(body.typed),)),))
-            return [_part(cards.render(body), is_card=True), *render(typed)]
+            return [_part(_card(body, style)), *([] if style else render(typed))]
         case Draft():  # only cards can be edited
-            first, *rest = split(body.document, _fits) or [Document(())]
-            variables = cards.variables("", _markdown(first, cards.CARD_LINE_BREAK))
-            return [_part(variables, is_card=True), *map(_message, rest)]
+            first, *rest = split(body.document, partial(_fits_a_card, style)) or [Document(())]
+            return [_part(_draft(first, style)), *map(_message, rest)]
         case Document():
             return [_message(piece) for piece in split(body, _fits)]
 
@@ -46,20 +50,55 @@ def preview(text: str) -> str:
     return _NOT_FOR_A_TITLE.sub(" ", text).strip()[:_TITLE_CHARACTERS].strip()
 
 
-def _part(fields: dict[str, str], *, is_card: bool) -> Part:
-    encodable = {name: text.encode(errors="replace").decode() for name, text in fields.items()}
-    return Part(Outgoing(is_card=is_card, fields=encodable).model_dump_json())
+def _part(outgoing: Outgoing) -> Part:
+    payload = json.dumps(outgoing.model_dump(exclude_defaults=True), ensure_ascii=False)
+    return Part(payload.encode(errors="replace").decode())
+
+
+def _card(card: Card, style: CardStyleName | None) -> Outgoing:
+    if style == "a2ui":
+        fields, components = {"title": preview(card.title) or "…"}, cards.render_a2ui(card)
+    else:
+        fields, components = cards.render(card, _value_bytes(style)), []
+    return Outgoing.model_construct(
+        is_card=True,
+        fields=fields,
+        mentions={person.user_id: person.name for person in card.mentions},
+        components=components,
+        is_open=bool(card.buttons or card.typed),
+    )
+
+
+def _draft(document: Document, style: CardStyleName | None) -> Outgoing:
+    if style == "a2ui":
+        components = cards.components(_markdown(document, cards.LINE_BREAK))
+        return Outgoing.model_construct(is_card=True, fields={"title": "…"}, components=components)
+    variables = cards.variables("", _markdown(document, cards.CARD_LINE_BREAK))
+    return Outgoing.model_construct(is_card=True, fields=variables)
 
 
 def _message(document: Document) -> Part:
     title = preview(plain(document.blocks[0])) or "…"
-    return _part({"title": title, "text": _markdown(document, _LINE_BREAK)}, is_card=False)
+    fields = {"title": title, "text": _markdown(document, cards.LINE_BREAK)}
+    mentions = dict.fromkeys(document.mentions, "")
+    return _part(Outgoing.model_construct(is_card=False, fields=fields, mentions=mentions))
+
+
+def _value_bytes(style: CardStyleName | None) -> int:
+    return cards.VALUE_BYTES if style in (None, "template") else cards.LARGE_VALUE_BYTES
+
+
+def _fits_a_card(style: CardStyleName | None, document: Document) -> bool:
+    if not _fits(document):
+        return False
+    markdown = _markdown(document, cards.CARD_LINE_BREAK)
+    return len(markdown.encode(errors="replace")) <= _value_bytes(style)
 
 
 def _fits(document: Document) -> bool:
     if sum(len(plain(block)) for block in document.blocks) > _MESSAGE_CHARACTERS:
         return False
-    as_json = json.dumps(_markdown(document, _LINE_BREAK), ensure_ascii=False)
+    as_json = json.dumps(_markdown(document, cards.LINE_BREAK), ensure_ascii=False)
     return len(as_json.encode(errors="replace")) <= _MESSAGE_BYTES
 
 
@@ -96,6 +135,8 @@ def _spans(spans: tuple[Span, ...], line_break: str) -> str:
 
 
 def _styled(span: Span, line_break: str) -> str:
+    if span.mention:  # DingTalk puts the name in the id's place
+        return cards.escape(f"@{span.mention}", line_break)
     text = span.text
     if span.code and text.isprintable() and text == text.strip() and "`" not in text:
         return f"`{text}`" if text and cards.is_inert(text) else cards.escape(text, line_break)

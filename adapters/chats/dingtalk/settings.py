@@ -2,10 +2,13 @@
 
 import os
 import re
+from typing import Literal
 
 from pydantic import Field, NonNegativeFloat, SecretStr, field_validator
 
 from imbridge.ports.settings import ChatSettings, Choice, Id, Language
+
+CardStyleName = Literal["a2ui", "large-template", "template"]
 
 SHARED_TEMPLATE = "1366a1eb-bc54-4859-ac88-517c56a9acb1.schema"
 _LEAST_PROGRESS_SECONDS = 30
@@ -23,6 +26,7 @@ class DingTalkSettings(ChatSettings):
     client_id: Id = Field(description="The app's Client ID (AppKey), which starts with ding")
     client_secret: SecretStr = Field(min_length=1, description="The app's Client Secret")
     card_template_id: Id = SHARED_TEMPLATE
+    card_style: Choice[CardStyleName] | None = None  # `doctor --send-card` finds one that works
     progress_seconds: NonNegativeFloat = 60
     language: Choice[Language] = Field(default_factory=_owners_language)
 

@@ -39,7 +39,7 @@ def _content(document: Document, kind: str) -> Content:
         else:
             plain += map(_plain, blocks)
             html += map(_html, blocks)
-    return matrix.message("\n\n".join(plain), "".join(html), kind)
+    return matrix.message("\n\n".join(plain), "".join(html), kind, document.mentions)
 
 
 def _setting(block: Block) -> tuple[bool, bool]:
@@ -79,6 +79,8 @@ def _indent(paragraph: Paragraph, space: str) -> str:
 
 
 def _span_html(span: Span) -> str:
+    if span.mention:
+        return matrix.pill(span.text, span.mention)
     html = text_html(span.text)
     styles = {"code": span.code, "strong": span.bold, "em": span.italic, "del": span.strike}
     for tag in filter(styles.get, styles):

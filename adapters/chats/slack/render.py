@@ -41,7 +41,9 @@ def _content(document: Document) -> Content:
         else:
             elements.append({"type": kind, "elements": list(_flow(paragraphs))})
     text = "\n".join(map(_plain, document.blocks))
-    return Content(text=slack.escape(text), blocks=[slack.rich_text(elements)])
+    # Notifications are made from the text.
+    pings = "".join(f"{slack.mention_text(user_id)} " for user_id in document.mentions)
+    return Content(text=pings + slack.escape(text), blocks=[slack.rich_text(elements)])
 
 
 def _grouping(block: Block) -> tuple[str, int, bool]:
@@ -82,6 +84,9 @@ def _lead(paragraph: Paragraph) -> str:
 
 def _runs(paragraph: Paragraph) -> Iterator[Element]:
     for span in paragraph.spans:
+        if span.mention:
+            yield slack.mention(span.mention)
+            continue
         styles = {"bold": span.bold or paragraph.heading, "italic": span.italic}
         styles |= {"strike": span.strike, "code": span.code}
         pieces = [span.text] if span.code or span.link else _BARE_ADDRESS.split(span.text)
@@ -99,4 +104,6 @@ def _plain(block: Block) -> str:
 
 
 def _spelled(span: Span) -> str:
+    if span.mention:
+        return ""
     return span.text if span.link in (None, span.text) else f"{span.text} ({span.link})"

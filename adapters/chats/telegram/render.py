@@ -44,7 +44,10 @@ def _add_paragraph(text: Text, paragraph: Paragraph) -> None:
     if paragraph.depth:
         text.add("    " * (paragraph.depth - 1) + f"{paragraph.marker or '  '} ")
     for span in paragraph.spans:
-        text.add(span.text, *_styles(span, paragraph.heading), link=span.link)
+        if span.mention:
+            text.add_mention(span.text, span.mention)
+        else:
+            text.add(span.text, *_styles(span, paragraph.heading), link=span.link)
     if paragraph.quoted:
         text.mark(start, "blockquote")
 

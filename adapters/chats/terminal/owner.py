@@ -21,8 +21,8 @@ def message(text: str) -> Message:
     return Message(ref.id, ref, _person(), text, time.time())
 
 
-def click(button: Button) -> Click:
-    return Click(uuid4().hex, _person(), button.token)
+def click(button: Button, *, unattended: bool = False) -> Click:
+    return Click(uuid4().hex, _person(), button.token, unattended=unattended)
 
 
 def _person() -> Person:

@@ -30,7 +30,8 @@ def unpack(part: Part) -> Body:
             card["facts"] = tuple(Fact(**fact) for fact in card["facts"])
             card["buttons"] = tuple(Button(**button) for button in card["buttons"])
             card["notes"] = tuple(card["notes"])
-            return Card(**card)
+            # Its one person is always there, and has only one conversation.
+            return Card(**card | {"mentions": (), "link": None})
 
 
 def _block(fields: dict[str, Any]) -> Block:

@@ -52,14 +52,16 @@ class Script:
             if not {"approve", "deny"} <= roles.keys():
                 return
             denied.add(message_id)
-            await self._click(listener, message_id, roles["deny"])
+            await self._click(listener, message_id, roles["deny"], unattended=True)
             if not await listener.settle():
                 return
 
-    async def _click(self, listener: Listener, message_id: str, button: Button) -> None:
+    async def _click(
+        self, listener: Listener, message_id: str, button: Button, *, unattended: bool = False
+    ) -> None:
         # To the back, so that the next answer is for the next card even before this one closes.
         self._open_cards[message_id] = self._open_cards.pop(message_id)
-        if notice := await listener.click(owner.click(button)):
+        if notice := await listener.click(owner.click(button, unattended=unattended)):
             self.say(notice)
 
     async def _read_line(self) -> str | None:

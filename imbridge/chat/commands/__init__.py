@@ -2,6 +2,7 @@
 
 from imbridge.chat.command import ChatCommand, Reply
 from imbridge.chat.commands.approvals import ApprovalCommands
+from imbridge.chat.commands.cards import CardCommands
 from imbridge.chat.commands.settings import SettingsCommands
 from imbridge.chat.commands.skills import SkillCommands
 from imbridge.chat.commands.status import StatusCommands
@@ -18,6 +19,7 @@ class Commands:
         self,
         work: WorkCommands,
         approvals: ApprovalCommands,
+        cards: CardCommands,
         status: StatusCommands,
         settings: SettingsCommands,
         skills: SkillCommands,
@@ -25,7 +27,7 @@ class Commands:
         self._skills = skills
         self._groups = (
             (phrase("To steer the work:"), work.commands()),
-            (phrase("To decide cards:"), approvals.commands()),
+            (phrase("To decide cards:"), (*cards.commands(), *approvals.commands())),
             (phrase("To see how things stand:"), status.commands()),
             (phrase("To choose:"), settings.commands()),
         )

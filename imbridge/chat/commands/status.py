@@ -19,6 +19,7 @@ from imbridge.text.amounts import dollars, tokens
 from imbridge.turn.servers import described
 
 _MOST_TASKS = 10
+_MOST_CODES = 20
 
 
 class StatusCommands:
@@ -62,6 +63,8 @@ class StatusCommands:
         if context.task:
             state = self._control.state(task.id)
             lines.insert(0, phrase("Task `{task}`: {state}", task=task.id, state=state))
+        if codes := self._card_codes(context):
+            lines.append(phrase("Cards: {codes}. `cards` lists yours.", codes=codes))
         if queue.paused_by:
             lines.append(phrase("Paused by {person}", person=queue.paused_by))
         reply: list[Piece] = [*map(Bullet, lines)]
@@ -75,6 +78,21 @@ class StatusCommands:
             )
 
         return context.reply_later(with_processes)
+
+    def _card_codes(self, context: MessageContext) -> str:
+        """Of this room's tasks, this person's own, and those that they can decide."""
+        member = context.member
+        codes = [
+            pending.code
+            for pending in self._approvals.waiting
+            if pending.card.address.chat == member.chat
+            and (
+                pending.approval.request.address.room == context.address.room
+                or pending.approval.request.member.id == member.id
+                or pending.votes.waits_for(member)
+            )
+        ]
+        return ", ".join(codes[:_MOST_CODES]) + ", …" * (len(codes) > _MOST_CODES)
 
     def _tasks(self, context: MessageContext, _: str) -> Reply:
         projects = context.projects()
