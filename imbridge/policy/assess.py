@@ -50,7 +50,7 @@ def assess(call: ToolCall, scope: Scope) -> Assessment:
     # The owner's rules may spell out the project's path.
     workspace = scope.mount.in_sandbox(places.workspace) if scope.mount else places.workspace
     leaves = isinstance(call.action, Fetch | Other) or call.action == Write(())
-    contained = bool(scope.containment) and not leaves
+    contained = bool(scope.containment) and not (leaves or any(e.publishes for e in effects))
     return Assessment(
         call.tool,
         effects,

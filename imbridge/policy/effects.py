@@ -21,6 +21,7 @@ from imbridge.policy.secret_files import (
 )
 from imbridge.policy.self_running import is_known_to_run, may_be_settings
 from imbridge.ports.phrase import Phrase
+from imbridge.ports.publishing import Publish
 from imbridge.ports.risk import UNRESOLVED, Effect, Risk
 
 Enters = Callable[[str, bool], bool]
@@ -46,6 +47,7 @@ class Details(TypedDict, total=False):
     wider_grant: str | None
     trusted: bool
     deletes: bool
+    publishes: Publish | None
 
 
 def everything(name: str, is_folder: bool) -> bool:

@@ -10,7 +10,7 @@ RUNS_INLINE_CODE = phrase("runs code that is written into the command")
 CHANGES_REPOSITORY = phrase("makes a local change in git")
 DISCARDS_WORK = phrase("can discard work or rewrite history in git")
 USES_OTHER_REPOSITORY = phrase("uses another git repository, whose settings can run programs")
-PUSHES = phrase("pushes commits")
+OPENS_PULL_REQUEST = phrase("opens a pull request")
 PACKS = phrase("packs or unpacks files")
 APPLIES_PATCH = phrase("applies a patch, which can change any file")
 USES_CONTAINERS = phrase("controls containers, which can reach this whole machine")
@@ -30,8 +30,8 @@ TOO_LARGE = phrase("is too long or too deeply nested to check")
 TOO_MANY_FILES = phrase("reaches too many files to check")
 UNCHECKED = phrase("could not be checked")
 CANNOT_PUSH = phrase(
-    "pushes, which a task at level contained cannot do yet. Its work is on its branch in the "
-    "owner's repository, and `imbridge apply` brings it into the owner's folder"
+    "pushes in a way that no card can show. The bridge pushes one branch of the project to one of "
+    "its remotes, on `push` in the chat or `imbridge-chat push`"
 )
 
 
@@ -157,8 +157,6 @@ def contacts(host: str) -> Phrase:
     return phrase("contacts `{host}`", host=_short(host))
 
 
-def pushes(remote: str | None, *, forced: bool) -> Phrase:
+def pushes(remote: str) -> Phrase:
     place = _short(remote) if remote else phrase("the usual remote")
-    if forced:
-        return phrase("pushes to {remote}, and can overwrite or delete work there", remote=place)
     return phrase("pushes to {remote}", remote=place)

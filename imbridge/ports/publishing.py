@@ -1,6 +1,7 @@
 """A push of a task's work: what was asked for, and what would leave the machine."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from imbridge.ports.phrase import Phrase
 
@@ -13,6 +14,17 @@ class Destination:
     branch: str = ""
     source: str = ""  # it must name the task's work
     base: str = ""  # the branch that the work is meant for
+
+
+@dataclass(frozen=True, slots=True)
+class Publish:
+    """A request to push a task's work, and perhaps to open a pull request for it."""
+
+    pull_request: bool
+    title: str = ""
+    body: str = ""
+    to: Destination = Destination()
+    kind: Literal["publish"] = "publish"
 
 
 @dataclass(frozen=True, slots=True)

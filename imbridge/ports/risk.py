@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from imbridge.ports.phrase import Phrase
+from imbridge.ports.publishing import Publish
 
 UNRESOLVED = "${…}"
 """In an effect's words, path or host: text that is known only when the command runs."""
@@ -37,6 +38,7 @@ class Effect:
     wider_grant: str | None = None  # one that another call's card may have given, and covers this
     trusted: bool = False  # unasked at `trusted`, whatever its risk
     deletes: bool = False  # `path` and `below`; unasked at `trusted` if the task made them all
+    publishes: Publish | None = None  # then the call never runs, and the bridge does this for it
 
 
 @dataclass(frozen=True, slots=True)

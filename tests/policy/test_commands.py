@@ -47,9 +47,9 @@ def test_every_labelled_command_gets_its_verdict(world):
     ("command", "reason"),
     [
         ("git push origin main", "pushes to origin"),
-        ("git push -o ci.skip fork", "pushes to fork"),
+        ("git push -u fork", "pushes to fork"),
         ("git push", "pushes to the usual remote"),
-        ("git push origin +main", "pushes to origin, and can overwrite or delete work there"),
+        ("git push origin +main", "pushes to origin"),
         ("git switch -f main", "can discard work or rewrite history in git"),
         ("mv README.md pyproject.toml", "overwrites `pyproject.toml`"),
         ("find src -name '*.pyc' -delete", "deletes whatever it finds in `src`"),

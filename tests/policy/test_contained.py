@@ -71,9 +71,10 @@ def test_what_stays_in_the_sandbox_needs_no_card(task, action):
     assert task.action(action, "contained") == "allow"
 
 
-def test_no_labelled_command_asks(task):
+def test_no_labelled_command_asks_unless_it_pushes(task):
     lines = (COMMANDS / "ask.txt").read_text(encoding="utf-8").splitlines()
-    assert [c for c in lines if task.action(c.replace("⏎", "\n"), "contained") == "ask"] == []
+    asking = [c for c in lines if task.action(c.replace("⏎", "\n"), "contained") == "ask"]
+    assert asking == ["git commit -m x && git push"]
 
 
 @pytest.mark.parametrize("action", [Fetch("https://example.invalid"), Other(), Write(())])
@@ -81,11 +82,9 @@ def test_what_the_sandbox_does_not_hold_asks(task, action):
     assert task.action(action, "contained") == "ask"
 
 
-@pytest.mark.parametrize("command", ["git push", "ls && git -c a.b=c -C .. push -f ../r.git"])
-def test_a_push_is_refused_with_the_way_to_the_work(task, command):
-    verdict = task.verdict(command, "contained", [{"action": "allow", "command": "git"}])
-    assert verdict.action == "deny"
-    assert "imbridge apply" in str(verdict.reasons[0])
+def test_a_push_asks_or_is_refused(task):
+    assert task.action("ls && git push", "contained") == "ask"
+    assert task.action("git -c a.b=c -C .. push -f ../r.git", "contained") == "deny"
 
 
 @pytest.mark.parametrize(

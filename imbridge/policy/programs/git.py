@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from imbridge.policy.hosts import remote_host
 from imbridge.policy.programs import git_reads, writers
 from imbridge.policy.programs.git_objects import FILE_IN_REVISION
 from imbridge.policy.programs.invocation import Invocation, Unclear
+from imbridge.policy.programs.publishing import git_push
 from imbridge.policy.programs.usage import Arguments, is_described, parse
 from imbridge.policy.scope import is_within
 from imbridge.policy.secret_files import is_secret_file
@@ -33,7 +35,6 @@ _LOCAL = re.compile(
 _HARMLESS_SETTING = re.compile(
     r"color\.\w+=\w+|core\.(pager=(cat)?|quote[pP]ath=\w+)|user\.(name|email)=.*"
 )
-_OVERWRITES = "-f -d --force --force-with-lease --delete --mirror"
 _DESTRUCTIVE_OPTION = re.compile(r"--amend|--abort|--delete|--discard-changes|--force|-[CdDfM]")
 _NAMES_ONLY = frozenset(["status", "ls-files", "ls-tree", "check-ignore", "rev-parse", "shortlog"])
 _LISTS = "-l --list --contains --no-contains --merged --no-merged --points-at"
@@ -51,7 +52,9 @@ def git(call: Invocation) -> None:
     replace(call, argv=("git", name if known else UNRESOLVED, *args)).note(
         Risk.READ, reasons.ONLY_READS
     )
-    _refuse_forbidden(call, name)
+    if name.startswith("credential"):
+        call.note(Risk.FORBIDDEN, reasons.touches_credentials(f"git {name}"))
+    git_push(call, name, args, in_project=name == "push" and _is_in_project(call, call.args[:at]))
     options = parse("git", call.args[:at])
     for setting in options.values("-c"):
         if not _HARMLESS_SETTING.fullmatch(setting):
@@ -59,7 +62,8 @@ def git(call: Invocation) -> None:
     for folder in options.values("-C"):
         call.look(folder)
         call = replace(call, cwd=call.resolve(folder))
-    _check_repository(call)
+    if _finds_other_repository(call):
+        call.note(Risk.UNKNOWN, reasons.USES_OTHER_REPOSITORY, runs_code=True)
     if " " in name:
         raise Unclear(name)
     if args and is_described(f"git {name} {args[0]}"):
@@ -67,8 +71,6 @@ def git(call: Invocation) -> None:
     try:
         _subcommand(call, name, args)
     except Unclear as unclear:
-        if name == "push":
-            call.note(Risk.RISKY, reasons.PUSHES, runs_code=True)
         if name not in ("commit", "branch", "tag", "reflog"):
             raise
         if name != "reflog" and not _DESTRUCTIVE_OPTION.fullmatch(unclear.word):
@@ -77,27 +79,26 @@ def git(call: Invocation) -> None:
         call.screen(args)
 
 
-def _refuse_forbidden(call: Invocation, name: str) -> None:
-    if name.startswith("credential"):
-        call.note(Risk.FORBIDDEN, reasons.touches_credentials(f"git {name}"))
-    if name == "push" and call.findings.scope.containment:
-        call.note(Risk.FORBIDDEN, reasons.CANNOT_PUSH)
+def _is_in_project(call: Invocation, options: Sequence[str]) -> bool:
+    try:
+        folders = parse("git", options).values("-C")
+    except Unclear:
+        return False
+    for folder in folders:
+        call = replace(call, cwd=call.resolve(folder))
+    return is_within(call.cwd, call.findings.places.top) and not _finds_other_repository(call)
 
 
-def _check_repository(call: Invocation) -> None:
+def _finds_other_repository(call: Invocation) -> bool:
     """The one that git will find must be the project's, not one that the project holds."""
     places = call.findings.places
     for folder in map(str, (Path(call.cwd), *Path(call.cwd).parents)):
-        has_git = call.exists(f"{folder}/.git")
-        bare = not has_git and call.exists(f"{folder}/HEAD")
-        if has_git or bare:
-            if (
-                bare
-                or not is_within(places.workspace, folder)
-                or folder == places.home != places.workspace
-            ):
-                call.note(Risk.UNKNOWN, reasons.USES_OTHER_REPOSITORY, runs_code=True)
-            return
+        if call.exists(f"{folder}/.git"):
+            outside = not is_within(places.workspace, folder)
+            return outside or folder == places.home != places.workspace
+        if call.exists(f"{folder}/HEAD"):  # bare
+            return True
+    return False
 
 
 def _subcommand(call: Invocation, name: str, args: list[str]) -> None:
@@ -199,9 +200,7 @@ def _transfer(call: Invocation, name: str, parsed: Arguments) -> None:
     operands = parsed.operands
     remote = operands[0] if operands else "origin"
     if name == "push":
-        forced = parsed.has(_OVERWRITES) or any(word.startswith(("+", ":")) for word in operands)
-        reason = reasons.pushes(remote if operands else None, forced=forced)
-        call.note(Risk.RISKY, reason, runs_code=True)
+        call.note(Risk.RISKY, reasons.pushes(remote if operands else ""), runs_code=True)
     if "::" in remote or remote.startswith("file:"):
         raise Unclear(remote)
     if not (host := remote_host(remote)):

@@ -16,6 +16,7 @@ from imbridge.policy import reasons
 from imbridge.policy.hosts import host_of, hosts_in, remote_host
 from imbridge.policy.places import is_disk
 from imbridge.policy.programs.invocation import Invocation, Unclear, possible_paths
+from imbridge.policy.programs.publishing import open_pull_request
 from imbridge.policy.shell.expansion import Matched
 from imbridge.ports.risk import Risk
 
@@ -101,6 +102,9 @@ def judge_by_kind(call: Invocation, name: str, start: int = 1) -> None:
         values = (word.rpartition("=")[2] for word in rest)
         note_hosts(call, [v for v in values if _DOMAIN.fullmatch(v) and not call.exists(v)])
     _refuse_forbidden(call, kinds, prefix)
+    if "publishes" in kinds and "--help" not in rest:
+        open_pull_request(call)
+        return
     unknown = (Risk.RISKY, reasons.runs_unknown(shlex.join(call.argv[: start + 1])))
     risk, reason = next((_RISKS[kind] for kind in _RISKS if kind in kinds), unknown)
     call.note(risk, reason, runs_code=True)

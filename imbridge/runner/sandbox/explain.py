@@ -17,7 +17,7 @@ from imbridge.runner.repository import Repository
 from imbridge.runner.sandbox.egress import Egress
 from imbridge.runner.sandbox.hosts import Destination, is_local
 from imbridge.runner.sandbox.layout import Layout, named_paths
-from imbridge.runner.sandbox.logins import LOGINS
+from imbridge.runner.sandbox.logins import LOGINS, Login
 from imbridge.runner.sandbox.mounts import Arrangement
 from imbridge.runner.sandbox.view import View, Visibility
 
@@ -134,10 +134,14 @@ class Explainer:
     def _logged_out(self, output: str) -> Iterator[Phrase]:
         for login in LOGINS:
             if re.search(login.complaint, output, re.IGNORECASE):
-                yield from (_withheld(name) for name in login.variables if name in self.kept_back)
-                moved = named_paths(self.layout.environ, login.moved_by)
-                for store in (*moved, *(self.layout.account / name for name in login.stores)):
-                    yield from _hidden(self.view, store) if self.view else ()
+                findings = self._missing(login)
+                yield from map(_forge_needs_no_login, findings) if login.to_forge else findings
+
+    def _missing(self, login: Login) -> Iterator[Phrase]:
+        yield from (_withheld(name) for name in login.variables if name in self.kept_back)
+        moved = named_paths(self.layout.environ, login.moved_by)
+        for store in (*moved, *(self.layout.account / name for name in login.stores)):
+            yield from _hidden(self.view, store) if self.view else ()
 
     def _unset(self, output: str, command: str) -> Iterator[Phrase]:
         names = _VARIABLE.findall(_lines(_UNSET, output))
@@ -177,6 +181,15 @@ def _hidden(view: View, path: Path) -> Iterator[Phrase]:
                 "needed, to the project's `sandbox_read`.",
                 path=path,
             )
+
+
+def _forge_needs_no_login(finding: Phrase) -> Phrase:
+    return phrase(
+        "The task needs no login for a pull request: `pr` opens one, and its reviews and failed "
+        "checks come back here. For anything else: {finding} But any code that the agent runs "
+        "could then use that whole login.",
+        finding=finding,
+    )
 
 
 def _bridges_own(path: Path) -> Phrase:

@@ -11,11 +11,18 @@ class Login:
     stores: tuple[str, ...] = ()  # relative to the account's home folder
     variables: tuple[str, ...] = ()  # that hold the login itself
     moved_by: tuple[str, ...] = ()  # variables that name another store, or a socket
+    to_forge: bool = False  # most of what it is wanted for, the bridge does without it
 
 
 LOGINS = (
-    Login(r"gh auth login", (".config/gh",), ("GH_TOKEN", "GITHUB_TOKEN"), ("GH_CONFIG_DIR",)),
-    Login(r"glab auth login", (".config/glab-cli",), ("GITLAB_TOKEN",)),
+    Login(
+        r"gh auth login",
+        (".config/gh",),
+        ("GH_TOKEN", "GITHUB_TOKEN"),
+        ("GH_CONFIG_DIR",),
+        to_forge=True,
+    ),
+    Login(r"glab auth login", (".config/glab-cli",), ("GITLAB_TOKEN",), to_forge=True),
     Login(
         r"unable to locate credentials|config profile \(.*\) could not be found",
         (".aws",),

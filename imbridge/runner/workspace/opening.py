@@ -2,10 +2,12 @@
 
 import re
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from imbridge.common.paths import Home
 from imbridge.common.project_folder import check_project_folder
+from imbridge.config.forges import git_settings
 from imbridge.config.model import Project
 from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Problem, phrase
@@ -39,7 +41,7 @@ def open_workspace(project: Project, home: Home, task_id: str, *, mounted: bool)
     make_folder(copy, str(path.relative_to(top)))
     mounted_at = path if mounted else None
     folders = Folders(copy / path.relative_to(top), state, settings, mounted_at)
-    origin = Origin(project.base)
+    origin = Origin(project.base, partial(git_settings, project))
     return Worktree(top, copy, folders, origin, contained=project.level == "contained")
 
 

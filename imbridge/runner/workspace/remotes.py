@@ -29,10 +29,6 @@ _MOVED = re.compile(r"\[rejected\] \((fetch first|non-fast-forward|stale info)\)
 _MOST_LINES = 6
 
 
-def no_login(url: str) -> None:
-    """Git then signs in as the owner's settings say."""
-
-
 @dataclass(frozen=True, slots=True)
 class Listing:
     """Some of a remote's refs."""

@@ -7,7 +7,7 @@ from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.runner.workspace.git import OwnerGit, commit_id
 from imbridge.runner.workspace.manifest import Base, Manifest
 from imbridge.runner.workspace.refs import task_ref
-from imbridge.runner.workspace.remotes import Login, Remote, no_login, remote_names, usual_remote
+from imbridge.runner.workspace.remotes import Login, Remote, remote_names, usual_remote
 
 _PULL_REQUEST = re.compile(r"refs/(pull|merge-requests)/\d+/head")
 _SHORT = 7
@@ -17,8 +17,8 @@ _SHORT = 7
 class Origin:
     """A project's settings for its remote."""
 
-    base: str = ""
-    login: Login = no_login
+    base: str
+    login: Login
 
 
 async def fetch_base(git: OwnerGit, task: str, asked: str, login: Login) -> Base:
