@@ -44,6 +44,7 @@ def _bots(config: Config) -> dict[Path, str]:
     bots = {}
     for name, settings in config.chats.items():
         if secrets := secrets_of(settings):
-            bot = hashlib.sha256(repr((name, settings.api_url, secrets)).encode()).hexdigest()[:16]
+            identity = settings.adapter or name, settings.api_url, secrets
+            bot = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
             bots[Path(tempfile.gettempdir(), f"imbridge-{os.getuid()}-{bot}.lock")] = name
     return bots

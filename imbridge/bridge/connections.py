@@ -15,7 +15,7 @@ from imbridge.delivery.compose import Composer
 from imbridge.delivery.connection import Connection
 from imbridge.delivery.outbox import Outbox
 from imbridge.delivery.spool import Spool
-from imbridge.plugins import create_chat
+from imbridge.plugins import about_table, create_chat
 from imbridge.ports.chat import BadCredentials, Chat, ChatError, Listener
 from imbridge.ports.phrase import Problem
 from imbridge.ports.settings import ChatSettings
@@ -28,7 +28,16 @@ from imbridge.util.clock import Clock
 
 log = logging.getLogger(__name__)
 
-_READ_AT_EACH_USE = {"senders", "approvers", "language", "approvals_room", "approvals_user"}
+_READ_AT_EACH_USE = {
+    "senders",
+    "approvers",
+    "language",
+    "approvals_room",
+    "approvals_user",
+    "follow_threads",
+    "recent_messages",
+    "admit_from_chat",
+}
 _TRY_OUT_SECONDS = 10
 
 
@@ -160,7 +169,7 @@ async def _try_out(name: str, settings: ChatSettings) -> None:
     try:
         await asyncio.wait_for(chat.open(), _TRY_OUT_SECONDS)
     except BadCredentials as error:
-        raise misconfigured(str(error)) from None
+        raise misconfigured(about_table(name, error)) from None
     except (ChatError, TimeoutError) as error:
         log.warning("The new settings of %s could not be tried out: %r", name, error)
     finally:

@@ -14,7 +14,7 @@ from imbridge.config.ids import split_ids
 from imbridge.config.load import load_config
 from imbridge.config.model import Project
 from imbridge.config.secrets import secret_fields
-from imbridge.wizard.bot import Bot, BotSetup, ask_chat
+from imbridge.wizard.bot import Bot, BotSetup, name_chat
 from imbridge.wizard.dialogue import Dialogue
 from imbridge.wizard.keeping import keep
 from imbridge.wizard.project import LEVELS, ask_agent, ask_commands, ask_folder, ask_level
@@ -56,6 +56,7 @@ def _pairs(_ctx: click.Context, _option: click.Parameter, items: tuple[str, ...]
 @click.option("--setup", metavar="COMMAND", help="Prepares each task's copy. Default: a guess.")
 @click.option("--check", metavar="COMMAND", help="Runs the project's tests. Default: a guess.")
 @click.option("--chat", metavar="NAME", help="The platform, such as slack or telegram.")
+@click.option("--name", metavar="NAME", help="For a second bot on one platform, such as partner.")
 @click.option(
     "--set",
     "given",
@@ -80,6 +81,7 @@ def command(
     setup: str | None,
     check: str | None,
     chat: str | None,
+    name: str | None,
     given: dict[str, str],
     place: str | None,
     yes: bool,
@@ -108,10 +110,13 @@ def command(
         document.update("projects", folder.name, table, _NOTES)
 
     dialogue.heading("The bot")
-    chat = ask_chat(dialogue, chat)
-    present = document.values("chats", chat)
+    if "adapter" in given:  # as the file would have it
+        chat, name = given.pop("adapter"), name or chat
+    chat, adapter = name_chat(dialogue, document, chat, name)
+    platform: dict[str, object] = {} if chat == adapter else {"adapter": adapter}
+    present = document.values("chats", chat) | platform
     bot = BotSetup(dialogue, home, chat, present).run(given)
-    values = bot.values | _kept(dialogue, home, chat, bot, place)
+    values = platform | bot.values | _kept(dialogue, home, chat, bot, place)
     for key in _PEOPLE:
         if key in values or key not in present:
             values[key] = split_ids(values.get(key, []))

@@ -36,7 +36,7 @@ def _lifetime(_ctx: click.Context, _option: click.Parameter, minutes: float) -> 
     show_default=True,
     help="A sender can give the agent work. An approver can also decide cards.",
 )
-@click.option("--chat", metavar="NAME", help="Accept the code on this platform only.")
+@click.option("--chat", metavar="NAME", help="Accept the code on this chat only.")
 @click.option(
     "--minutes",
     type=float,

@@ -101,7 +101,7 @@ def _find(roster: Roster, typed: str) -> Member:
     if not roster.mistake:
         raise failure(f"`{typed}` is nobody who may use the bot. `imbridge users` lists them.")
     chat, _, user_id = typed.partition(":")
-    if chat.lower() in chat_names() and user_id:
+    if chat.lower() in (*chat_names(), *roster.chats) and user_id:
         return Member(chat.lower(), user_id)
     raise misconfigured(f"To find `{typed}`, write it as CHAT:ID or fix this. {roster.mistake}")
 

@@ -1,6 +1,7 @@
 """From the owner's files to a `Config`, or to one message that names every mistake."""
 
 import os
+import re
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,6 +20,8 @@ from imbridge.plugins.manifests import preferred_agents, terminal_chats
 from imbridge.ports.settings import AgentSettings, ChatSettings
 
 SECTIONS = ("chats", "projects", "agents", "approvals", "limits")
+
+_CHAT_NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
 
 
 def is_configured(home: Home) -> bool:
@@ -116,12 +119,23 @@ class _Loader:
         chats = {}
         for name, table in tables.items():
             key = f"chats.{name}"
-            if name not in chat_names():
-                self._errors.add(key, _unknown("chat", name, chat_names()))
-            elif chat := self._reader.read(key, chat_plugin(name).settings, table):
+            adapter = str(table.get("adapter", name)).strip().lower()
+            if mistake := chat_name_mistake(name, adapter):
+                self._errors.add(f"{key}.adapter" if "adapter" in table else key, mistake)
+            elif chat := self._reader.read(key, chat_plugin(adapter).settings, table):
                 chats[name] = chat
                 self._check_chat(key, chat)
+        self._check_distinct(chats)
         return chats if len(chats) == len(tables) else None
+
+    def _check_distinct(self, chats: dict[str, ChatSettings]) -> None:
+        """A platform would hand each of a bot's messages to either of two connections."""
+        first: dict[tuple[str, ...], str] = {}
+        for name, chat in chats.items():
+            credentials = [(chat.adapter or name, chat.api_url, each) for each in secrets_of(chat)]
+            if twins := {first.setdefault(each, name) for each in credentials} - {name}:
+                advice = f"has a credential of chats.{min(twins)}. Each needs a bot of its own."
+                self._errors.add(f"chats.{name}", advice)
 
     def _check_chat(self, key: str, chat: ChatSettings) -> None:
         for field, ids in (("senders", chat.senders), ("approvers", chat.approvers)):
@@ -171,6 +185,24 @@ class _Loader:
             hint = 'An agent of your own needs a key such as adapter = "acp".'
             self._errors.add(key, f"{_unknown('agent', name, agent_names())} {hint}")
         return None
+
+
+def chat_name_mistake(name: str, adapter: str) -> str | None:
+    """What is wrong with a table `[chats.NAME]` for that adapter."""
+    if adapter not in chat_names():
+        if name != adapter:
+            return _unknown("adapter", adapter, chat_names())
+        hint = 'A table with a name of your own needs a key such as adapter = "slack".'
+        return f"{_unknown('chat', name, chat_names())} {hint}"
+    if name == adapter:
+        return None
+    if name in chat_names():
+        return f"`{name}` is the name of another platform. Give this bot a name of its own."
+    if adapter in terminal_chats():
+        return f"there is only one terminal. Write [chats.{adapter}]."
+    if not _CHAT_NAME.fullmatch(name):
+        return "a chat's name is part of ids and variables. Use letters, digits, - and _."
+    return None
 
 
 def _unknown(kind: str, name: str, known: list[str]) -> str:

@@ -41,11 +41,13 @@ def overridden(table: Table, overrides: Mapping[str, str], errors: ErrorList) ->
 
 
 def _merged(under: Table, over: Table, *, variables: bool = False) -> Table:
-    """A variable's name has no letter case, so it takes the file's spelling of each key."""
+    """A variable's name has no letter case and no dash, so it takes the file's spelling."""
     merged = dict(under)
     for name, value in over.items():
         spelling = name.upper() if variables else name
-        key = next((key for key in under if key.lower() == name.lower()), spelling)
+        same = [key for key in under if key.lower() == name.lower()]
+        dashed = [key for key in under if key.lower().replace("-", "_") == name.lower()]
+        key = [*same, *dashed, spelling][0]
         if isinstance(value, dict):
             old = under.get(key)
             value = _merged(old if isinstance(old, dict) else {}, value, variables=name == "env")

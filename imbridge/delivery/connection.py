@@ -8,6 +8,7 @@ from typing import Literal
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, wait_exponential_jitter
 
 from imbridge.delivery.sender import OutboxSender
+from imbridge.plugins import about_table
 from imbridge.ports.chat import BadCredentials, ChatError, Listener, RetryAfter
 from imbridge.util.background import cancel
 from imbridge.util.clock import Clock, monotonic
@@ -52,7 +53,7 @@ class Connection:
             while self.state != "ended":
                 await retrying(self._stay_connected, listener)
         except BadCredentials as error:
-            self.state, self.error = "refused", str(error)
+            self.state, self.error = "refused", about_table(self.name, error)
             self._sender.opened.clear()
 
     async def _stay_connected(self, listener: Listener) -> None:
@@ -81,7 +82,7 @@ class Connection:
         error = attempt.outcome.exception() if attempt.outcome else None
         if not isinstance(error, ChatError):
             log.error("The connection to %s failed", self.name, exc_info=error)
-        self._lost(str(error))
+        self._lost(about_table(self.name, error))
 
     def _lost(self, reason: str) -> None:
         if (self.state, self.error) != ("reconnecting", reason):

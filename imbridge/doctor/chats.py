@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-from imbridge.plugins import create_chat
+from imbridge.plugins import about_table, create_chat
 from imbridge.ports.chat import BadCredentials, Chat, ChatError, Finding
 from imbridge.ports.phrase import Problem
 from imbridge.ports.settings import ChatSettings
@@ -42,10 +42,11 @@ async def examine_chat(name: str, settings: ChatSettings) -> Examination:
             findings += await chat.diagnose()
     except BadCredentials as error:
         fix = f"Copy the credentials again, or enter new ones with `imbridge init --chat {name}`."
-        return Examination((Finding(False, str(error), fix),), refused=True)
+        return Examination((Finding(False, about_table(name, error), fix),), refused=True)
     except (ChatError, TimeoutError) as error:
         fix = "Check the network, HTTPS_PROXY and `api_url`, then try again."
-        findings.append(Finding(False, str(error) or "the platform did not answer in time", fix))
+        cause = about_table(name, error) or "the platform did not answer in time"
+        findings.append(Finding(False, cause, fix))
     except Problem as problem:
         findings.append(Finding(False, str(problem)))
     return Examination(tuple(findings), bot)

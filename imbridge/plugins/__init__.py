@@ -1,5 +1,6 @@
 """Find adapters through their entry points, importing only those that are asked for."""
 
+import re
 from typing import cast
 
 from imbridge.common.entry_points import AGENTS, CHATS, FORGES, installed
@@ -34,7 +35,12 @@ def forge_plugin(name: str) -> ForgePlugin:
 
 
 def create_chat(name: str, settings: ChatSettings) -> Chat:
-    return chat_plugin(name).create(settings)
+    return chat_plugin(settings.adapter or name).create(settings)
+
+
+def about_table(name: str, error: object) -> str:
+    """An adapter names its settings as if its table had the adapter's own name."""
+    return re.sub(r"\bchats\.\w+\.", lambda _: f"chats.{name}.", str(error))
 
 
 def create_agent(name: str, settings: AgentSettings) -> Agent:

@@ -52,6 +52,10 @@ class ChatSettings(Section):
     language: Choice[Language] = "en"
     approvals_room: Id | None = None  # cards go to this room instead of the task's
     approvals_user: Id | None = None  # or to this approver, in a direct message
+    adapter: Choice[str] | None = None  # the entry point; by default the table's name
+    follow_threads: bool = False  # a task's people need no mention in its thread
+    recent_messages: int = Field(default=0, ge=0, le=50)  # of a group's talk, quoted to the agent
+    admit_from_chat: bool = False  # an approver can make a colleague a sender
 
 
 class AgentSettings(Section):

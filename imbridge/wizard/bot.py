@@ -8,7 +8,9 @@ import click
 
 from imbridge.common.errors import Misconfigured, misconfigured
 from imbridge.common.paths import Home
+from imbridge.config.editing import ConfigFile
 from imbridge.config.error_list import ErrorList
+from imbridge.config.load import chat_name_mistake
 from imbridge.config.secrets import secret_fields, secrets_of
 from imbridge.config.sources import read_variables
 from imbridge.config.spelling import did_you_mean
@@ -32,7 +34,7 @@ class Bot:
 
 
 def variable_for(chat: str, key: str) -> str:
-    return f"IMBRIDGE_CHATS__{chat}__{key}".upper()
+    return f"IMBRIDGE_CHATS__{chat}__{key}".upper().replace("-", "_")
 
 
 def ask_chat(dialogue: Dialogue, given: str | None) -> str:
@@ -42,6 +44,25 @@ def ask_chat(dialogue: Dialogue, given: str | None) -> str:
     if given:
         raise misconfigured(f"`init` can set up these chats: {', '.join(names)}.")
     return dialogue.choose("Chat", "--chat", names, None)
+
+
+def name_chat(
+    dialogue: Dialogue, document: ConfigFile, chat: str | None, name: str | None
+) -> tuple[str, str]:
+    """The name of the table to write, and its adapter. `chat` may be a table that is there."""
+    adapters = {
+        each.lower(): str(document.values("chats", each).get("adapter", each)).strip().lower()
+        for each in document.names("chats")
+    }
+    chat, name = (chat or "").strip().lower(), (name or "").strip().lower()
+    name = name or (chat if chat in adapters else "")
+    adapter = ask_chat(dialogue, adapters.get(chat or name, chat))
+    name = name or adapter
+    if adapters.get(name, adapter) != adapter:
+        raise misconfigured(f"`{name}` is a bot on {adapters[name]}. Choose another --name.")
+    if mistake := chat_name_mistake(name, adapter):
+        raise misconfigured(f"--name {name}: {mistake}")
+    return name, adapter
 
 
 class BotSetup:
@@ -54,13 +75,13 @@ class BotSetup:
         chat: str,
         present: Mapping[str, object],
     ) -> None:
-        """`present` is the chat's table in the file so far."""
+        """`present` is the chat's table so far."""
         self._dialogue = dialogue
         self._home = home
         self._masker = Masker(())
         self._chat = chat
         self._present = present
-        self._plugin = chat_plugin(chat)
+        self._plugin = chat_plugin(str(present.get("adapter", chat)).strip().lower())
         self._variables = read_variables(home)
         fields = self._plugin.settings.model_fields
         self._questions = {k: f.description or k for k, f in fields.items() if f.is_required()}

@@ -28,7 +28,7 @@ def _keep(place: str, home: Home, chat: str, key: str, secret: str) -> object:
             from dotenv import set_key
 
             # Not SLACK_BOT_TOKEN: another program's variable of that name would win over it.
-            variable = f"IMBRIDGE_{name}".upper()
+            variable = f"IMBRIDGE_{name}".upper().replace("-", "_")
             write_private(home.env_file, read_text(home.env_file) if home.env_file.exists() else "")
             set_key(home.env_file.resolve(), variable, secret)
             return {"env": variable}
