@@ -101,6 +101,8 @@ class Limits(Section):
     task_disk_megabytes: PositiveInt = 20480
     subtask_depth: NonNegativeInt = 2
     keep_days: PositiveFloat = Field(default=30, ge=1)
+    waiting_turns: PositiveInt = 48  # for a card, say; each keeps its agent in memory
+    waiting_turns_per_person: PositiveInt = 10
 
 
 @dataclass(frozen=True, slots=True)

@@ -143,4 +143,6 @@ class Admission:
                 "`steer TEXT` joins the turn instead, and `stop` ends it.",
                 place=queue.queued(request.task),
             )
+        if not (waiting := queue.waiting_turns()).allow(request.member):
+            return waiting.why_queued(request.member)
         return phrase("Queued as number {place}.", place=len(queue))

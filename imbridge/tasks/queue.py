@@ -13,6 +13,7 @@ from imbridge.delivery.outbox import Outbox
 from imbridge.store import Store, StoreError
 from imbridge.store.inbox import State
 from imbridge.store.reserve import Reserve
+from imbridge.tasks.waiting import WaitingTurns
 from imbridge.turn.active import ActiveTurn, Stop
 from imbridge.turn.timer import TurnTimer
 from imbridge.util.background import Background
@@ -23,7 +24,6 @@ log = logging.getLogger(__name__)
 OWNER = "owner"
 
 _PAUSED_BY = "paused by"
-_MOST_WAITING = 32  # each still has its agent's process
 _STREAK_SECONDS = 60  # a task with more to do keeps its slot, and its warm agent, this long
 _RETRY_SECONDS = 5
 
@@ -63,6 +63,9 @@ class TaskQueue:
     @property
     def at_work(self) -> int:
         return sum(not running.waiting for running in self.running.values())
+
+    def waiting_turns(self) -> WaitingTurns:
+        return WaitingTurns(self.running.values(), self._config.now.limits)
 
     def queued(self, task: str) -> int:
         return len(self._queued.get(task, ()))
@@ -135,8 +138,8 @@ class TaskQueue:
         while (
             self._run
             and not self.paused_by
+            and self._ready
             and self.at_work < limits.parallel_tasks
-            and len(self.running) < limits.parallel_tasks + _MOST_WAITING
             and (request := self._next())
         ):
             try:
@@ -163,7 +166,9 @@ class TaskQueue:
             # What little room there is goes to the commands that can free more.
             heads = (request for request in heads if request.kind == "shell")
             self._try_again_later()
-        return next((r for r in heads if self._outboxes[r.address.chat].is_open), None)
+        allow = self.waiting_turns().allow
+        startable = (r for r in heads if allow(r.member) and self._outboxes[r.address.chat].is_open)
+        return next(startable, None)
 
     def _try_again_later(self) -> None:
         if self._retry:

@@ -39,3 +39,4 @@ class ActiveTurn:
         with self.timer.paused():
             self._on_wait()
             yield
+        self._on_wait()  # a request may have been held back by the number of waiting turns

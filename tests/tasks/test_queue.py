@@ -63,22 +63,42 @@ async def test_tasks_with_long_turns_take_turns(team):
     assert begun(team) == ["a1", "b1", "c1", "a2", "b2", "c2"]
 
 
-async def test_at_most_32_turns_beyond_the_slots_may_wait_for_people(team):
-    crowd = [User(team.chat, team.chat.user(number)) for number in range(34)]
+async def ask_for_plans(team, user, count):
+    """Each in a task of its own, which then waits for its card."""
+    for number in range(count):
+        await user.mentions("PLAN{Rewrite it all}", room=f"room-{user.id}-{number}")
+        await team.settle()
+
+
+async def test_one_persons_cards_hold_up_only_that_person(team):
+    team.config["limits"]["requests_per_minute"] = 100
+    await team.start()
+    await ask_for_plans(team, team.sender, 36)
+    await team.hears("because 10 of your turns are waiting")
+    assert len((await team.control("status"))["cards"]) == len(team.agent.prompts) == 10
+    await direct_reply_to(team, team.approver, say("Not held up."), "Not held up.")
+
+    await team.sender.clicks(await team.next_card(), "Deny")
+    await team.agent.has_begun(12)
+    await team.settle()
+    assert len((await team.control("status"))["cards"]) == 10
+
+
+async def test_near_the_limit_in_all_only_people_without_a_turn_get_one(team):
+    crowd = [User(team.chat, team.chat.user(number)) for number in range(5)]
     team.config["chats"][team.chat.name]["senders"] = [user.id for user in crowd]
-    team.config["limits"]["parallel_tasks"] = 1
+    team.config["limits"] |= {"waiting_turns": 6, "waiting_turns_per_person": 3}
     await team.start()
     for user in crowd:
-        await user.writes("PLAN{Rewrite it all}")
-    cards = [await team.next_card() for _ in range(1 + 32)]
-    await team.settle()
-    now = await team.control("status")
-    assert len(now["cards"]) == len(team.agent.prompts) == 33
-    assert now["tasks"][-1]["state"] == "queued"
+        await ask_for_plans(team, user, 3)
+    cards = [message.text for message in team.chat.posted if message.buttons]
+    assert [sum(user.id in card for card in cards) for user in crowd] == [3, 1, 1, 1, 0]
+    await team.hears("because 6 turns are waiting for people")
 
-    await crowd[0].clicks(cards[0], "Deny")
-    await team.next_card()
-    assert len(team.agent.prompts) == 34
+    await crowd[0].clicks(await team.next_card(), "Deny")
+    await team.chat.until(
+        lambda: any(m.buttons and crowd[4].id in m.text for m in team.chat.posted)
+    )
 
 
 async def test_messages_sent_mid_turn_are_told_their_place_and_run_in_order(team):
