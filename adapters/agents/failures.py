@@ -42,6 +42,7 @@ class Failure:
 
     reason: Phrase
     of_login: bool = False
+    refused_picture: str = ""  # the provider's words, if that was the cause
 
 
 def model_failure(agent: str, error: str, status: int | None = None) -> Failure:
@@ -66,7 +67,17 @@ def model_failure(agent: str, error: str, status: int | None = None) -> Failure:
             error=said,
         )
         return Failure(reason, of_login=True)
-    return Failure(_about_the_conversation(said) or _about_the_model(agent, said, status))
+    return _of_the_conversation(said) or Failure(_about_the_model(agent, said, status))
+
+
+def picture_taken_back(failure: Failure) -> Phrase:
+    """For an adapter that has taken the refused message out of the agent's history."""
+    return phrase(
+        "The model refused a picture, so that message was taken out of the conversation. Send it "
+        "again without the picture, or say `model` to choose one that takes pictures. "
+        "It said: {error}",
+        error=failure.refused_picture,
+    )
 
 
 def output_limit() -> Failure:
@@ -75,22 +86,24 @@ def output_limit() -> Failure:
     )
 
 
-def _about_the_conversation(error: str) -> Phrase | None:
+def _of_the_conversation(error: str) -> Failure | None:
     if _OUTPUT_LIMIT.search(error):
-        return output_limit().reason
+        return output_limit()
     if _TOO_LONG.search(error):
-        return phrase(
+        reason = phrase(
             "The conversation is too long for the model. Say `new` to start a new task. "
             "It said: {error}",
             error=error,
         )
+        return Failure(reason)
     if _PICTURE.search(error):
-        return phrase(
+        reason = phrase(
             "The model refused a picture, and may refuse every later message of this task. Say "
             "`new` to start again without it, or `model` to choose one that takes pictures. "
             "It said: {error}",
             error=error,
         )
+        return Failure(reason, refused_picture=error)
     return None
 
 

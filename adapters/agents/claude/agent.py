@@ -73,6 +73,7 @@ class ClaudeAgent:
             process,
             Permissions(launch.host, calls),
             login,
+            profile.folder / "rewind",
             has_servers=bool(self._settings.mcp_servers),
         )
         try:

@@ -2,13 +2,17 @@
 
 import uuid
 from collections.abc import AsyncGenerator, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from adapters.agents.claude.channel import Channel, Json
 from adapters.agents.claude.login import LoginKeeper
 from adapters.agents.claude.permissions import HOOKS, Permissions, refusal
+from adapters.agents.claude.rewind import Rewinder
 from adapters.agents.claude.servers import ServerWatch
 from adapters.agents.claude.settings import NAME
 from adapters.agents.claude.turn import ClaudeTurn
+from adapters.agents.failures import picture_taken_back
 from adapters.agents.gate_client import gate_not_in_force
 from adapters.agents.programs import require_version
 from imbridge.ports.agent import Event, Finished, Notice, Prompt, SessionGone, Subagent
@@ -27,6 +31,7 @@ class ClaudeSession:
         process: Process,
         permissions: Permissions,
         login: LoginKeeper | None,
+        rewind_note: Path,
         *,
         has_servers: bool = False,
     ) -> None:
@@ -35,6 +40,7 @@ class ClaudeSession:
         self._turn: ClaudeTurn | None = None
         self._may_be_planning = False
         self._channel = Channel(process, self._receive, self._answer)
+        self._rewinder = Rewinder(self._channel, rewind_note)
         self._servers = ServerWatch(self._channel) if has_servers else None
         self.version = ""
 
@@ -50,6 +56,7 @@ class ClaudeSession:
         require_version(NAME, self.version, OLDEST_VERSION)
         if gap := _gap_in_gate(greeting, await self._channel.request("get_settings")):
             raise gate_not_in_force(NAME, gap)
+        await self._rewinder.repeat()
 
     async def turn(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
         if self._channel.ended:
@@ -70,7 +77,9 @@ class ClaudeSession:
                 event = await turn.events.get()
                 if isinstance(event, Problem):
                     raise event
-                if isinstance(event, Finished):  # by now a slow one has started, or failed to
+                if isinstance(event, Finished):
+                    event = await self._without_picture(turn, event) if prompt.images else event
+                    # By now a slow server has started, or failed to.
                     for notice in await self._news_of_servers(turn):
                         yield notice
                 yield event
@@ -100,6 +109,14 @@ class ClaudeSession:
     def _running(self) -> ClaudeTurn | None:
         return self._turn if self._turn and not self._turn.over else None
 
+    async def _without_picture(self, turn: ClaudeTurn, finished: Finished) -> Finished:
+        """Left in the history, a picture that the model refuses would fail every later turn."""
+        failure = turn.failure
+        at_once = failure and failure.refused_picture and not finished.usage.tokens
+        if failure and at_once and await self._rewinder.take_back(turn.first_message):
+            return replace(finished, problem=picture_taken_back(failure))
+        return finished
+
     async def _news_of_servers(self, turn: ClaudeTurn) -> list[Notice]:
         return await self._servers.news() if self._servers and not turn.interrupted else []
 
@@ -116,6 +133,7 @@ class ClaudeSession:
             self._may_be_planning = planning
 
     def _send(self, turn: ClaudeTurn, prompt: Prompt) -> None:
+        self._rewinder.moving_on()
         message_id = str(uuid.uuid4())
         turn.expect(message_id)
         compacting = prompt.mode == "compact"

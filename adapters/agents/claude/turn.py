@@ -36,6 +36,8 @@ class ClaudeTurn:
         self.events: asyncio.Queue[Event | Problem] = asyncio.Queue()
         self.interrupted = False
         self.over = False
+        self.failure: Failure | None = None
+        self.first_message = ""  # its id
         self._queued: set[str] = set()
         self._started: set[str] = set()
         self._tools: dict[str, str] = {}
@@ -52,6 +54,7 @@ class ClaudeTurn:
 
     def expect(self, message_id: str) -> None:
         self._queued.add(message_id)
+        self.first_message = self.first_message or message_id
 
     def take(self, record: Json) -> None:
         match record:
@@ -73,7 +76,7 @@ class ClaudeTurn:
                 self._busy()
 
     def finish(self, failure: Failure | None = None) -> None:
-        self.over = True
+        self.over, self.failure = True, failure
         at = -1 if self._first_answer is None else self._first_answer
         self.events.put_nowait(
             Finished(

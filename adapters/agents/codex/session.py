@@ -9,7 +9,7 @@ from typing import Literal
 from adapters.agents.codex.calls import USE_BASH, bash_script, command_call, patch_call
 from adapters.agents.codex.mentions import without_skill_mentions
 from adapters.agents.codex.rpc import Json, Rpc, RpcError
-from adapters.agents.failures import Failure, model_failure
+from adapters.agents.failures import Failure, model_failure, picture_taken_back
 from adapters.agents.gate_client import GateClient, denial_note, skipped_gate
 from adapters.agents.programs import tail
 from imbridge.ports.agent import (
@@ -97,6 +97,8 @@ class CodexSession:
                 yield news
             turn.interrupted |= news["status"] == "interrupted"
             failure = _failure(news.get("error"))
+            if failure and failure.refused_picture and upcoming.images and not turn.tokens:
+                failure = await self._take_back(news, failure)
             upcoming = await self._after_plan(turn)
         if turn.interrupted:
             # Codex leaves the commands of an interrupted turn running.
@@ -157,6 +159,16 @@ class CodexSession:
                 )
         except RpcError as refusal:
             self._ended({"status": "failed", "error": {"message": refusal.message}})
+
+    async def _take_back(self, codex_turn: Json, failure: Failure) -> Failure:
+        """Left in the history, a picture that the model refuses would fail every later turn."""
+        try:
+            await self.rpc.request(
+                "thread/revert", threadId=self._thread, beforeTurnId=codex_turn.get("id")
+            )
+        except RpcError:
+            return failure
+        return Failure(picture_taken_back(failure))
 
     async def _input(self, prompt: Prompt) -> list[Json]:
         text = await without_skill_mentions(prompt.text, self.rpc, self._workspace)

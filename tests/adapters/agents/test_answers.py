@@ -48,6 +48,27 @@ def too_long(bench):
     return 400, TOO_LONG.get(bench.adapter, OPENAI_TOO_LONG)
 
 
+def refuse_pictures(key, body):
+    if PICTURE.base64[:11] in json.dumps(body):
+        return 400, "This model does not support image input"
+    return None
+
+
+def replace_key(bench, key):
+    """In the agent's own files, which the bridge does not watch."""
+    env, name = bench.table["env"], bench.adapter
+    if name == "opencode":
+        config = json.dumps(bench.rig.config()).replace("dummy-key", key)
+        write_files(bench.home, {".config/opencode/opencode.json": config})
+        return
+    [variable] = [each for each in env if each.endswith("_API_KEY")]
+    del env[variable]
+    if name == "claude":
+        write_files(bench.home, {".claude/settings.json": {"env": {variable: key}}})
+    else:
+        write_files(bench.home, {f".{name}/.env": f"{variable}={key}"})
+
+
 def effort_sent(bench):
     request = bench.rig.requests[-1]
     return EFFORT[bench.adapter][0](request.get("body", request))
@@ -71,29 +92,49 @@ async def test_what_the_agent_says_the_chosen_effort_and_the_advice_after_each_f
     elif name != "gemini":  # which does not report it
         assert "Say `go on`" in str(long.problem)
 
-    rig.refusal = lambda key, body: (401, "Incorrect API key provided")
+    rig.refusal = lambda key, body: None if key == "new-key" else (401, "Incorrect API key")
     refused = await bench.turn(rig.say("Never."))
     assert "The owner needs to renew it" in str(refused.problem)
     assert (refused.login_refused, said(refused)) == (True, [""])
 
-    rig.refusal = lambda key, body: None
+    replace_key(bench, "new-key")
     await bench.session.close()
     await bench.start(model=model, resume=first.token)
     assert said(await bench.turn(rig.say("Back."))) == ["Back."]
     assert effort_sent(bench) != EFFORT[name][1]
 
-    blind = (400, "This model does not support image input")
-    rig.refusal = lambda key, body: blind if PICTURE.base64[:11] in json.dumps(body) else None
+    rig.refusal = refuse_pictures
     seen = await bench.turn(rig.say("Never."), images=(PICTURE,))
     assert "refused a picture" in str(seen.problem)
     assert not seen.login_refused
     later = await bench.turn(rig.say("Better."))
-    assert later.answer == "Better." or "Say `new`" in str(later.problem)
+    if name in ("qwen", "opencode"):  # these send a picture only if told that the model takes it
+        assert "Say `new`" in str(later.problem)
+    else:
+        assert later.answer == "Better."
+        assert "The cart is wrong." in json.dumps(rig.requests[-1])
 
     rig.refusal = lambda key, body: too_long(bench)
     full = await bench.turn(rig.say("Never."))
     assert "too long for the model. Say `new`" in str(full.problem)
     assert said(full) == [""]
+
+
+@pytest.mark.parametrize("bench", ["claude", "codex"], indirect=True)
+async def test_a_refused_message_stays_out_after_a_restart_and_later_ones_stay_in(bench):
+    rig = bench.rig
+    rig.refusal = refuse_pictures
+    await bench.start()
+    turn = bench.turn(rig.say("Never."), images=(PICTURE,))
+    assert "taken out of the conversation" in str((await turn).problem)
+
+    bench.host.deny_all()
+    for script in (rig.run("touch quokka"), rig.say("Back.")):
+        await bench.session.close()
+        await bench.start(resume=turn.token)
+        assert (await bench.turn(script)).problem is None
+    assert "touch quokka" in json.dumps(rig.requests[-1])
+    assert not (bench.workspace / "quokka").exists()
 
 
 @pytest.mark.parametrize("bench", ["claude", "opencode"], indirect=True)
