@@ -93,6 +93,7 @@ def variables(title: str, markdown: str, buttons: Sequence[Button] = ()) -> dict
         "title": title,
         "markdown": markdown,
         "tips": "",
+        "msgButtons": json.dumps(shown, ensure_ascii=False),  # as the card API documents arrays
         "sys_full_json_obj": json.dumps({"msgButtons": shown}, ensure_ascii=False),
     }
 

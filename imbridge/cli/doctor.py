@@ -101,7 +101,9 @@ def _send_cards(report: DoctorReport, config: Config, home: Home, approvers: App
             for name, people in approvers.items():
                 settings, seconds = config.chats[name], config.approvals.timeout_seconds
                 composer = Composer(settings.language, Masker(config.secrets))
-                trial = try_card(name, settings, people, composer, store.inbox, seconds)
+                trial = try_card(
+                    name, settings, people, composer, store.inbox, seconds, home.config_file
+                )
                 finding = asyncio.run(trial)
                 report.add([replace(finding, text=f"{name}: {finding.text}")])
     except Problem as problem:

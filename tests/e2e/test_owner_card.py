@@ -5,6 +5,8 @@ import asyncio
 import pytest
 import tomlkit
 
+from imbridge.doctor.sample_cards import END
+
 
 def send_card(team):
     team.owner.write(tomlkit.dumps(team.config))
@@ -14,6 +16,8 @@ def send_card(team):
 @pytest.mark.on_every_platform
 async def test_a_real_card_waits_for_an_approvers_click(team):
     team.config["chats"][team.chat.name]["approvals_room"] = team.chat.room
+    if team.chat.name == "dingtalk":
+        team.chat.card_value_bytes = 20_000  # so that its first card shows whole
     doctor = send_card(team)
     card = await team.next_card()
     await team.chat.until(lambda: card.buttons)
@@ -43,6 +47,24 @@ async def test_a_card_that_nobody_clicks_is_a_failure(team):
     assert "no approver's click came back" in done.stdout
     card = await team.chat.message("Expired")
     assert card.room != team.chat.room
+
+
+@pytest.mark.parametrize("platform", ["dingtalk"])
+@pytest.mark.parametrize("style", ["a2ui", "template"])
+async def test_the_first_style_that_shows_its_end_is_selected(team, style):
+    """A client that cuts a template's value at 1 KB hides the end of a large card."""
+    chat = team.chat
+    if style == "a2ui":
+        chat.permissions.add("AICard.Instance.Write")
+    doctor = send_card(team)
+    card = await chat.until(lambda: next((m for m in chat.posted if m.text.endswith(END)), None))
+    assert len(chat.posted[0].text) > (7000 if style == "a2ui" else 900)
+    await team.approver.clicks(card, "Approve")
+    done = await doctor
+    assert done.returncode == 0, done.stdout
+    saved = tomlkit.parse(team.owner.home.config_file.read_text())
+    assert saved["chats"]["dingtalk"]["card_style"] == style
+    assert not any(message.buttons for message in chat.posted)
 
 
 async def test_no_card_is_sent_beside_a_running_bridge_or_without_an_approver(team):

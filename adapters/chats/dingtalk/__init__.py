@@ -18,7 +18,8 @@ plugin = ChatPlugin(
     guide=(
         "Open https://open-dev.dingtalk.com and create an internal app (企业内部应用).",
         "Add the Robot capability (机器人), and choose Stream mode for receiving messages.",
-        "Under Permissions (权限管理), add qyapi_robot_sendmsg and Card.Instance.Write.",
+        "Under Permissions (权限管理), add qyapi_robot_sendmsg, Card.Instance.Write and "
+        "AICard.Instance.Write.",
         "Publish a version (版本管理与发布). Until then, DingTalk does not say who is writing.",
         "Add the robot to a group of your organization: group settings, Bots, Add.",
         "Copy the Client ID and the Client Secret from Credentials (凭证与基础信息).",

@@ -12,12 +12,11 @@ import pytest
 from aiohttp import web
 
 from adapters.chats.dingtalk.settings import SHARED_TEMPLATE
-from approvals_cards import Button, Card, CardTooLarge
+from approvals_cards import Button, Card, CardTooLarge, Mention
 from imbridge.ports.chat import ChatError, Draft, File, OutcomeUnknown, Place, Refused, RetryAfter
 from imbridge.text.markdown import parse
 from tests.fakes.dingtalk import FakeDingTalk
-from tests.fakes.dingtalk_gateway import CLICKS, CORP
-from tests.tools import ROOT
+from tests.fakes.dingtalk_gateway import CLICKS, CORP, Answer
 
 CARD = Card(
     "Run this?",
@@ -147,24 +146,53 @@ async def test_a_card_needs_no_template_and_the_typed_way_stands_outside_it(fake
     assert not bot.chat.abilities.private_notices
 
 
-async def test_the_template_in_deploy_gets_its_variables_and_returns_the_token(fake, new_bot):
-    exported = json.loads((ROOT / "deploy/dingtalk-card.json").read_text())
-    template = json.loads(exported["editorData"])
+async def test_an_owners_template_returns_the_token_as_a_parameter(fake, new_bot):
     bot = await new_bot(card_template_id="own.schema").start()
     await bot.send(ROOM, CARD)
     [(_, template_id, sent)] = fake.cards.values()
-    data = sent | json.loads(sent["sys_full_json_obj"])
     assert template_id == "own.schema"
-    for variable in template["variableList"]:
-        assert data[variable["name"]]
-        assert all(data[variable["name"]][0][field["name"]] for field in variable.get("schema", ()))
-
-    [button] = template["schema"]["componentsTree"][0]["children"][-1]["children"]
-    deny = {f"msgButtons[0].{name}": value for name, value in data["msgButtons"][1].items()}
-    params = {param["name"]: deny[param["variable"]] for param in button["props"]["params"]}
-    content = json.dumps({"cardPrivateData": {"actionIds": [button["id"]], "params": params}})
+    params = {"token": json.loads(sent["msgButtons"])[1]["id"]}
+    content = json.dumps({"cardPrivateData": {"actionIds": ["node_1"], "params": params}})
     await fake.push(CLICKS, {"userId": fake.approver, "corpId": CORP, "content": content})
     assert (await fake.until(lambda: bot.core.clicks))[0].token == "no"
+
+
+async def test_a_card_without_a_template_is_posted_clicked_and_closed(fake, new_bot):
+    fake.permissions = {"qyapi_robot_sendmsg", "AICard.Instance.Write"}
+    bot = await new_bot(card_style="a2ui").start()
+    assert all(finding.ok for finding in await bot.chat.diagnose())
+    body = "echo <b> " + "中" * 2000
+    [ref] = await bot.send(ROOM, replace(CARD, body=body, mentions=(Mention("staff2", "Ada"),)))
+    [card] = fake.posted
+    assert (body in card.text, card.pings) == (True, ["staff2"])
+    assert card.buttons == {"Approve": "yes", "Deny": "no"}
+
+    content = json.dumps({"a2uiEvent": {"action": {"name": "no", "context": {"token": "no"}}}})
+    await fake.push(CLICKS, {"userId": fake.approver, "corpId": CORP, "content": content})
+    assert (await fake.until(lambda: bot.core.clicks))[0].token == "no"
+    await bot.chat.revise(ref, bot.chat.render(replace(CARD, buttons=(), status="Denied"))[0])
+    assert (card.buttons, card.text.endswith("Denied")) == ({}, True)
+
+
+async def test_no_value_of_an_unproven_template_passes_a_kilobyte(bot, new_bot):
+    long = replace(CARD, body="中" * 400)
+    choices = tuple(Button("中" * 50, str(number), "choice") for number in range(10))
+    for card in (long, replace(CARD, buttons=choices)):
+        with pytest.raises(CardTooLarge):
+            bot.chat.render(card)
+        assert new_bot(card_style="large-template").chat.render(card)
+    progress = json.loads(bot.chat.render(Draft(parse("中 " * 900)))[0].payload)
+    assert len(progress["fields"]["markdown"].encode()) <= 1000
+
+
+@pytest.mark.parametrize(
+    "code",
+    ["param.contentUnsafe", "param.templateNotExist", "Forbidden.AccessDenied.ApiCountLimitForOrg"],
+)
+async def test_a_refused_card_names_the_cause(fake, bot, code):
+    fake.refuses_cards = Answer(400, code=code)
+    with pytest.raises(Refused, match=code):
+        await bot.send(ROOM, CARD)
 
 
 @pytest.mark.parametrize(
