@@ -11,8 +11,9 @@ from pathlib import Path
 import click
 
 from approvals_cards import make_visible
-from imbridge.cli.options import config_option, task_id
+from imbridge.cli.options import config_option, task_argument, task_id
 from imbridge.cli.table import print_table
+from imbridge.cli.transcript import print_events
 from imbridge.common.errors import failure
 from imbridge.common.paths import Home
 from imbridge.common.values import shortened
@@ -72,6 +73,17 @@ def command(ctx: click.Context, home: Home, as_json: bool) -> None:
         )
         total = _size(sum(size for _, size in sized))
         click.echo(f"\n{total} in all. `imbridge tasks prune` removes what is no longer needed.")
+
+
+@command.command()
+@config_option
+@task_argument
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each event.")
+@click.option("-f", "--follow", is_flag=True, help="Go on printing new events, until Ctrl-C.")
+@click.pass_context
+def show(ctx: click.Context, home: Home, task: str, as_json: bool, follow: bool) -> None:
+    """Print what was asked, said, called, decided and spent in TASK."""
+    print_events(_chosen(ctx, home), task, as_json=as_json, follow=follow)
 
 
 @command.command()

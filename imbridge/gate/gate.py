@@ -52,6 +52,12 @@ class CallContext(Protocol):
     async def wait_until_runnable(self, assessment: Assessment) -> bool:
         """Wait out a pause, or another task that is writing. True if that meant waiting."""
 
+    def judged(self, call: "Authorization", verdict: str) -> None: ...
+
+    def asking(self, approval: ApprovalRequest) -> None: ...
+
+    def decided(self, approval: ApprovalRequest, result: ApprovalResult) -> None: ...
+
     def denied(self, denial: "Denied") -> None: ...
 
 
@@ -120,8 +126,14 @@ class Gate:
         """Post a card, and wait until it ends."""
         if turn.stopped:
             return ApprovalResult("withdrawn")
-        with turn.release_slot():
-            return await self._approvals.request(replace(approval, project=turn.task.project))
+        turn.asking(approval)
+        result = ApprovalResult("withdrawn")  # if this is cancelled
+        try:
+            with turn.release_slot():
+                result = await self._approvals.request(replace(approval, project=turn.task.project))
+        finally:
+            turn.decided(approval, result)
+        return result
 
     async def _decide(
         self, turn: CallContext, assess: Callable[[], Awaitable[Assessment]], description: str
@@ -180,6 +192,7 @@ class Gate:
             log.error("Denied a call that could not be recorded: %s", error)
             reason = phrase("The audit log cannot be written, so this was denied.")
             raise Denied(reason, by_fault=True) from error
+        turn.judged(authorization, verdict.action)
         return authorization
 
     async def _ask(

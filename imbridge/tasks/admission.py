@@ -15,6 +15,7 @@ from imbridge.ports.runner import Runner
 from imbridge.store import Store
 from imbridge.tasks.budgets import Budgets
 from imbridge.tasks.queue import TaskQueue
+from imbridge.turn.transcript import Transcript
 from imbridge.util.throttle import Throttle
 
 NEW = ""
@@ -97,6 +98,9 @@ class Admission:
         return task
 
     def audit_request(self, task: Task, request: Request) -> None:
+        if request.kind != "diff":
+            composer = self._outboxes[request.address.chat].composer
+            Transcript(self._store.events, composer, request).asked()
         self._audit.try_append(
             "request",
             task=task.id,

@@ -11,11 +11,13 @@ from imbridge.common.values import Request
 from imbridge.config.live import LiveConfig
 from imbridge.delivery.outbox import Outbox
 from imbridge.store import Store, StoreError
+from imbridge.store.events import TaskEvent
 from imbridge.store.inbox import State
 from imbridge.store.reserve import Reserve
 from imbridge.tasks.waiting import WaitingTurns
 from imbridge.turn.active import ActiveTurn, Stop
 from imbridge.turn.timer import TurnTimer
+from imbridge.turn.transcript import Transcript
 from imbridge.util.background import Background
 from imbridge.util.clock import monotonic
 
@@ -91,6 +93,7 @@ class TaskQueue:
         for request in taken:
             self._store.when_possible(partial(self._store.inbox.mark, request, "done"))
             self._store.after_commit(partial(self._remove, request))
+            self._store.events.try_add(request, TaskEvent("ended", outcome="dropped"))
         return taken
 
     def stop(self, task: str, stop: Stop) -> bool:
@@ -152,8 +155,10 @@ class TaskQueue:
                 self._try_again_later()
                 return
             self._ready.remove(request.task)
+            composer = self._outboxes[request.address.chat].composer
+            transcript = Transcript(self._store.events, composer, request)
             running = self.running[request.task] = ActiveTurn(
-                request, TurnTimer(limits), self.dispatch
+                request, TurnTimer(limits), transcript, self.dispatch
             )
             self._remove(request)
             self._streaks.setdefault(request.task, monotonic())
@@ -190,6 +195,7 @@ class TaskQueue:
     ) -> None:
         task = running.request.task
         try:
+            running.transcript.started()
             await run(running)
             # On a full disk the turn could not store its end, and a restart would call it lost.
             resumable = running.stop.done() and running.stop.result().resumable

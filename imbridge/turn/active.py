@@ -9,6 +9,7 @@ from imbridge.common.values import Request
 from imbridge.ports.agent import Session
 from imbridge.ports.phrase import Phrase
 from imbridge.turn.timer import TurnTimer
+from imbridge.turn.transcript import Transcript
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,9 +23,16 @@ class Stop:
 class ActiveTurn:
     """A turn that has started and has not ended."""
 
-    def __init__(self, request: Request, timer: TurnTimer, on_wait: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        request: Request,
+        timer: TurnTimer,
+        transcript: Transcript,
+        on_wait: Callable[[], None],
+    ) -> None:
         self.request = request
         self.timer = timer
+        self.transcript = transcript
         self.stop: asyncio.Future[Stop] = asyncio.Future()
         self.session: Session | None = None  # while it has the prompt
         self._on_wait = on_wait

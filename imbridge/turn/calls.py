@@ -89,6 +89,7 @@ class TurnCalls:
             return
         turn.active.timer.calls_running = len(self._running)
         self._record_outcome(call, event.ok)
+        turn.transcript.returned(call.authorization.id, event.ok, event.output)
         assessment = call.authorization.assessment
         self.edits += any(each.risk is Risk.EDIT or each.deletes for each in assessment.effects)
         if event.ok:

@@ -4,9 +4,10 @@ import asyncio
 from contextlib import AbstractContextManager
 from pathlib import PurePath
 
+from imbridge.approvals.request import ApprovalRequest, ApprovalResult
 from imbridge.common.values import Task
 from imbridge.delivery.outbox import Outbox
-from imbridge.gate.gate import Denied
+from imbridge.gate.gate import Authorization, Denied
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.risk import Assessment
 from imbridge.ports.runner import TaskRuntime
@@ -32,6 +33,7 @@ class TurnContext:
         self.task = task
         self.runtime = runtime
         self.outbox = outbox
+        self.transcript = active.transcript
         self.no_sandbox = runtime.no_sandbox
         self.last_denial: Phrase | None = None
         self._unpaused = unpaused
@@ -57,6 +59,16 @@ class TurnContext:
             self._told.add(news)
             pieces = (news, Code(output)) if output else (news,)
             self.outbox.send(self.request.address, *pieces, task=self.task.id)
+            self.transcript.told(pieces)
+
+    def judged(self, call: Authorization, verdict: str) -> None:
+        self.transcript.called(call.id, call.assessment, verdict)
+
+    def asking(self, approval: ApprovalRequest) -> None:
+        self.transcript.proposed(approval)
+
+    def decided(self, approval: ApprovalRequest, result: ApprovalResult) -> None:
+        self.transcript.decided(approval, result)
 
     def denied(self, denial: Denied) -> None:
         self.last_denial = denial.reason
