@@ -24,6 +24,7 @@ from imbridge.chat.commands.work import WorkCommands
 from imbridge.chat.context import MessageContext
 from imbridge.chat.intake import Intake
 from imbridge.chat.listener import ChatListener
+from imbridge.chat.menu import command_menu
 from imbridge.chat.pairing import Pairing
 from imbridge.chat.refusals import RefusalNotices
 from imbridge.common.errors import failure
@@ -150,8 +151,9 @@ class Bridge:
             ChatListener, store, access, reserve, queue, approvals, intake, refusals, jobs
         )
 
+        menu = command_menu(self.commands.all)
         self.connections = Connections(
-            store, audit, queue, outboxes, listener, masker, home.outbox, clock
+            store, audit, queue, outboxes, listener, menu, masker, home.outbox, clock
         )
         self.status = StatusReporter(
             config, store, queue, approvals, control, runner, self.connections, outboxes, clock

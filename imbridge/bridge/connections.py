@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from imbridge.delivery.outbox import Outbox
 from imbridge.delivery.spool import Spool
 from imbridge.plugins import about_table, create_chat
 from imbridge.ports.chat import BadCredentials, Chat, ChatError, Listener
-from imbridge.ports.phrase import Problem
+from imbridge.ports.phrase import Phrase, Problem
 from imbridge.ports.settings import ChatSettings
 from imbridge.store import Store
 from imbridge.tasks.queue import TaskQueue
@@ -61,6 +61,7 @@ class Connections:
         queue: TaskQueue,
         outboxes: dict[str, Outbox],
         new_listener: NewListener,
+        menu: Mapping[str, Phrase],
         masker: Masker,
         spool_folder: Path,
         clock: Clock,
@@ -71,6 +72,7 @@ class Connections:
         self._queue = queue
         self._outboxes = outboxes
         self._new_listener = new_listener
+        self._menu = menu
         self._masker = masker
         self._spool_folder = spool_folder
         self._clock = clock
@@ -110,6 +112,7 @@ class Connections:
             self._outboxes[name].composer = composer
             if name in fresh:
                 self._connect(name, settings, fresh[name])
+            self._background.start(self._outboxes[name].offer_commands(self._menu))
         for name in newcomers:
             recover(self._store, self._audit, self._queue, name, self._outboxes[name])
 

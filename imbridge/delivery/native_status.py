@@ -24,7 +24,7 @@ class NativeStatus:
         self._request = request
         self._pacer = outbox.sender.quotas.activity_pacer(request.address.place)
         self._is_offered = isinstance(outbox.chat, ShowsActivity)
-        self._was_tried = False
+        self._may_be_set = False
         self._latest: Activity | None = None
         self._renew_at = 0.0
 
@@ -34,14 +34,15 @@ class NativeStatus:
         activity = self._activity(view)
         if activity == self._latest and (view.waiting or monotonic() < self._renew_at):
             return
-        self._was_tried = True
+        self._may_be_set = True
         with suppress(RetryAfter, OutcomeUnknown):
             self.shown = await self._send(activity)
-            self._is_offered = self.shown > Shown.NOTHING
-            self._latest, self._renew_at = activity, monotonic() + _RENEWAL_SECONDS
+            self._is_offered = self._may_be_set = self.shown > Shown.NOTHING
+            self._latest = activity if self.shown is Shown.DRAFT else replace(activity, draft=None)
+            self._renew_at = monotonic() + _RENEWAL_SECONDS
 
     async def end(self) -> None:
-        if self._was_tried and (self._is_offered or self._latest):
+        if self._may_be_set:
             await self.clear()
 
     async def clear(self) -> None:

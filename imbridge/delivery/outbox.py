@@ -1,7 +1,8 @@
 """All that the core can send to one chat."""
 
 import asyncio
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -13,11 +14,14 @@ from imbridge.delivery.send_queue import PendingSend
 from imbridge.delivery.sender import OutboxSender
 from imbridge.delivery.spool import Spool
 from imbridge.ports.chat import Chat, ChatError, Draft, File, MessageRef, Part
-from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.chat_features import HasCommandMenu
+from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.store import Store
 from imbridge.store.outbox import OutboxEntry, Unsent
 from imbridge.util.background import Background, in_thread
 from imbridge.util.clock import SYSTEM_CLOCK, Clock
+
+log = logging.getLogger(__name__)
 
 _MOST_STATUS_SENDS = 16
 
@@ -101,6 +105,16 @@ class Outbox:
             self._try_send(OutboxEntry(address, self.render(pieces), task=task))
         )
         return True
+
+    async def offer_commands(self, menu: Mapping[str, Phrase]) -> None:
+        """Fill the platform's menu of commands, if it has one, once the chat is open."""
+        if isinstance(self.chat, HasCommandMenu):
+            await self.sender.opened.wait()
+            try:
+                translated = {name: self.composer.text(help) for name, help in menu.items()}
+                await self.chat.set_command_menu(translated)
+            except ChatError as error:
+                log.warning("The menu of commands could not be set: %s", error)
 
     def mark_seen(self, ref: MessageRef) -> None:
         if len(self._status_sends) < _MOST_STATUS_SENDS:

@@ -28,6 +28,7 @@ class Posted:
     buttons: dict[str, str] = field(default_factory=dict)  # label -> what a click sends
     first_buttons: dict[str, str] = field(default_factory=dict)  # a stale client still has these
     file: bytes | None = None
+    is_picture: bool = False  # the file is shown in place
     edits: int = 0
     pings: list[str] = field(default_factory=list)  # who or what it would notify
     links: list[str] = field(default_factory=list)  # targets of its links and images

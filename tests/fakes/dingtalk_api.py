@@ -24,6 +24,7 @@ class RobotApi(Gateway):
         self.permissions = {"qyapi_robot_sendmsg", "Card.Instance.Write"}
         self.card_value_bytes = 1024  # as documented; clients show no more of a value
         self.refuses_cards = None  # an `Answer` to every new card
+        self.throttled = Answer(403, code="Forbidden.AccessDenied.QpsLimitForAppkeyAndApi")
         self.file_types = None  # the extensions that may be uploaded; None: all
         self.webhooks = {}  # session -> (room, expiry); clear it to make them expire early
         self.cards = {}  # outTrackId -> (Posted, template id, variables)
@@ -67,7 +68,7 @@ class RobotApi(Gateway):
 
     def _admit(self, request, room, refusal):
         """Apply the next fault and the rates. The older host reports errors inside HTTP 200."""
-        throttled = Answer(403, code="Forbidden.AccessDenied.QpsLimitForAppkeyAndApi")
+        throttled = self.throttled
         if not request.path.startswith("/v1.0"):
             throttled = Answer(errcode=90018, errmsg="当前所有钉钉应用调用该接口次数过多")
         fault = self.next_fault(room)
@@ -122,6 +123,11 @@ class RobotApi(Gateway):
             raise refusal
         self._admit(request, room, refusal)
         fields = json.loads(body["msgParam"])
+        if body["msgKey"] == "sampleImageMsg":
+            file = self._media[fields["photoURL"]]
+            if not fields["photoURL"].startswith("@image"):
+                self._violation("a picture must be uploaded as an image")
+            return {"processQueryKey": self._post(room, "picture", file=file, is_picture=True)[1]}
         if body["msgKey"] == "sampleFile":
             file = self._media[fields["mediaId"]]
             return {"processQueryKey": self._post(room, "file", fields["fileName"], file=file)[1]}
@@ -239,7 +245,8 @@ class RobotApi(Gateway):
         return web.Response(body=self._files[request.match_info["code"]])
 
     async def _upload(self, request):
-        media = (await request.post())["media"]
+        form = await request.post()
+        media = form["media"]
         with media.file:
             content = media.file.read()
         if request.query.get("access_token") not in self.tokens:
@@ -248,5 +255,5 @@ class RobotApi(Gateway):
             self._violation("file too large", 200, errcode=40006, errmsg="不合法的文件大小")
         if self.file_types and media.filename.rpartition(".")[2] not in self.file_types:
             raise Answer(errcode=40005, errmsg="不合法的文件类型")
-        self._media[media_id := f"@media{next(self._ids)}"] = content
+        self._media[media_id := f"@{form['type']}{next(self._ids)}"] = content
         return {"errcode": 0, "errmsg": "ok", "media_id": media_id, "type": "file"}

@@ -31,6 +31,7 @@ class Gateway(ServedChat):
         # People report that unacknowledged events come again. DingTalk says that they do not.
         self.repeats_events = True
         self.answers_pings = True
+        self.system_errors = 0  # how many of the next tries to connect meet one
         self.token_seconds = 7200
         self.tokens = set()  # clear it to make them expire early
         self.issued = []  # every token, ticket, signature and webhook session
@@ -124,6 +125,9 @@ class Gateway(ServedChat):
         body = await request.json()
         if (body["clientId"], body["clientSecret"]) != (self.client_id, self.client_secret):
             raise Answer(401, code="authFailed", message="鉴权失败")
+        if self.system_errors:
+            self.system_errors -= 1
+            raise Answer(400, code="systemError", message="系统错误")
         ticket = self._secret("ticket")
         self._tickets[ticket] = {entry["topic"] for entry in body["subscriptions"]}
         return {"endpoint": f"{self.url.replace('http', 'ws')}/connect", "ticket": ticket}

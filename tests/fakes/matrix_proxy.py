@@ -187,6 +187,7 @@ class SynapseProxy(ServedChat):
                 self._show_buttons(room, target)
         else:
             message = Posted(event_id, room, "", target, file=self._files.get(content.get("url")))
+            message.is_picture = content.get("msgtype") == "m.image"
             if not relation.get("is_falling_back"):
                 message.reply_to = relation.get("m.in_reply_to", {}).get("event_id")
             self._fill(message, content)

@@ -14,6 +14,7 @@ from aiohttp import WSMsgType, web
 from tests.fakes.chat import Posted, Sent
 from tests.fakes.served import ServedChat, bad_gateway
 from tests.fakes.slack_blocks import Invalid, read_message
+from tests.fakes.slack_features import FEATURES, SlackFeatures
 from tests.tools import ROOT
 
 BOT_TOKEN = "xoxb-fake-slack-bot-token-for-tests"
@@ -26,12 +27,14 @@ SCOPES = {
     "chat.update": "chat:write",
     "chat.postEphemeral": "chat:write",
     "conversations.open": "im:write",
+    "conversations.history": "channels:history",
     "conversations.replies": "channels:history",
     "files.getUploadURLExternal": "files:write",
     "files.completeUploadExternal": "files:write",
     "files.info": "files:read",
     "reactions.add": "reactions:write",
     "users.info": "users:read",
+    **dict.fromkeys(FEATURES, "chat:write"),
 }
 WRITES = ("chat.postMessage", "chat.update", "files.completeUploadExternal")
 ACK_SECONDS = 3
@@ -44,7 +47,7 @@ class ApiError(Exception):
         self.response = web.json_response(body, status=status, headers=headers)
 
 
-class FakeSlack(ServedChat):
+class FakeSlack(SlackFeatures, ServedChat):
     name = "slack"
     room, other_room = "C0TEAM", "C0OTHER"
     sender, approver, second_approver, stranger = NAMES
@@ -61,6 +64,7 @@ class FakeSlack(ServedChat):
         self._tickets = set()
         self._due = {}  # envelope id -> when to send it (again)
         self._messages = []  # everyone's, as the API shows them
+        self._metadata = {}
         self._files = {}
         self._latest = []
 
@@ -260,7 +264,7 @@ class FakeSlack(ServedChat):
     async def _call(self, request):
         method = request.match_info["method"]
         if request.content_type == "application/json":
-            fields = await request.json() if method.startswith("chat.") else {}
+            fields = await request.json() if method in FEATURES or "chat." in method else {}
         else:
             fields = {**request.query, **await request.post()}
         self.requests.append((method, fields))
@@ -294,9 +298,19 @@ class FakeSlack(ServedChat):
             raise ApiError("missing_scope", needed=SCOPES[method])
         if fault == "refuse":
             raise ApiError("not_in_channel")
+        if method in FEATURES and FEATURES[method] not in self.features:
+            raise ApiError("feature_disabled")
+        if method == "chat.update" and fields["ts"] in self.streaming:
+            raise ApiError("streaming_state_conflict")
+        if (
+            method in ("chat.appendStream", "chat.stopStream")
+            and fields["ts"] not in self.streaming
+        ):
+            raise ApiError("message_not_in_streaming_state")
         if method in WRITES:
             room = fields.get("channel") or fields["channel_id"]
-            if wait := 1 if fault == "throttle" else self.wait_needed((room, 20, 20)):
+            quota = ("the workspace", 50, 60) if method == "chat.update" else (room, 20, 20)
+            if wait := 1 if fault == "throttle" else self.wait_needed(quota):
                 raise ApiError("ratelimited", 429, {"Retry-After": str(wait)})
         if fields.get("blocks") and self.rejects_markup:
             raise ApiError("invalid_blocks")
@@ -319,6 +333,7 @@ class FakeSlack(ServedChat):
             fields.get("unfurl_links") is not False or fields.get("unfurl_media") is not False
         )
         message.unfurls = previews and bool(message.links)
+        self._metadata[message.id] = fields.get("metadata")
         self._publish(message, text=fields.get("text", ""))
         return {"channel": message.room, "ts": message.id}
 
@@ -367,7 +382,20 @@ class FakeSlack(ServedChat):
         start = int(fields.get("cursor", 0))
         cursor = str(start + PAGE) if len(replies) > start + PAGE else ""
         page = [thread[0], *replies[start : start + PAGE]]
-        return {"messages": page, "response_metadata": {"next_cursor": cursor}}
+        return {
+            "messages": self._listed(page, fields),
+            "response_metadata": {"next_cursor": cursor},
+        }
+
+    def _conversations_history(self, fields):
+        here = (m for m in self._messages if m["channel"] == fields["channel"])
+        page = [m for m in here if not m.get("thread_ts") and m["ts"] > fields.get("oldest", "0")]
+        return {"messages": self._listed(page[::-1], fields)}
+
+    def _listed(self, messages, fields):
+        if fields.get("include_all_metadata") != "true":
+            return messages
+        return [{**m, "metadata": self._metadata.get(m["ts"])} for m in messages]
 
     def _files_info(self, fields):
         if fields["file"] not in self._files:
@@ -385,7 +413,8 @@ class FakeSlack(ServedChat):
         name, content = self._files[file["id"]]
         message = Posted(self._stamp(), fields["channel_id"], name, fields.get("thread_ts"))
         message.file = content
-        self._publish(message, subtype="file_share", text="", files=[{"name": name}])
+        message.is_picture = (mimetypes.guess_type(name)[0] or "").startswith("image/")
+        self._publish(message, subtype="file_share", text="", files=[{**file, "name": name}])
         return {"files": [file]}
 
     def _publish(self, message, **fields):

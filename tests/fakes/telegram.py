@@ -33,7 +33,9 @@ JSON_FIELDS = {
     "link_preview_options",
     "allowed_updates",
     "reaction",
+    "commands",
 }
+LINKABLE = re.compile(r"https?://[^/?#:]+\.[^/?#:]+(:\d{1,4})?([/?#]|$)")
 # What Telegram finds in any text by itself.
 DETECTED = re.compile(
     r"(?P<url>https?://[a-zA-Z0-9.-]+\.[a-zA-Z]{2,}[^\s<>\"]*|tg://\w\S*)"
@@ -79,6 +81,10 @@ class FakeTelegram(ServedChat):
     def __init__(self):
         super().__init__()
         self.privacy_mode = False
+        self.has_drafts = False
+        self.drafts = []  # every version of each, as a `Posted` with the draft's id
+        self.menu = {}
+        self.rejects_photos = False
         self.webhook = ""
         self.allowed_updates = ["message"]  # as an earlier program left it
         self.unconfirmed = []
@@ -155,6 +161,10 @@ class FakeTelegram(ServedChat):
         query.update(message=self._wire[card.room, card.id], data=card.first_buttons[label])
         self.push(callback_query=query)
 
+    def press_stop(self, draft):
+        chat = self._envelope(draft.room, BOT)["chat"]
+        self.push(stopped_message_generation={"chat": chat, "draft_id": draft.id})
+
     def push(self, **content):
         self._latest = {"update_id": next(self.update_ids), **content}
         self.unconfirmed.append(self._latest)
@@ -203,7 +213,7 @@ class FakeTelegram(ServedChat):
                 raise ApiError(401, "Unauthorized")
             if method in self.unknown_methods:
                 raise ApiError(404, "Not Found")
-            if method in ("sendMessage", "editMessageText", "sendDocument"):
+            if method in ("sendMessage", "editMessageText", "sendDocument", "sendPhoto"):
                 return self._write(request, method, fields)
             if method == "getUpdates":
                 result = await self._get_updates(request, fields)
@@ -223,6 +233,10 @@ class FakeTelegram(ServedChat):
                 return {"url": self.webhook, "has_custom_certificate": False, **pending}
             case "getFile":
                 return self._get_file(fields["file_id"])
+            case "setMyCommands":
+                self._set_menu(fields["commands"])
+            case "sendMessageDraft" if self.has_drafts:
+                self._show_draft(fields)
             case "setMessageReaction":
                 self.seen.append(str(fields["message_id"]))
             case "answerCallbackQuery":
@@ -292,8 +306,11 @@ class FakeTelegram(ServedChat):
         topic = fields.get("message_thread_id")
         wire = self._envelope(room, BOT, topic)
         message = Posted(str(wire["message_id"]), room, "", topic and str(topic), reply_to)
-        if upload := fields.get("document"):
+        if upload := fields.get("document") or fields.get("photo"):
             message.text, message.file = upload.filename, upload.file.read()
+            message.is_picture = "photo" in fields
+            if message.is_picture and self.rejects_photos:
+                raise ApiError(400, "Bad Request: PHOTO_INVALID_DIMENSIONS")
             self._require(0 < len(message.file) <= 50 * 2**20, "file must be non-empty, and small")
             wire.update(self._attach(message.text, message.file))
         else:
@@ -302,6 +319,20 @@ class FakeTelegram(ServedChat):
         self._wire[room, message.id] = wire
         self.keep(message)
         return wire
+
+    def _set_menu(self, commands):
+        self.menu = {each["command"]: each["description"] for each in commands}
+        for name, description in self.menu.items():
+            valid = re.fullmatch("[a-z0-9_]{1,32}", name) and 0 < len(description) <= 256
+            self._require(valid, "BOT_COMMAND_INVALID")
+
+    def _show_draft(self, fields):
+        room, draft_id = str(fields["chat_id"]), str(fields["draft_id"])
+        self._require(int(room) > 0 and int(draft_id), "a draft needs a private chat and an id")
+        draft = Posted(draft_id, room, "")
+        self._show(draft, fields)
+        draft.buttons = {"Stop": draft_id} if fields.get("can_stop") == "true" else {}
+        self.drafts.append(draft)
 
     def _edit(self, room, fields):
         message = self.find(room, str(fields["message_id"]))
@@ -346,6 +377,8 @@ class FakeTelegram(ServedChat):
         self._require(sum(len(e.get("url", "")) for e in entities) < 9000, "ENTITIES_TOO_LONG")
         for entity in entities:
             inside = 0 <= entity["offset"] < entity["offset"] + entity["length"] <= units(text)
+            if (url := entity.get("url")) and not LINKABLE.match(url):
+                raise ApiError(400, f"Bad Request: entity URL '{url}' is invalid: Wrong HTTP URL")
             self._require(inside and entity["type"] in STYLES, f"can't parse entity {entity}")
         inert = [e for e in entities if e["type"] in ("code", "pre", "text_link")]
         nested = any(overlap(a, b) for a, b in itertools.combinations(inert, 2))

@@ -199,3 +199,15 @@ def test_repetitive_text_does_not_hang(unit):
     # A search that is quadratic would take hours, far past the suite's time limit.
     text = f"{BEGIN}\n{unit * (1_000_000 // len(unit))} {END}!"
     assert masker.mask_unfinished(text).startswith(BEGIN)
+
+
+def test_what_is_settled_of_a_growing_text_is_never_taken_back():
+    masker = Masker(["hunter2 is the 密码"])
+    text = (
+        "用hunter2 is the 密码或 sk-ant-" + "a1B2" * 6 + ", hunter2 is not. "
+        "Authorization: Bearer " + "c3D4" * 6 + " at https://bob:s3cretWord@example.org\n"
+    )
+    whole = masker.mask(text)
+    assert whole.count("[masked]") == 4
+    assert all(whole.startswith(masker.mask_settled(text[:end])) for end in range(len(text)))
+    assert masker.mask_settled(text) == whole

@@ -1,9 +1,11 @@
 """Send messages and files to a place."""
 
+import asyncio
 import io
 import time
 import zipfile
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -11,6 +13,7 @@ from adapters.chats.dingtalk.api import Api, Rejected
 from adapters.chats.dingtalk.inbound import Incoming
 from adapters.chats.dingtalk.settings import DingTalkSettings
 from adapters.chats.dingtalk.wire import Wire, compact_json
+from adapters.chats.shared.pictures import picture_type
 from imbridge.ports.chat import File, MessageRef, Place, Refused, RetryAfter
 
 _REMEMBERED_ROOMS = 5_000
@@ -69,12 +72,16 @@ class Outbound:
         return await self._send(place, "sampleMarkdown", fields)
 
     async def send_file(self, place: Place, file: File) -> str:
+        if picture_type(file) not in (None, "image/webp"):
+            with suppress(Rejected):
+                media_id = await self._api.upload(file, "image")
+                return await self._send(place, "sampleImageMsg", {"photoURL": media_id})
         try:
             media_id = await self._api.upload(file)
         except Rejected as error:
             if error.code != _BAD_FILE_TYPE:
                 raise
-            file = _zipped(file)
+            file = await asyncio.to_thread(_zipped, file)
             media_id = await self._api.upload(file)
         kind = PurePosixPath(file.name).suffix.removeprefix(".")
         fields = {"mediaId": media_id, "fileName": file.name, "fileType": kind}

@@ -44,7 +44,7 @@ class MatrixChat:
         # No quotas: each server sets its own rate, and says how long to wait. Progress takes at
         # most half of Synapse's default, an event every five seconds.
         self.abilities = Abilities(
-            progress_interval=10, upload_limit=50 * 2**20, private_notices=False
+            progress_interval=10, upload_limit=50 * 2**20, private_notices=False, drops_repeats=True
         )
         self._settings = settings
         self._api = Api(settings.api_url, settings.access_token.get_secret_value().strip())

@@ -1,20 +1,19 @@
 """The chat port, on Slack."""
 
-import json
 from collections.abc import Sequence
-from typing import Any
-
-from slack_sdk.web.async_slack_response import AsyncSlackResponse
+from dataclasses import replace
 
 from adapters.chats.shared.background import BackgroundCalls, best_effort
 from adapters.chats.shared.web import check_size
-from adapters.chats.slack import socket_mode
-from adapters.chats.slack.api import Api, SlackRefusal
+from adapters.chats.slack import socket_mode, streams
+from adapters.chats.slack.api import Api
 from adapters.chats.slack.diagnose import diagnose
 from adapters.chats.slack.events import Events
 from adapters.chats.slack.people import UserDirectory
+from adapters.chats.slack.posts import Posts
 from adapters.chats.slack.render import render
 from adapters.chats.slack.settings import SlackSettings
+from adapters.chats.slack.status import ThreadStatus
 from adapters.chats.slack.threads import ThreadReader
 from adapters.chats.slack.wire import Identity
 from approvals_cards import Card
@@ -31,11 +30,10 @@ from imbridge.ports.chat import (
     Quota,
     Quote,
 )
+from imbridge.ports.chat_features import Activity, Shown
 from imbridge.ports.text import Document
 
-_MARKUP_REJECTED = ("invalid_blocks", "invalid_blocks_format", "msg_blocks_too_long")
-_LITERAL = {"mrkdwn": False, "parse": "none", "link_names": False}
-_NO_PREVIEW = {"unfurl_links": False, "unfurl_media": False}
+_STREAM_SECONDS = 1
 
 
 class SlackChat:
@@ -47,6 +45,8 @@ class SlackChat:
         private_notices=True,
         group_quotas=(Quota(20, 20),),
         direct_quotas=(Quota(20, 20),),
+        edit_quotas=(Quota(50, 60),),
+        activity_quotas=(Quota(200, 60),),  # half is used, which is what streams are allowed
     )
     _people: UserDirectory  # once open
 
@@ -54,6 +54,11 @@ class SlackChat:
         self._team = (*settings.approvers, *settings.senders)
         self._api = Api(settings)
         self._background = BackgroundCalls()
+        self._posts = Posts(self._api)
+        self._status = ThreadStatus(self._api)
+        self._shows_status = settings.native_status
+        if settings.stream:
+            self.abilities = replace(self.abilities, stream_interval=_STREAM_SECONDS)
 
     async def open(self) -> str:
         self._api.open()
@@ -68,7 +73,7 @@ class SlackChat:
 
     async def listen(self, listener: Listener) -> None:
         self._people.look_up(self._team)
-        events = Events(listener, self._people, self._api, self._background)
+        events = Events(listener, self._people, self._status, self._api, self._background)
         await socket_mode.run(self._api, events.handle, listener.alive)
 
     def render(self, body: Document | Draft | Card) -> Sequence[Part]:
@@ -77,8 +82,7 @@ class SlackChat:
     async def post(
         self, place: Place, part: Part, *, key: str, reply_to: str | None = None
     ) -> MessageRef:
-        where = {"channel": place.room, "thread_ts": place.thread, **_NO_PREVIEW}
-        return MessageRef(place, (await self._deliver("chat.postMessage", where, part))["ts"])
+        return await self._posts.post(place, part, key)
 
     async def posted_at(self, ref: MessageRef) -> float:
         return float(ref.id)
@@ -89,22 +93,23 @@ class SlackChat:
         return link if thread in (None, ref.id) else f"{link}?thread_ts={thread}&cid={room}"
 
     async def revise(self, ref: MessageRef, part: Part) -> None:
-        await self._deliver("chat.update", {"channel": ref.place.room, "ts": ref.id}, part)
+        await self._posts.revise(ref, part)
 
     async def upload(self, place: Place, file: File, *, key: str) -> MessageRef:
-        """The reference holds the file's id: Slack makes the message later."""
         check_size(len(file.content), self.abilities.upload_limit)
-        slot = await self._api.call(
-            "files.getUploadURLExternal", filename=file.name, length=len(file.content)
-        )
-        await self._api.send_file(slot["upload_url"], file.content)
-        await self._api.call(
-            "files.completeUploadExternal",
-            files=json.dumps([{"id": slot["file_id"], "title": file.name}]),
-            channel_id=place.room,
-            thread_ts=place.thread,
-        )
-        return MessageRef(place, slot["file_id"])
+        return await self._posts.upload(place, file, key)
+
+    async def find_post(self, place: Place, *, key: str, since: float) -> MessageRef | None:
+        return await self._posts.find(place, key, since, self._people.bot.user_id)
+
+    async def show_activity(self, place: Place, activity: Activity) -> Shown:
+        return await self._status.show(place, activity) if self._shows_status else Shown.NOTHING
+
+    async def start_stream(self, place: Place, text: str, *, user_id: str) -> MessageRef:
+        return await streams.start(self._api, place, text, user_id, self._people.bot.team_id)
+
+    async def extend_stream(self, ref: MessageRef, text: str) -> None:
+        await streams.extend(self._api, ref, text)
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
         check_size(attachment.size, limit)
@@ -132,14 +137,3 @@ class SlackChat:
 
     async def diagnose(self) -> Sequence[Finding]:
         return await diagnose(self._api)
-
-    async def _deliver(self, method: str, where: dict[str, Any], part: Part) -> AsyncSlackResponse:
-        """Send the blocks or, if Slack rejects them, once more the text alone."""
-        message = {**where, **_LITERAL, **json.loads(part.payload)}
-        try:
-            return await self._api.call(method, json=message)
-        except SlackRefusal as refusal:
-            if refusal.code not in _MARKUP_REJECTED:
-                raise
-        # An edit keeps the old blocks, and so the buttons, unless it is given an empty list.
-        return await self._api.call(method, json={**message, "blocks": []})

@@ -16,6 +16,7 @@ from adapters.chats.slack import inbound
 from adapters.chats.slack.api import SDK_LOG, Api
 from adapters.chats.slack.files import with_file_details
 from adapters.chats.slack.people import UserDirectory
+from adapters.chats.slack.status import StopPress, ThreadStatus
 from adapters.chats.slack.wire import Event, Press
 from approvals_cards.slack import escape
 from imbridge.ports.chat import Listener
@@ -28,10 +29,16 @@ class Events:
     """Hands Slack's events and clicks to the core."""
 
     def __init__(
-        self, listener: Listener, people: UserDirectory, api: Api, background: BackgroundCalls
+        self,
+        listener: Listener,
+        people: UserDirectory,
+        status: ThreadStatus,
+        api: Api,
+        background: BackgroundCalls,
     ) -> None:
         self._listener = listener
         self._people = people
+        self._status = status
         self._api = api
         self._background = background
         self._app = _new_app()
@@ -44,6 +51,9 @@ class Events:
         for found in await self._read(envelope):
             if isinstance(found, Press):
                 await self._click(found, envelope.envelope_id)
+            elif isinstance(found, StopPress):
+                await self._listener.accept(found.as_message(self._people))
+                self._background.start(partial(self._status.after_stop_press, found.place))
             else:
                 await self._message(found)
 
@@ -58,8 +68,8 @@ class Events:
                 self._people.look_up([message.sender.id])
             await self._listener.accept(message)
 
-    async def _read(self, envelope: SocketModeRequest) -> list[Event | Press]:
-        found: list[Event | Press] = []
+    async def _read(self, envelope: SocketModeRequest) -> list[Event | Press | StopPress]:
+        found: list[Event | Press | StopPress] = []
         try:
             await self._app.async_dispatch(
                 AsyncBoltRequest(
@@ -103,6 +113,10 @@ def _new_app() -> AsyncApp:
     @app.event(re.compile("^(message|app_mention)$"))
     async def message(body: dict[str, Any], context: AsyncBoltContext) -> None:
         context["found"].append(Event.model_validate(body))
+
+    @app.event("agent_session_stopped")
+    async def stop(event: dict[str, Any], context: AsyncBoltContext) -> None:
+        context["found"].append(StopPress.model_validate(event))
 
     @app.block_action(_ANY)
     async def click(body: dict[str, Any], context: AsyncBoltContext, ack: AsyncAck) -> None:

@@ -12,6 +12,8 @@ class SlackSettings(ChatSettings):
     app_token: SecretStr = Field(
         min_length=1, description="App-level token with connections:write (xapp-...)"
     )
+    native_status: bool = True
+    stream: bool = False
 
     @field_validator("bot_token")
     @classmethod

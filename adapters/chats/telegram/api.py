@@ -14,7 +14,7 @@ from adapters.chats.shared import web
 from adapters.chats.telegram.upgrades import Upgrades
 from imbridge.ports.chat import BadCredentials, ChatError, OutcomeUnknown, Refused, RetryAfter
 
-_UPDATES = ["message", "edited_message", "callback_query"]
+_UPDATES = ["message", "edited_message", "callback_query", "stopped_message_generation"]
 _POLL_GRACE_SECONDS = 10  # a poll that is this late is on a dead connection
 
 

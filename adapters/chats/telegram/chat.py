@@ -3,7 +3,9 @@
 import json
 import re
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -11,8 +13,11 @@ from telegram import InputFile, LinkPreviewOptions, ReplyParameters
 from telegram.error import BadRequest
 
 from adapters.chats.shared.background import BackgroundCalls, best_effort
+from adapters.chats.shared.pictures import picture_type
 from adapters.chats.shared.web import check_size
 from adapters.chats.telegram.api import Api, Transport, chat_errors
+from adapters.chats.telegram.drafts import Drafts
+from adapters.chats.telegram.links import links_as_code
 from adapters.chats.telegram.polling import Poller
 from adapters.chats.telegram.render import render
 from adapters.chats.telegram.settings import TelegramSettings
@@ -32,6 +37,7 @@ from imbridge.ports.chat import (
     Quote,
     Refused,
 )
+from imbridge.ports.chat_features import Activity, Shown
 from imbridge.ports.text import Document
 
 T = TypeVar("T")
@@ -39,6 +45,9 @@ T = TypeVar("T")
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 _MARKUP_REJECTED = re.compile(r"entit|url", re.IGNORECASE)
 _REMEMBERED_DATES = 200
+_STREAM_SECONDS = 1
+_LARGEST_PHOTO = 10_000_000  # bytes
+_COMMAND = re.compile(r"[a-z0-9_]{1,32}")
 _SUPERGROUPS = 10**12  # the Bot API adds this to their ids, and negates the sum
 
 
@@ -52,6 +61,7 @@ class TelegramChat:
         group_quotas=(Quota(20, 60),),
         direct_quotas=(Quota(20, 20),),
         total_quotas=(Quota(30, 1),),
+        activity_quotas=(Quota(20, 1),),  # a draft is not a message
     )
 
     def __init__(self, settings: TelegramSettings) -> None:
@@ -59,7 +69,11 @@ class TelegramChat:
         self._transport = Transport(root, settings.token.get_secret_value().strip())
         self._api = Api(self._transport)
         self._background = BackgroundCalls()
-        self._poller = Poller(self._api, self._background)
+        self._drafts = Drafts(self._api)
+        self._shows_drafts = settings.native_status
+        if settings.stream:
+            self.abilities = replace(self.abilities, stream_interval=_STREAM_SECONDS)
+        self._poller = Poller(self._api, self._drafts, self._background)
         self._dates: deque[tuple[MessageRef, float]] = deque(maxlen=_REMEMBERED_DATES)
 
     async def open(self) -> str:
@@ -118,11 +132,27 @@ class TelegramChat:
         check_size(len(file.content), self.abilities.upload_limit)
         # The name travels in a header.
         document = InputFile(file.content, re.sub(r'[\x00-\x1f\x7f"\\]', "_", file.name))
+        topic, sent = _topic(place), None
         with chat_errors():
-            sent = await self._api.send_document(
-                place.room, document, message_thread_id=_topic(place)
+            # As a photo, a GIF would stand still.
+            if (
+                picture_type(file) not in (None, "image/gif")
+                and len(file.content) <= _LARGEST_PHOTO
+            ):
+                with suppress(BadRequest):  # such as for a very tall one
+                    sent = await self._api.send_photo(place.room, document, message_thread_id=topic)
+            sent = sent or await self._api.send_document(
+                place.room, document, message_thread_id=topic
             )
         return MessageRef(place, str(sent.message_id))
+
+    async def show_activity(self, place: Place, activity: Activity) -> Shown:
+        return await self._drafts.show(place, activity) if self._shows_drafts else Shown.NOTHING
+
+    async def set_command_menu(self, commands: Mapping[str, str]) -> None:
+        menu = [(name, text[:256]) for name, text in commands.items() if _COMMAND.fullmatch(name)]
+        with chat_errors():
+            await self._api.set_my_commands(menu[:100])
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
         check_size(attachment.size, limit)
@@ -168,19 +198,22 @@ class TelegramChat:
 
 
 async def _deliver(send: Callable[..., Awaitable[T]], part: Part) -> T:
-    """Send with formatting or, if Telegram rejects that, once more without."""
+    """If Telegram rejects the formatting, send it without links, and at last without any."""
     content: Content = json.loads(part.payload)
     # An edit without a keyboard removes the buttons.
     extras: dict[str, Any] = {}
     if content["keyboard"]:
         extras["reply_markup"] = {"inline_keyboard": content["keyboard"]}
     send = partial(send, link_preview_options=_NO_PREVIEW)
-    try:
-        formatted = {**extras, "entities": content["entities"] or None}
-        return await send(text=content["text"], api_kwargs=formatted)
-    except BadRequest as refusal:
-        if not _MARKUP_REJECTED.search(refusal.message):
-            raise
+    for tried in (content, links_as_code(content)):
+        try:
+            formatted = {**extras, "entities": tried["entities"] or None}
+            return await send(text=tried["text"], api_kwargs=formatted)
+        except BadRequest as refusal:
+            if not _MARKUP_REJECTED.search(refusal.message):
+                raise
+            if "url" not in refusal.message.lower():
+                break
     return await send(text=unformatted(content), api_kwargs=extras)
 
 

@@ -12,6 +12,7 @@ from adapters.chats.shared.background import BackgroundCalls, best_effort
 from adapters.chats.telegram import inbound
 from adapters.chats.telegram.api import Api, chat_errors
 from adapters.chats.telegram.content import readable
+from adapters.chats.telegram.drafts import STOP_UPDATE, Drafts
 from imbridge.ports.chat import Click, Listener
 
 _log = logging.getLogger(__name__)
@@ -23,8 +24,9 @@ _LONGEST_NOTICE = 200
 class Poller:
     """Polls for updates, and hands each to the core."""
 
-    def __init__(self, api: Api, background: BackgroundCalls) -> None:
+    def __init__(self, api: Api, drafts: Drafts, background: BackgroundCalls) -> None:
         self._api = api
+        self._drafts = drafts
         self._background = background
         self._offset: int | None = None
 
@@ -57,6 +59,8 @@ class Poller:
             album = [m for update in updates if (m := update.message or update.edited_message)]
             edited = updates[0].edited_message is not None
             message = inbound.read(album, self._api.bot, edited=edited) if album else None
+            if STOP_UPDATE in together[0]:
+                message = self._drafts.stop_press(together[0])
         except (AttributeError, KeyError, TypeError, ValueError):
             # Fetching it again would fail again, and hold up every later one.
             _log.exception("skipped Telegram's unreadable update %s", together[0]["update_id"])

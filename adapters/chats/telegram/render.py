@@ -1,7 +1,9 @@
 """Documents and cards as Telegram messages."""
 
 import json
+from itertools import chain
 
+from adapters.chats.telegram.links import linkable
 from approvals_cards import Card, telegram
 from approvals_cards.telegram import Content, Text
 from imbridge.ports.chat import Draft, Part
@@ -43,7 +45,7 @@ def _add_paragraph(text: Text, paragraph: Paragraph) -> None:
     start = text.end
     if paragraph.depth:
         text.add("    " * (paragraph.depth - 1) + f"{paragraph.marker or '  '} ")
-    for span in paragraph.spans:
+    for span in chain.from_iterable(map(linkable, paragraph.spans)):
         if span.mention:
             text.add_mention(span.text, span.mention)
         else:

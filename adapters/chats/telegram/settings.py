@@ -9,6 +9,8 @@ class TelegramSettings(ChatSettings):
     """The keys of `[chats.telegram]`."""
 
     token: SecretStr = Field(min_length=1, description="Bot token from @BotFather (123456:ABC...)")
+    native_status: bool = True
+    stream: bool = False
 
     @field_validator("senders", "approvers", "approvals_user", "approvals_room")
     @classmethod
