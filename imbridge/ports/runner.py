@@ -12,7 +12,16 @@ from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.publishing import Destination, Outgoing
 from imbridge.ports.risk import Assessment
 from imbridge.ports.teammate import Act
-from imbridge.ports.work import Checked, Delivery, LeftRunning, Synced, Undone, WorkingTree
+from imbridge.ports.work import (
+    NO_LABELS,
+    Checked,
+    Delivery,
+    Labels,
+    LeftRunning,
+    Synced,
+    Undone,
+    WorkingTree,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,8 +108,13 @@ class Workplace(Protocol):
     async def read_file(self, path: str, limit: int) -> File:
         """A regular file inside the workspace, of at most `limit` bytes."""
 
-    async def deliver(self, summary: str, host: TurnHost | None = None) -> Delivery | None:
-        """With no `host`, git runs no hook, and no filter that the agent's edits could affect."""
+    async def deliver(
+        self, summary: str, host: TurnHost | None = None, labels: Labels = NO_LABELS
+    ) -> Delivery | None:
+        """With no `host`, git runs no hook, and no filter that the agent's edits could affect.
+
+        `summary` is the commit's message. If it is empty, the changes are described.
+        """
 
     async def working_tree(self) -> WorkingTree | None:
         """None if the task has no copy."""

@@ -1,9 +1,30 @@
 """What became of a task's changes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from imbridge.ports.phrase import Phrase
+
+
+@dataclass(frozen=True, slots=True)
+class Labels:
+    """What a delivery's branch and commit are named with."""
+
+    branch: str = ""  # unless the agent has made one, or the task has one already
+    trailer: str = ""
+    request: str = ""  # only searched for the id of a ticket
+
+
+NO_LABELS = Labels()
+
+
+@dataclass(frozen=True, slots=True)
+class Total:
+    """The size of all of a task's own changes."""
+
+    files: int
+    insertions: int
+    deletions: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,6 +38,9 @@ class Delivery:
     withheld: tuple[str, ...] = ()  # untracked secret files, which are never committed
     repositories: tuple[str, ...] = ()  # made by the agent inside the copy, and not committed
     notes: tuple[Phrase, ...] = ()  # how the commit differs from one made by the owner
+    # These two are about the task, and not about this turn.
+    total: Total | None = field(default=None, compare=False)  # None in its first delivery
+    has_remote: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -19,7 +19,16 @@ from imbridge.ports.publishing import Destination, Outgoing
 from imbridge.ports.risk import Assessment
 from imbridge.ports.runner import TurnHost
 from imbridge.ports.teammate import Act
-from imbridge.ports.work import Checked, Delivery, LeftRunning, Synced, Undone, WorkingTree
+from imbridge.ports.work import (
+    NO_LABELS,
+    Checked,
+    Delivery,
+    Labels,
+    LeftRunning,
+    Synced,
+    Undone,
+    WorkingTree,
+)
 from imbridge.runner import files
 from imbridge.runner.agent_tools import AgentToolServer
 from imbridge.runner.brief import brief
@@ -96,7 +105,7 @@ class LocalRuntime:
         self.isolated = sandbox.isolated
         self._attachments = attachments_of(sandbox.folders)
         self._skills = TaskSkills(project, config, sandbox.folders)
-        self._host_proxy = _HostProxy(sandbox.begin_call)
+        self._host_proxy = _HostProxy(self._begin_call)
         self._tool_server = AgentToolServer(
             sandbox.folders.settings / "toolbox", self._host_proxy.act
         )
@@ -192,11 +201,13 @@ class LocalRuntime:
     async def read_file(self, path: str, limit: int) -> File:
         return await asyncio.to_thread(files.read_inside, self._sandbox.scope(), path, limit)
 
-    async def deliver(self, summary: str, host: TurnHost | None = None) -> Delivery | None:
+    async def deliver(
+        self, summary: str, host: TurnHost | None = None, labels: Labels = NO_LABELS
+    ) -> Delivery | None:
         async with self._changing:
             if not (self._is_open and self.isolated):
                 return None
-            return await self._sandbox.deliver(summary, self._consent(host))
+            return await self._sandbox.deliver(summary, self._consent(host), labels)
 
     async def working_tree(self) -> WorkingTree | None:
         async with self._changing:
@@ -275,6 +286,13 @@ class LocalRuntime:
         if self.behind:  # which it may have become while it was being prepared
             self._differences = await self._sandbox.refresh()
             self.behind = False
+
+    async def _begin_call(self, call: ToolCall) -> Decision | None:
+        if self.isolated and isinstance(call.action, Run) and "commit" in call.action.command:
+            with suppress(Problem):  # the agent then only finds nothing to commit
+                async with self._changing:
+                    await self._sandbox.before_commit(await self.assess(call))
+        return await self._sandbox.begin_call(call)
 
     def _lock_session(self, taken: Phrase) -> None:
         self._held.close()

@@ -14,7 +14,7 @@ from imbridge.ports.calls import Decision, ToolCall
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.publishing import Destination, Outgoing
 from imbridge.ports.risk import Assessment
-from imbridge.ports.work import Delivery, Synced, Undone, WorkingTree
+from imbridge.ports.work import NO_LABELS, Delivery, Labels, Synced, Undone, WorkingTree
 from imbridge.runner.environments import outside_environments
 from imbridge.runner.launcher import LocalLauncher
 from imbridge.runner.launcher_factory import create_launcher
@@ -160,9 +160,15 @@ class TaskSandbox:
         async with self._operation():
             return await self._take(await self._workspace.finish_setup(self._git, consent, ran=ran))
 
-    async def deliver(self, summary: str, consent: Consent = NO_CONSENT) -> Delivery | None:
+    async def deliver(
+        self, summary: str, consent: Consent = NO_CONSENT, labels: Labels = NO_LABELS
+    ) -> Delivery | None:
         async with self._operation():
-            return await self._workspace.deliver(self._git, summary, consent)
+            return await self._workspace.deliver(self._git, summary, consent, labels)
+
+    async def before_commit(self, call: Assessment) -> None:
+        async with self._operation():
+            await self._workspace.before_commit(self._git, call)
 
     async def read_trees(self) -> tuple[WorkingTree | None, Trees]:
         async with self._operation():

@@ -22,6 +22,7 @@ from imbridge.turn.turn import Turn
 NewTurn = Callable[[TurnContext, TurnReport, Progress], Turn]
 
 _REMEMBERED_ANSWER = 4000  # characters, for an agent that reads the thread
+_RECENT_TURNS = 30
 
 
 class TurnRunner:
@@ -57,6 +58,9 @@ class TurnRunner:
         with report.catching():
             task = self._store.tasks.get(request.task)
             assert task  # a queued request keeps its task from being pruned
+            report.project = task.project
+            earlier = self._store.inbox.conversation(task.id, _RECENT_TURNS)
+            report.is_first = not any(answer for _, answer in earlier)
             self._access.require(request.member, request.address, task)
             if request.needs_model:
                 self._budgets.require(request.member, task.project)

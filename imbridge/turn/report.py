@@ -24,6 +24,10 @@ class TurnReport:
     """Collects a turn's result, and words it for the chat."""
 
     request: Request
+    project: str = ""
+    is_first: bool = False  # the task has not answered yet
+    start: Phrase | None = None  # what its copy was made from, in its first result
+    commit_message: str = ""  # the agent's proposal, which was taken off its answer
     answer: str = ""
     earlier_answers: list[str] = field(default_factory=list)  # from before a failed check
     checked: Checked | None = None
@@ -72,7 +76,7 @@ class TurnReport:
     def is_silent(self) -> bool:
         """Whatever the agent says, people hear of a failure and of a change to files."""
         news = (self.notes, self.stop, self.checked, self.changed_files)
-        delivered = self.delivery and any(_delivered(self.delivery))
+        delivered = self.delivery and any(_delivered(self.delivery, self.request.task))
         return self.nothing_to_report and not any(news) and not delivered
 
     @property
@@ -98,20 +102,26 @@ class TurnReport:
         elif not self.notes and not self.stop:
             compacted = self.request.kind == "compact"
             yield phrase("The agent's context is shorter now.") if compacted else phrase("Done.")
+        if self.commit_message and not self.delivery:  # so no commit shows it
+            yield Markdown(self.commit_message)
         yield from self.notes
         if self.stop:
             yield self.stop.reason
             if self.stop.resumable:
                 yield phrase("Say `resume` to continue.")
+        if self.start:
+            yield self.start
         if self.checked:
             yield from for_people(self.checked)
         if self.delivery:
-            yield from _delivered(self.delivery)
+            yield from _delivered(self.delivery, self.request.task)
         if self.request.kind != "shell" or self.delivery:
             yield Footer(tuple(self._figures()))
 
     def _figures(self) -> Iterator[Phrase]:
         task = self.request.task
+        if self.project and not self.start:
+            yield phrase("{text}", text=self.project)
         yield {
             "person": phrase("task {task}", task=task),
             "schedule": phrase("scheduled task {task}", task=task),
@@ -126,15 +136,21 @@ class TurnReport:
             yield phrase("edited {files}", files=listed(sorted(self.changed_files)))
 
 
-def _delivered(delivery: Delivery) -> Iterator[Phrase]:
-    if delivery.files:
+def _changes(delivery: Delivery) -> Iterator[Phrase]:
+    turn = sized(listed(list(delivery.files)), delivery.insertions, delivery.deletions)
+    if total := delivery.total:
+        if delivery.files:
+            yield phrase("This turn: {changes}", changes=turn)
+        whole = sized(counted_files(total.files), total.insertions, total.deletions)
         yield phrase(
-            "On branch `{branch}`: {files} (+{added} −{removed})",
-            branch=delivery.branch,
-            files=listed(list(delivery.files)),
-            added=delivery.insertions,
-            removed=delivery.deletions,
+            "On branch `{branch}`, in all: {changes}", branch=delivery.branch, changes=whole
         )
+    elif delivery.files:
+        yield phrase("On branch `{branch}`: {changes}", branch=delivery.branch, changes=turn)
+
+
+def _delivered(delivery: Delivery, task: str) -> Iterator[Phrase]:
+    yield from _changes(delivery)
     if delivery.withheld:
         yield phrase(
             "Not committed, because they may hold secrets: {files}",
@@ -146,6 +162,20 @@ def _delivered(delivery: Delivery) -> Iterator[Phrase]:
             files=listed(list(delivery.repositories)),
         )
     yield from delivery.notes
+    if delivery.total.files if delivery.total else delivery.files:
+        yield (
+            phrase("To get it, say `pr`, or the owner runs `imbridge apply {task}`.", task=task)
+            if delivery.has_remote
+            else phrase("To get it, the owner runs `imbridge apply {task}`.", task=task)
+        )
+
+
+def sized(files: Phrase | str, added: int, removed: int) -> Phrase:
+    return phrase("{files} (+{added} −{removed})", files=files, added=added, removed=removed)
+
+
+def counted_files(count: int) -> Phrase:
+    return phrase("1 file") if count == 1 else phrase("{count} files", count=count)
 
 
 def listed(names: list[str]) -> Phrase | str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from imbridge.approvals.approvals import Approvals
-from imbridge.common.values import Request, shortened
+from imbridge.common.values import Request
 from imbridge.config.live import LiveConfig
 from imbridge.ports import agent
 from imbridge.ports.agent import Prompt, Session, SessionGone
@@ -20,6 +20,7 @@ from imbridge.turn.active import Stop
 from imbridge.turn.answer import Answer
 from imbridge.turn.calls import TurnCalls
 from imbridge.turn.checks import Checks, for_the_agent
+from imbridge.turn.commits import labels_for, split_proposal
 from imbridge.turn.context import TurnContext
 from imbridge.turn.progress import Progress
 from imbridge.turn.prompt import PromptBuilder
@@ -84,11 +85,11 @@ class Turn:
         )
 
     async def _deliver(self) -> None:
-        composer = self._context.outbox.composer
-        summary = shortened(composer.text(self._active.request.text), 72)
-        with self._report.catching():
-            summary = summary or f"Task {self._task.id}"
-            self._report.delivery = await self._runtime.deliver(summary, self._calls)
+        context, report = self._context, self._report
+        with report.catching():
+            labels = labels_for(context, self._config.now.projects.get(self._task.project))
+            message = context.outbox.composer.text(report.commit_message)
+            report.delivery = await self._runtime.deliver(message, self._calls, labels)
 
     async def _supervised(self, step: Coroutine[Any, Any, None]) -> bool:
         """False if it was cut short."""
@@ -125,12 +126,19 @@ class Turn:
     async def _work(self) -> None:
         with self._report.catching():
             async with self._runtime.hosted_by(self._calls):
+                self._name_start()
                 request = self._active.request
                 if request.kind == "undo":
                     await self._undo()
                 elif todo := await self._sync(request) if request.kind == "sync" else request:
                     await self._converse(todo)
                     await self._check_and_retry()
+
+    def _name_start(self) -> None:
+        if self._report.is_first and (base := self._runtime.started_from):
+            self._report.start = phrase(
+                "Started in `{project}`, from {base}.", project=self._task.project, base=base
+            )
 
     async def _check_and_retry(self) -> None:
         """Before the work is committed, so that it and its fixes make one commit."""
@@ -224,6 +232,9 @@ class Turn:
                 self._report.answer = answer.whole  # as far as it got
         if prompt.mode != "compact":
             await self._keep(answer)
+        if self._runtime.isolated and self._agent != "shell":
+            self._report.answer, proposed = split_proposal(self._report.answer)
+            self._report.commit_message = self._report.commit_message or proposed
 
     async def _keep(self, answer: Answer) -> None:
         report, context = self._report, self._context

@@ -8,7 +8,8 @@ from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Phrase
 from imbridge.ports.process import Launcher
 from imbridge.ports.publishing import Destination, Outgoing
-from imbridge.ports.work import Delivery, Synced, Undone, WorkingTree
+from imbridge.ports.risk import Assessment
+from imbridge.ports.work import Delivery, Labels, Synced, Undone, WorkingTree
 from imbridge.runner.workspace.consent import Consent
 
 Trees = Mapping[str, str]  # the id of a git tree, by the prefix of each repository in a copy
@@ -49,8 +50,13 @@ class Workspace(Protocol):
     async def finish_setup(self, launcher: Launcher, consent: Consent, *, ran: bool) -> Prepared:
         """From now on, what changes is the task's work."""
 
-    async def deliver(self, launcher: Launcher, summary: str, consent: Consent) -> Delivery | None:
+    async def deliver(
+        self, launcher: Launcher, summary: str, consent: Consent, labels: Labels
+    ) -> Delivery | None:
         """Commit new work to the task's branch in the owner's repository. None if there is none."""
+
+    async def before_commit(self, launcher: Launcher, call: Assessment) -> None:
+        """Before a call of the agent's that may commit: leave it something to commit."""
 
     async def read_trees(self, launcher: Launcher) -> tuple[WorkingTree | None, Trees]:
         """The files as they would be committed now. Only once it is prepared."""

@@ -16,6 +16,7 @@ from imbridge.runner.workspace.locks import clear_locks, locks_in
 from imbridge.runner.workspace.manifest import RepositoryState
 from imbridge.runner.workspace.own_work import not_the_tasks
 from imbridge.runner.workspace.settings import Settings
+from imbridge.runner.workspace.subjects import describe, in_style, recent_subjects, staged_files
 
 _NEW = ("--ignore-missing", "HEAD", "--stdin", "--not", "--remotes", "--")
 
@@ -23,6 +24,9 @@ _NEW = ("--ignore-missing", "HEAD", "--stdin", "--not", "--remotes", "--")
 async def commit_work(copy: Copy, prefix: str, summary: str, changes: Changes | None) -> Changes:
     """`changes` is from `quick_status`, or None to read them anew. Returns the state afterwards."""
     git, part = copy.git(prefix), copy.manifest.parts[prefix]
+    if part.uncommitted:
+        await _recommit(copy, prefix)
+        changes = None
     if changes is not None:
         await withhold_generated(git, part, changes)
     if changes is None or changes or git.has_file("MERGE_HEAD"):
@@ -34,8 +38,13 @@ async def commit_work(copy: Copy, prefix: str, summary: str, changes: Changes | 
         paths = (f":(literal){path}" for path in unwanted)
         options = ("--topo-order", "--full-history", *_NEW, *paths)
         adding = await git.text("rev-list", *options, stdin=_known(part))
-        await git.run("reset", "--soft", f"{adding.split()[-1]}^")
-        changes = await _commit(copy, prefix, summary, None)
+        start = f"{adding.split()[-1]}^"
+        log = ("-z", "--reverse", "--no-merges", "--no-show-signature", "--format=%B")
+        messages = await git.fields("log", *log, f"{start}..HEAD", "--")
+        await git.run("reset", "--soft", start)
+        joined = "\n".join(messages).replace(copy.labels.trailer, "")
+        changes = await _commit(copy, prefix, joined, None, restyle=False)
+        part.by_bridge = []
         if unwanted := await _wrongly_committed(copy, prefix):
             raise Problem(phrase("A hook commits secret files: {files}", files=listed(unwanted)))
     return changes
@@ -55,7 +64,29 @@ async def unresolved(git: CopyGit, changes: Changes) -> list[str]:
     return sorted(touched.intersection(os.fsdecode(found.output).split("\0")))
 
 
-async def _commit(copy: Copy, prefix: str, summary: str, statuses: Changes | None) -> Changes:
+async def _recommit(copy: Copy, prefix: str) -> None:
+    """If the agent's own commit has failed, the bridge's commits are put back."""
+    git, part = copy.unfiltered(prefix), copy.manifest.parts[prefix]
+    if [await git.find("rev-parse", "HEAD")] == part.by_bridge[:1]:
+        await clear_locks(git.root, locks_in(git.root))
+        await git.run("reset", "-q", part.by_bridge[-1])
+    part.uncommitted = False
+    copy.save()
+
+
+async def _message(copy: Copy, git: CopyGit, prefix: str, summary: str, branch: str) -> str:
+    if git.has_file("MERGE_HEAD"):
+        return summary or "Merge, with the conflicts resolved"
+    files = await staged_files(git)
+    subject, _, body = summary.strip().partition("\n")
+    log = await recent_subjects(git, copy.manifest.parts[prefix].source)
+    subject = in_style(subject or describe(files), log, files, f"{branch} {copy.labels.request}")
+    return f"{subject}\n{body}"
+
+
+async def _commit(
+    copy: Copy, prefix: str, summary: str, statuses: Changes | None, *, restyle: bool = True
+) -> Changes:
     part = copy.manifest.parts[prefix]
     if any(map(copy.git(prefix).has_file, ("rebase-merge", "rebase-apply"))):
         raise Problem(phrase("A rebase is unfinished."))
@@ -79,12 +110,19 @@ async def _commit(copy: Copy, prefix: str, summary: str, statuses: Changes | Non
 
     changes = await stage(None if settings.drivers else statuses)
     differs = await git.attempt("diff", "--cached", "--quiet", "--ignore-submodules=dirty")
-    if differs.status or git.has_file("MERGE_HEAD"):
+    merging = git.has_file("MERGE_HEAD")
+    if differs.status or merging:
+        text = await _message(copy, git, prefix, summary, changes.branch) if restyle else summary
         committer = replace(git, hooks=copy.consent.hooks)
-        copy.notes.extend(await commit_staged(committer, settings, summary, stage))
+        copy.notes.extend(
+            await commit_staged(committer, settings, text, copy.labels.trailer, stage)
+        )
     part.settled_at = began
-    head = await git.text("rev-parse", "--verify", "HEAD")
-    return replace(changes, head=commit_id(head), known={}, on_disk=[], untracked=[], unmerged=[])
+    head = commit_id(await git.text("rev-parse", "--verify", "HEAD"))
+    if changes.head and differs.status and not merging:
+        follows = part.by_bridge[-1:] == [changes.head]
+        part.by_bridge = [*(part.by_bridge if follows else [changes.head]), head]
+    return replace(changes, head=head, known={}, on_disk=[], untracked=[], unmerged=[])
 
 
 async def _keep_encrypted(copy: Copy, git: CopyGit, settings: Settings, changes: Changes) -> None:

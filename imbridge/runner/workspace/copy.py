@@ -12,6 +12,7 @@ from pathlib import Path
 
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher
+from imbridge.ports.work import NO_LABELS, Labels
 from imbridge.runner.workspace.changes import STATUS, Changes
 from imbridge.runner.workspace.consent import Consent, switched_off, with_drivers
 from imbridge.runner.workspace.files import (
@@ -43,6 +44,7 @@ class Copy:
     launcher: Launcher
     consent: Consent
     notes: list[Phrase] = field(default_factory=list)  # for the chat
+    labels: Labels = NO_LABELS
 
     @property
     def project(self) -> Path:
@@ -50,6 +52,7 @@ class Copy:
 
     @property
     def branch(self) -> str:
+        """The one that it starts on. In the owner's repository the work may get another name."""
         return f"imbridge/{self.task_folder.name}"
 
     @property

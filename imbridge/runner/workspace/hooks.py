@@ -15,12 +15,17 @@ _MESSAGE = "COMMIT_EDITMSG"  # git writes it once `pre-commit` has passed
 
 
 async def commit_staged(
-    git: CopyGit, settings: Settings, summary: str, stage: Callable[[], Awaitable[Changes]]
+    git: CopyGit,
+    settings: Settings,
+    summary: str,
+    trailer: str,
+    stage: Callable[[], Awaitable[Changes]],
 ) -> list[Phrase]:
     """Returns what the chat must be told. `stage` stages the working tree again."""
     hooks, notes = settings.commit_hooks, []
+    message = _message(summary, trailer)
     discard(git.root, f".git/{_MESSAGE}")
-    outcome = await git.attempt(*_COMMIT, "--file=-", stdin=_message(summary))
+    outcome = await git.attempt(*_COMMIT, "--file=-", stdin=message)
     if hooks and not git.hooks:
         notes.append(
             phrase(
@@ -31,10 +36,10 @@ async def commit_staged(
         )
     # A formatter fixes the files and then refuses, for a person to look.
     if outcome.status and git.hooks and not git.has_file(_MESSAGE) and (await stage()).on_disk:
-        outcome = await git.attempt(*_COMMIT, "--file=-", stdin=_message(summary))
+        outcome = await git.attempt(*_COMMIT, "--file=-", stdin=message)
     if outcome.status and git.hooks and git.has_file(_MESSAGE) and "commit-msg" in hooks:
-        if not await _find_accepted_message(git, summary):
-            write_inside(git.root, f".git/{_MESSAGE}", _message(summary))
+        if not await _find_accepted_message(git, summary, trailer):
+            write_inside(git.root, f".git/{_MESSAGE}", message)
             notes.append(
                 phrase(
                     "The `commit-msg` hook refuses the commit's message, so reword it before you "
@@ -48,9 +53,9 @@ async def commit_staged(
     return notes
 
 
-async def _find_accepted_message(git: CopyGit, summary: str) -> bool:
+async def _find_accepted_message(git: CopyGit, summary: str, trailer: str) -> bool:
     for text in (summary, *_conventional(summary)):
-        write_inside(git.root, f".git/{_MESSAGE}", _message(text))
+        write_inside(git.root, f".git/{_MESSAGE}", _message(text, trailer))
         if not (await git.attempt("hook", "run", "commit-msg", "--", f".git/{_MESSAGE}")).status:
             return True
     return False
@@ -78,11 +83,11 @@ def _failure(outcome: GitResult, settings: Settings) -> Phrase:
     )
 
 
-def _message(summary: str) -> bytes:
+def _message(summary: str, trailer: str) -> bytes:
     text = summary.replace("\0", "").strip() or "Changes made in a task"
     subject = text.splitlines()[0]
     if len(subject) > _SUBJECT_LENGTH:
         text = f"{subject[: _SUBJECT_LENGTH - 1]}…\n\n{text}"
     else:
         text = f"{subject}\n\n{text[len(subject) :]}"
-    return text.encode(errors="replace")
+    return f"{text}\n\n{trailer}".encode(errors="replace")

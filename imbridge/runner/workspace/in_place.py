@@ -6,7 +6,8 @@ from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher
 from imbridge.ports.publishing import Destination, Outgoing
-from imbridge.ports.work import Delivery, Synced, Undone, WorkingTree
+from imbridge.ports.risk import Assessment
+from imbridge.ports.work import Delivery, Labels, Synced, Undone, WorkingTree
 from imbridge.runner.workspace.base import Prepared, Trees
 from imbridge.runner.workspace.consent import Consent
 
@@ -45,8 +46,13 @@ class InPlace:
     async def finish_setup(self, launcher: Launcher, consent: Consent, *, ran: bool) -> Prepared:
         return Prepared()
 
-    async def deliver(self, launcher: Launcher, summary: str, consent: Consent) -> Delivery | None:
+    async def deliver(
+        self, launcher: Launcher, summary: str, consent: Consent, labels: Labels
+    ) -> Delivery | None:
         return None
+
+    async def before_commit(self, launcher: Launcher, call: Assessment) -> None:
+        """The bridge commits nothing here."""
 
     async def read_trees(self, launcher: Launcher) -> tuple[WorkingTree | None, Trees]:
         return None, {}

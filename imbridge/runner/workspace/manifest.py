@@ -30,6 +30,11 @@ class RepositoryState:
     moving_to: list[str] = field(default_factory=list)  # where a delivery cut short left `branch`
     made_by_setup: list[str] = field(default_factory=list)
     checked_out: str = ""  # the copy's branch at `head`; empty for the task's own
+    named: str = ""  # `branch`, without the number that it gets once the owner has taken it
+    named_by_agent: bool = False
+    earlier_branches: dict[str, str] = field(default_factory=dict)  # the task's, with their tips
+    by_bridge: list[str] = field(default_factory=list)  # its latest commits, after their parent
+    uncommitted: bool = False  # those were taken back, for the agent to commit
 
 
 @dataclass(frozen=True, slots=True)

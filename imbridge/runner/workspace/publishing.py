@@ -11,6 +11,7 @@ from imbridge.runner.workspace.changes import Changes, differences
 from imbridge.runner.workspace.copy import Copy
 from imbridge.runner.workspace.files import discard, open_inside
 from imbridge.runner.workspace.git import Git, commit_id, terminated
+from imbridge.runner.workspace.naming import choose_name, drop_superseded
 from imbridge.runner.workspace.objects import deliver_large_files
 from imbridge.runner.workspace.own_work import OwnWork, find_own_work
 from imbridge.runner.workspace.refs import base_ref, free_branch, set_ref
@@ -34,8 +35,8 @@ async def publish(copy: Copy, prefix: str, state: Changes) -> list[FileStat]:
     git, owner, part = copy.git(prefix), copy.owner(prefix), copy.manifest.parts[prefix]
     head = commit_id(state.head)
     work = await find_own_work(git, part, [head], head)
-    part.checked_out = state.branch
-    if not part.tip or state.branch != copy.branch:
+    was_on, part.checked_out = part.checked_out, state.branch
+    if not part.tip or state.branch != (part.named if part.named_by_agent else copy.branch):
         replayed = work.base_is_made and not await differences(git, work.base, head)
         if not work.commits or (replayed and not part.tip):
             part.head = head  # the agent has only checked out or rebased other people's work
@@ -51,7 +52,8 @@ async def publish(copy: Copy, prefix: str, state: Changes) -> list[FileStat]:
         stats = [stat for stat in stats if stat.path in news]
     await _note_unsigned(copy, prefix, work, previous)
 
-    branch, expected = await free_branch(owner, part, head, copy.branch)
+    await choose_name(copy, prefix, was_on)
+    branch, expected = await free_branch(owner, part, head, part.named)
     if work.base_is_made:
         await set_ref(owner, base_ref(copy.task_folder.name), work.base)
     if expected != head:
@@ -59,6 +61,7 @@ async def publish(copy: Copy, prefix: str, state: Changes) -> list[FileStat]:
         copy.save()
         await set_ref(owner, f"refs/heads/{branch}", head, expected)
     part.branch, part.tip, part.base, part.head, part.moving_to = branch, head, work.base, head, []
+    await drop_superseded(copy, prefix)
     copy.save()
     return stats
 

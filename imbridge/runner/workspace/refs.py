@@ -59,7 +59,8 @@ async def free_branch(
 ) -> tuple[str, str]:
     """A name and where it stands. One that the owner has checked out or moved is theirs now."""
     present = await branches(owner, f"{name}*")
-    free = (None, *((commit, False) for commit in (part.tip, *part.moving_to, head)))
+    ours = (part.tip, *part.moving_to, head, part.earlier_branches.get(name))
+    free = (None, *((commit, False) for commit in ours))
     branch = next(n for n in _names(part.branch, name) if present.get(n) in free)
     return branch, present[branch][0] if branch in present else ""
 

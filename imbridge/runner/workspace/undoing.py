@@ -107,7 +107,8 @@ async def _move_branch(copy: Copy, prefix: str, checkpoint: Checkpoint) -> None:
     owner, part = copy.owner(prefix), copy.manifest.parts[prefix]
     if not part.tip or part.tip == checkpoint.tip:
         return
-    part.branch, expected = await free_branch(owner, part, checkpoint.tip or part.tip, copy.branch)
+    tip, name = checkpoint.tip or part.tip, part.named or copy.branch
+    part.branch, expected = await free_branch(owner, part, tip, name)
     ref = f"refs/heads/{part.branch}"
     if checkpoint.tip and checkpoint.base:
         part.moving_to = [expected, checkpoint.tip]
@@ -130,6 +131,9 @@ def _restored(part: RepositoryState, checkpoint: Checkpoint) -> RepositoryState:
         tip=checkpoint.tip,
         base=checkpoint.base,
         branch=checkpoint.tip and part.branch,
+        named=part.named if checkpoint.tip else "",
+        named_by_agent=part.named_by_agent and bool(checkpoint.tip),
+        uncommitted=False,
         merging=None,
         moving_to=[],
     )

@@ -1,7 +1,7 @@
 """A task's own copy of the owner's repository."""
 
 import asyncio
-from collections.abc import AsyncIterator, Collection, Iterable
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,28 +10,27 @@ from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher
 from imbridge.ports.publishing import Destination, Outgoing
-from imbridge.ports.work import Delivery, Synced, Undone, WorkingTree
+from imbridge.ports.risk import Assessment
+from imbridge.ports.work import Delivery, Labels, Synced, Undone, WorkingTree
 from imbridge.runner.workspace.after_setup import set_aside
 from imbridge.runner.workspace.base import Prepared, Trees
 from imbridge.runner.workspace.checking import read_trees, set_aside_since
-from imbridge.runner.workspace.committing import commit_work
 from imbridge.runner.workspace.consent import NO_CONSENT, Consent
 from imbridge.runner.workspace.copy import Copy
+from imbridge.runner.workspace.delivering import deliver
 from imbridge.runner.workspace.files import delete, empty
-from imbridge.runner.workspace.generated import is_cache
-from imbridge.runner.workspace.git import listed, shown
 from imbridge.runner.workspace.locks import clear_locks, locks_in
 from imbridge.runner.workspace.manifest import VERSION, Manifest
 from imbridge.runner.workspace.objects import all_stores
 from imbridge.runner.workspace.patch import patch_of
 from imbridge.runner.workspace.populate import fill, update, upgrade
-from imbridge.runner.workspace.publishing import FileStat, publish
 from imbridge.runner.workspace.refs import borrowed_ref, delete_ref
 from imbridge.runner.workspace.scan import owner_git
 from imbridge.runner.workspace.settings import without_login
 from imbridge.runner.workspace.starting import Origin, fetch_base, home_remote, started_from
 from imbridge.runner.workspace.syncing import sync, undo_broken_merges
-from imbridge.runner.workspace.undelivered import edited_submodules, undelivered
+from imbridge.runner.workspace.uncommitting import only_commits, uncommit
+from imbridge.runner.workspace.undelivered import undelivered
 from imbridge.runner.workspace.undoing import set_checkpoint, undo
 from imbridge.util.background import in_thread
 
@@ -89,14 +88,21 @@ class Worktree:
             copy.save()
             return self._prepared(copy)
 
-    async def deliver(self, launcher: Launcher, summary: str, consent: Consent) -> Delivery | None:
+    async def deliver(
+        self, launcher: Launcher, summary: str, consent: Consent, labels: Labels
+    ) -> Delivery | None:
         async with self._open(launcher, consent) as copy:
             if not copy.manifest.ready or copy.manifest.setup_due:
                 return None
             with copy.saying_where():
                 await _repair(copy)
                 set_checkpoint(copy)
-                return await _deliver(copy, summary)
+                return await deliver(replace(copy, labels=labels), summary)
+
+    async def before_commit(self, launcher: Launcher, call: Assessment) -> None:
+        if only_commits(call):
+            async with self._open(launcher) as copy:
+                await uncommit(copy, call)
 
     async def read_trees(self, launcher: Launcher) -> tuple[WorkingTree | None, Trees]:
         async with self._open(launcher) as copy:
@@ -222,56 +228,3 @@ async def _repair(copy: Copy) -> None:
     if copy.manifest.version < VERSION:
         await upgrade(copy)
     await undo_broken_merges(copy)
-
-
-async def _deliver(copy: Copy, summary: str) -> Delivery | None:
-    stats: list[FileStat] = []
-    secrets: list[str] = []
-    repositories: list[str] = []
-    generated: list[str] = []
-    branch, moved = None, list[str]()
-    # A submodule comes first, for its parent to record.
-    for prefix, statuses in reversed((await copy.quick_status()).items()):
-        part = copy.manifest.parts[prefix]
-        outdated = any(inner.startswith(prefix) for inner in moved)
-        state = await commit_work(copy, prefix, summary, None if outdated else statuses)
-        secrets += _under(prefix, state.secrets)
-        repositories += _under(prefix, state.repositories)
-        generated += _under(prefix, (path for path in state.generated if not is_cache(path)))
-        if edited := await edited_submodules(copy, prefix):
-            copy.notes.append(
-                phrase(
-                    "Work in these submodules stays in the copy, because the owner has not checked "
-                    "them out: {files}",
-                    files=listed(_under(prefix, edited)),
-                )
-            )
-        if state.head != part.head:
-            tip = part.tip
-            moved.append(prefix)
-            own = await publish(copy, prefix, state)
-            stats += (replace(stat, path=prefix + stat.path) for stat in own)
-            branch = part.branch if part.tip != tip else branch
-    if not (branch and stats):
-        notes = tuple(dict.fromkeys(copy.notes))
-        return Delivery(branch or copy.branch, (), 0, 0, notes=notes) if notes else None
-    if generated:
-        copy.notes.append(
-            phrase(
-                "Not committed, because they are environments or build output: {files}",
-                files=listed(generated),
-            )
-        )
-    return Delivery(
-        branch,
-        shown(stat.path for stat in stats),
-        sum(stat.insertions for stat in stats),
-        sum(stat.deletions for stat in stats),
-        shown(secrets),
-        shown(repositories),
-        tuple(dict.fromkeys(copy.notes)),
-    )
-
-
-def _under(prefix: str, paths: Iterable[str]) -> list[str]:
-    return [prefix + path for path in paths]

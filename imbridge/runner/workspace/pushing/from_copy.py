@@ -39,6 +39,7 @@ async def push(copy: Copy, login: Login, outgoing: Outgoing) -> None:
     pushes.append(
         Pushed(outgoing.remote, outgoing.branch, outgoing.commit, outgoing.own_commit, owned)
     )
+    copy.manifest.parts[""].by_bridge = []  # the agent may no longer commit them anew
     copy.save()
     await set_ref(git, task_ref(copy.task_folder.name, "pushed"), outgoing.own_commit)
     await (await Remote.of(git, outgoing.remote, login, push=True)).send(outgoing)
@@ -156,7 +157,8 @@ class _Builder:
         pushes = reversed(self._manifest.pushes)
         earlier = [each.branch for each in pushes if each.remote == remote and each.owned]
         used = self._checked_out if self._checked_out != "(detached)" else ""
-        usual = used if used and used != base else self._copy.branch
+        named = self._manifest.parts[""].named or self._copy.branch
+        usual = used if used not in ("", base, self._copy.branch) else named
         numbered = (f"{usual}-{number}" for number in itertools.count(2))
         return itertools.islice(itertools.chain(earlier[:1], [usual], numbered), _MOST_NAMES)
 
