@@ -118,6 +118,10 @@ async def test_the_work_is_on_the_branch_that_the_agent_made(team):
     await turn(team, run("git switch -q fix/PROJ-7") + write("c.txt"), "On branch fix/PROJ-7")
     assert subjects(team, "fix/PROJ-7") == ["Add c.txt", "Add a.txt"]
     assert subjects(team, "fix/PROJ-8") == ["Add b.txt"]
+    await turn(team, "undo")
+    assert subjects(team, "fix/PROJ-7") == ["Add a.txt"]
+    await turn(team, "undo")
+    assert branches(team) == ["fix/PROJ-7", "main"]
 
 
 @pytest.mark.parametrize("name", ["main", "Side", "side/x", "origin/main", "release", "v1"])

@@ -47,10 +47,16 @@ class Checkpoint:
     owners_head: str
     tip: str | None
     base: str | None
+    named: str = ""
+    named_by_agent: bool = False
+    earlier_branches: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, part: RepositoryState) -> "Checkpoint":
-        return cls(part.head, part.checked_out, part.source, part.owners_head, part.tip, part.base)
+        return cls(
+            *(part.head, part.checked_out, part.source, part.owners_head, part.tip, part.base),
+            *(part.named, part.named_by_agent, dict(part.earlier_branches)),
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,13 +8,13 @@ from imbridge.runner.workspace.changes import Changes, check_amount, differences
 from imbridge.runner.workspace.committing import withhold_generated
 from imbridge.runner.workspace.copy import Copy
 from imbridge.runner.workspace.files import carry, discard
-from imbridge.runner.workspace.git import CopyGit, commit_id, shown
+from imbridge.runner.workspace.git import CopyGit, OwnerGit, commit_id, shown
 from imbridge.runner.workspace.git_dir import exclude
 from imbridge.runner.workspace.locks import clear_locks, locks_in
 from imbridge.runner.workspace.manifest import Checkpoint, RepositoryState
 from imbridge.runner.workspace.own_work import OwnWork
 from imbridge.runner.workspace.publishing import transfer
-from imbridge.runner.workspace.refs import base_ref, free_branch, set_ref, undone_ref
+from imbridge.runner.workspace.refs import base_ref, branches, free_branch, set_ref, undone_ref
 from imbridge.runner.workspace.snapshot import commit_as_bridge
 from imbridge.util.background import in_thread
 
@@ -29,6 +29,9 @@ def set_checkpoint(copy: Copy) -> None:
     now = {prefix: Checkpoint.of(part) for prefix, part in manifest.parts.items()}
     if not manifest.checkpoints or _heads(manifest.checkpoints[-1]) != _heads(now):
         manifest.checkpoints = [*manifest.checkpoints, now][-_MOST_CHECKPOINTS:]
+        copy.save()
+    elif manifest.checkpoints[-1][""].named != now[""].named:  # a turn has only named the branch
+        manifest.checkpoints[-1] = now
         copy.save()
 
 
@@ -105,9 +108,13 @@ async def _check_out(git: CopyGit, checkpoint: Checkpoint, usual: str) -> None:
 
 async def _move_branch(copy: Copy, prefix: str, checkpoint: Checkpoint) -> None:
     owner, part = copy.owner(prefix), copy.manifest.parts[prefix]
-    if not part.tip or part.tip == checkpoint.tip:
+    name = (checkpoint.named if checkpoint.tip else part.named) or copy.branch
+    renamed = name != (part.named or copy.branch)
+    if not part.tip or (part.tip == checkpoint.tip and not renamed):
         return
-    tip, name = checkpoint.tip or part.tip, part.named or copy.branch
+    if renamed:
+        await _give_up_branch(owner, part, checkpoint)
+    tip = checkpoint.tip or part.tip
     part.branch, expected = await free_branch(owner, part, tip, name)
     ref = f"refs/heads/{part.branch}"
     if checkpoint.tip and checkpoint.base:
@@ -121,6 +128,16 @@ async def _move_branch(copy: Copy, prefix: str, checkpoint: Checkpoint) -> None:
         await owner.run("update-ref", "-d", ref, expected)
 
 
+async def _give_up_branch(owner: OwnerGit, part: RepositoryState, checkpoint: Checkpoint) -> None:
+    """The one that the undone turn had switched to."""
+    name, ref, part.branch = str(part.branch), f"refs/heads/{part.branch}", None
+    if part.tip and (await branches(owner, name)).get(name) == (part.tip, False):
+        if (earlier := checkpoint.earlier_branches.get(name)) and await owner.has(earlier):
+            await set_ref(owner, ref, earlier, part.tip)
+        else:
+            await owner.run("update-ref", "-d", ref, part.tip)
+
+
 def _restored(part: RepositoryState, checkpoint: Checkpoint) -> RepositoryState:
     return replace(
         part,
@@ -131,8 +148,9 @@ def _restored(part: RepositoryState, checkpoint: Checkpoint) -> RepositoryState:
         tip=checkpoint.tip,
         base=checkpoint.base,
         branch=checkpoint.tip and part.branch,
-        named=part.named if checkpoint.tip else "",
-        named_by_agent=part.named_by_agent and bool(checkpoint.tip),
+        named=checkpoint.named,
+        named_by_agent=checkpoint.named_by_agent,
+        earlier_branches=dict(checkpoint.earlier_branches),
         uncommitted=False,
         merging=None,
         moving_to=[],
