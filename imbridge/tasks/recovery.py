@@ -5,6 +5,7 @@ from imbridge.delivery.native_status import NativeStatus
 from imbridge.delivery.outbox import Outbox
 from imbridge.ports.phrase import phrase
 from imbridge.store import Store
+from imbridge.store.events import TaskEvent
 from imbridge.tasks.queue import TaskQueue
 
 
@@ -22,6 +23,7 @@ def recover(store: Store, audit: AuditLog, queue: TaskQueue, chat: str, outbox: 
             store.inbox.mark(request, "interrupted")
             outbox.answer(request, news, phrase("Say `resume` to continue."))
         outbox.live.start(NativeStatus(outbox, request).clear())
+        store.events.try_add(request, TaskEvent("ended", outcome="lost"))
         audit.try_append("turn", task=request.task, person=request.member.id, outcome="lost")
     for request in store.inbox.with_state("queued", chat):
         queue.add(request)

@@ -72,6 +72,7 @@ class TurnRunner:
                 await self._new_turn(turn, report, progress).run()
         report.seconds = active.timer.seconds
         self._conclude(report, task)
+        active.transcript.ended(report.pieces(), report.ending, report.seconds, report.usage)
         if live:
             live.end(report.last_progress())
 

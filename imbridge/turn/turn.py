@@ -270,6 +270,7 @@ class Turn:
     def _take(self, event: agent.Event, answer: Answer) -> None:
         if not isinstance(event, agent.Resumable):
             self._active.timer.sign_of_life()
+        self._record(event)
         match event:
             case agent.Resumable(token):
                 self._keep_resume(token)
@@ -289,6 +290,16 @@ class Turn:
                     self._runtime.login_answered(self._agent, refused=event.login_refused)
                 if problem and not self._active.stop.done():
                     self._report.fail(problem)
+
+    def _record(self, event: agent.Event) -> None:
+        transcript = self._context.transcript
+        match event:
+            case agent.Said(text):
+                transcript.saying(text, is_output=self._agent == "shell")
+            case agent.Planned(steps):
+                transcript.planned(steps)
+            case agent.Finished(answer):
+                transcript.answered(answer)
 
     def _keep_resume(self, token: str | None) -> None:
         if token == self._task.resume:
