@@ -14,6 +14,18 @@ _HISTORIES = (
     *(".ipython/profile_default/history.sqlite", ".node_repl_history", ".irb_history"),
     *(".psql_history", ".mysql_history", ".sqlite_history", ".rediscli_history", ".dbshell"),
 )
+# Their profiles hold cookies, and the console's token.
+_BROWSERS = (
+    *(f".config/google-chrome{channel}" for channel in ("", "-beta", "-unstable")),
+    *(f".config/microsoft-edge{channel}" for channel in ("", "-beta", "-dev")),
+    *(".config/chromium", ".config/BraveSoftware", ".config/vivaldi", ".config/opera"),
+    *(".mozilla", ".config/mozilla", ".librewolf", ".zen", ".local/share/epiphany"),
+    *(f"snap/{name}" for name in ("brave", "chromium", "firefox", "opera", "vivaldi")),
+    *(".var/app/com.brave.Browser", ".var/app/com.google.Chrome", ".var/app/com.microsoft.Edge"),
+    *(".var/app/org.chromium.Chromium", ".var/app/org.mozilla.firefox"),
+    *(".var/app/com.opera.Opera", ".var/app/com.vivaldi.Vivaldi"),
+    *(".var/app/io.gitlab.librewolf-community", ".var/app/app.zen_browser.zen"),
+)
 COMMON_STORES = (
     ".ssh",
     ".gnupg",
@@ -43,9 +55,7 @@ COMMON_STORES = (
     ".config/op",
     ".config/rclone",
     ".config/sops",
-    ".config/google-chrome",
-    ".config/chromium",
-    ".mozilla",
+    *_BROWSERS,
     ".local/share/keyrings",
     ".local/share/kwalletd",
     ".local/share/python_keyring",
