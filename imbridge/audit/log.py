@@ -22,6 +22,7 @@ from imbridge.audit.record import (
     seal,
 )
 from imbridge.util.clock import SYSTEM_CLOCK, Clock
+from imbridge.util.signal import Signal
 
 _log = logging.getLogger(__name__)
 _sync_data = getattr(os, "fdatasync", os.fsync)  # macOS has only the second
@@ -31,6 +32,7 @@ class AuditLog:
     """The hash-chained log. It is opened for each record, in case it was moved or replaced."""
 
     def __init__(self, path: Path, mask: Callable[[str], str], clock: Clock = SYSTEM_CLOCK) -> None:
+        self.appended: Signal[str] = Signal()  # with the record's kind
         self._path = path
         self._clock = clock
         self._mask = mask
@@ -45,7 +47,9 @@ class AuditLog:
             raise AuditError(f"a record cannot have its own {', '.join(sorted(taken))}")
         masked = {name: self._masked(value) for name, value in fields.items()}
         with self._opened() as log:
-            return self._write(log, kind, masked, durable=durable)
+            digest = self._write(log, kind, masked, durable=durable)
+        self.appended.send(kind)
+        return digest
 
     def try_append(self, kind: str, **fields: Value) -> None:
         """For an event that authorizes nothing, and so goes on if the log cannot be written."""

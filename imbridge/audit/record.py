@@ -34,6 +34,17 @@ class Record:
     prev: str
     hash: str
 
+    def items(self, name: str) -> list[str]:
+        """A field's values as text, whether it has none, one or several."""
+        if (value := self.fields.get(name)) is None:
+            return []
+        return [str(item) for item in value] if isinstance(value, list) else [str(value)]
+
+    def involves(self, person: str) -> bool:
+        """Whether they asked or decided. Their id may be given with or without its chat."""
+        people = (*self.items("person"), *self.items("by"))
+        return any(person in (known, known.partition(":")[2]) for known in people)
+
     def as_json(self) -> dict[str, Value]:
         start = _start(self.seq, self.time, self.kind)
         return {**start, **self.fields, "prev": self.prev, "hash": self.hash}

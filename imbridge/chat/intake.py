@@ -26,8 +26,8 @@ from imbridge.util.throttle import Throttle
 
 log = logging.getLogger(__name__)
 
-_LONGEST_MESSAGE = 100_000  # characters
-_MOST_ATTACHMENTS = 20
+LONGEST_MESSAGE = 100_000  # characters
+MOST_ATTACHMENTS = 20
 _COMMANDS_PER_MINUTE = 60
 _DECISIONS = ("approve", "allow", "deny", "answer", "retry")
 _HALTS = ("stop", "pause")
@@ -179,7 +179,7 @@ class Intake:
                 context.outbox.send(context.address, *reply)
 
     def _parse_command(self, context: MessageContext) -> ParsedCommand | None:
-        parsed = recognise(context.message.text[:_LONGEST_MESSAGE], self._commands.all)
+        parsed = recognise(context.message.text[:LONGEST_MESSAGE], self._commands.all)
         if parsed and not parsed.slash and (only_if := parsed.command.only_if):
             return parsed if only_if(context, parsed.argument or "") else None
         return parsed
@@ -213,15 +213,15 @@ class Intake:
                     minutes=max(1, round(age / 60)),
                 )
             )
-        if len(message.text) > _LONGEST_MESSAGE:
+        if len(message.text) > LONGEST_MESSAGE:
             raise Problem(
                 phrase(
                     "A message can have {count} characters. Send more as a file.",
-                    count=f"{_LONGEST_MESSAGE:,}",
+                    count=f"{LONGEST_MESSAGE:,}",
                 )
             )
-        if len(message.attachments) > _MOST_ATTACHMENTS:
-            raise Problem(phrase("A message can have {count} files.", count=_MOST_ATTACHMENTS))
+        if len(message.attachments) > MOST_ATTACHMENTS:
+            raise Problem(phrase("A message can have {count} files.", count=MOST_ATTACHMENTS))
 
     def _run_command(self, context: MessageContext, parsed: ParsedCommand) -> Reply:
         command = parsed.command

@@ -10,7 +10,7 @@ import click
 
 from approvals_cards import make_visible
 from imbridge import audit
-from imbridge.audit import Record, Value
+from imbridge.audit import Record
 from imbridge.cli.options import config_option
 from imbridge.common.paths import Home
 
@@ -99,7 +99,7 @@ def show(
         record
         for record in audit.records(home.audit_log)
         if (task is None or str(record.fields.get("task")).lower() == task.strip().lower())
-        and (person is None or _involves(record, person.strip()))
+        and (person is None or record.involves(person.strip()))
         and (since is None or record.time >= since)
         and (until is None or record.time <= until)
     )
@@ -116,17 +116,6 @@ def _plain_errors() -> Iterator[None]:
         raise click.ClickException(str(error)) from error
 
 
-def _involves(record: Record, person: str) -> bool:
-    people = (*_items(record.fields.get("person")), *_items(record.fields.get("by")))
-    return any(person in (known, known.partition(":")[2]) for known in people)
-
-
-def _items(value: Value) -> list[str]:
-    if value is None:
-        return []
-    return [str(item) for item in value] if isinstance(value, list) else [str(value)]
-
-
 def _json(record: Record) -> str:
     return json.dumps(record.as_json())  # ASCII only, so no control character gets through
 
@@ -141,7 +130,7 @@ def _table(chosen: Iterator[Record]) -> Iterator[str]:
 
 
 def _row(record: Record) -> str:
-    cells = {name: ", ".join(_items(value)) for name, value in record.fields.items()}
+    cells = {name: ", ".join(record.items(name)) for name in record.fields}
     task, person = cells.pop("task", ""), cells.pop("person", "")
     details = "  ".join(f"{name}={_shortened(text)}" for name, text in cells.items() if text)
     time = f"{record.time.astimezone():%Y-%m-%d %H:%M:%S}"

@@ -65,10 +65,11 @@ def remove(home: Home, person: str) -> None:
     """
     home = _chosen(home)
     roster = Roster.read(home)
-    member = _find(roster, person.strip())
+    member = find_person(roster, person.strip())
     with closing(Store(home)) as store:
         store.people.remove(member.chat, member.user_id)
         store.grants.remove_person(member)
+        store.devices.remove_person(member)
     edited, obstacle = False, ""
     try:
         edited = _take_out_of_file(home, member)
@@ -86,7 +87,7 @@ def remove(home: Home, person: str) -> None:
         click.echo(f"Nobody can approve on {member.chat} now. Run `imbridge pair --role approver`.")
 
 
-def _find(roster: Roster, typed: str) -> Member:
+def find_person(roster: Roster, typed: str) -> Member:
     if entry := roster.entries.get(typed):
         return entry.member
     members = [entry.member for entry in roster.entries.values()]

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from imbridge.approvals.approvals import Approvals
 from imbridge.audit import AuditLog
-from imbridge.common.values import Request
+from imbridge.common.values import Member, Request
 from imbridge.delivery.outbox import Outbox
 from imbridge.gate.grants import Grants
 from imbridge.ports.phrase import Phrase, Problem, phrase
@@ -108,6 +108,16 @@ class TaskControl:
         self._reserve.make_room()
         self._queue.pause(None)
         self._audit.try_append("admin", action="resume", person=by)
+
+    def cancel_schedule(self, name: str, member: Member, *, is_approver: bool) -> Phrase:
+        schedule = next((s for s in self._store.schedules.by_due_time() if s.id == name), None)
+        if schedule is None:
+            raise Problem(phrase("There is no schedule `{id}`.", id=name))
+        if schedule.member.id != member.id and not is_approver:
+            raise Problem(phrase("Only its creator or an approver can cancel a schedule."))
+        self._store.schedules.remove(schedule)
+        self._audit.try_append("admin", action="cancel", task=schedule.task, person=member.id)
+        return phrase("Cancelled `{id}`.", id=schedule.id)
 
     def enforce_rights(self) -> None:
         """End at once whatever the people behind it could no longer ask for."""

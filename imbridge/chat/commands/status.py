@@ -8,7 +8,7 @@ from imbridge.common.codes import TASK_ID
 from imbridge.common.values import Schedule, shortened
 from imbridge.config.live import LiveConfig
 from imbridge.delivery.compose import Bullet, Piece
-from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.runner import Runner
 from imbridge.store import Store
 from imbridge.store.usage import Spent
@@ -145,17 +145,8 @@ class StatusCommands:
         return [*map(Bullet, lines), phrase("`cancel ID` cancels one.")]
 
     def _cancel(self, context: MessageContext, name: str) -> Reply:
-        member = context.member
-        schedule = next(
-            (s for s in self._store.schedules.by_due_time() if s.id == fold(name)), None
-        )
-        if schedule is None:
-            raise Problem(phrase("There is no schedule `{id}`.", id=name))
-        if schedule.member.id != member.id and not context.is_approver:
-            raise Problem(phrase("Only its creator or an approver can cancel a schedule."))
-        self._store.schedules.remove(schedule)
-        self._audit.try_append("admin", action="cancel", task=schedule.task, person=member.id)
-        return [phrase("Cancelled `{id}`.", id=schedule.id)]
+        member, is_approver = context.member, context.is_approver
+        return [self._control.cancel_schedule(fold(name), member, is_approver=is_approver)]
 
     def commands(self) -> tuple[ChatCommand, ...]:
         return (
