@@ -14,10 +14,19 @@ from imbridge.config.ids import split_ids
 from imbridge.config.load import load_config
 from imbridge.config.model import Project
 from imbridge.config.secrets import secret_fields
+from imbridge.config.sources import anchored
 from imbridge.wizard.bot import Bot, BotSetup, name_chat
 from imbridge.wizard.dialogue import Dialogue
 from imbridge.wizard.keeping import keep
-from imbridge.wizard.project import LEVELS, ask_agent, ask_commands, ask_folder, ask_level
+from imbridge.wizard.project import (
+    LEVELS,
+    ask_agent,
+    ask_base,
+    ask_commands,
+    ask_level,
+    ask_new_folder,
+    name_project,
+)
 
 _PLACES = ("config", "dotenv", "file", "keyring")
 _PEOPLE = ("senders", "approvers")
@@ -27,6 +36,7 @@ _NOTES = {
     "workspace": "each task gets a copy of the repository, and starts in this folder",
     "setup": "prepares each task's copy, in the sandbox",
     "check": "runs the project's tests",
+    "base": "tasks start here, freshly fetched; without it, from your folder as it stands",
     "senders": "may give the agent work; `imbridge pair` adds people without their ids",
     "approvers": "may also decide cards",
 }
@@ -55,6 +65,7 @@ def _pairs(_ctx: click.Context, _option: click.Parameter, items: tuple[str, ...]
 @click.option("--hosts", metavar="LIST", help="What contained commands reach. Default: a guess.")
 @click.option("--setup", metavar="COMMAND", help="Prepares each task's copy. Default: a guess.")
 @click.option("--check", metavar="COMMAND", help="Runs the project's tests. Default: a guess.")
+@click.option("--base", metavar="BRANCH", help="Where tasks start. Default: the remote's default.")
 @click.option("--chat", metavar="NAME", help="The platform, such as slack or telegram.")
 @click.option("--name", metavar="NAME", help="For a second bot on one platform, such as partner.")
 @click.option(
@@ -80,6 +91,7 @@ def command(
     hosts: str | None,
     setup: str | None,
     check: str | None,
+    base: str | None,
     chat: str | None,
     name: str | None,
     given: dict[str, str],
@@ -88,7 +100,7 @@ def command(
 ) -> None:
     """Make a bot and write the configuration.
 
-    Run it again to add another chat or to replace credentials; the rest of the file stays.
+    Run it again to add a project or a chat, or to replace credentials; the rest of the file stays.
 
     \b
     In a script, pass credentials as variables, since `ps` shows arguments:
@@ -99,15 +111,30 @@ def command(
     document = ConfigFile(home.config_file)
 
     dialogue.heading("The project")
-    if projects := document.names("projects"):
-        click.echo(f"Keeping {', '.join(projects)}. To change projects, edit {home.config_file}.")
+    option = f" --config {shlex.quote(str(home.config_file))}" if file else ""
+    projects = {
+        each: anchored(
+            str(document.values("projects", each).get("path", "")), home.config_file.parent
+        )
+        for each in document.names("projects")
+    }
+    if not (folder := ask_new_folder(dialogue, project, projects.values())):
+        click.echo(
+            f"Keeping {', '.join(projects)}. `--project FOLDER` adds one. To change one, edit "
+            f"{home.config_file}."
+        )
     else:
-        folder = ask_folder(dialogue, project)
         table: dict[str, object] = {"path": str(folder), "agent": ask_agent(dialogue, agent)}
         commands = ask_commands(dialogue, folder, {"setup": setup, "check": check})
         table |= ask_level(dialogue, Project.model_validate(table | commands), level, hosts)
-        table |= commands
-        document.update("projects", folder.name, table, _NOTES)
+        table |= commands | ask_base(dialogue, folder, base)
+        document.update("projects", added := name_project(folder, projects), table, _NOTES)
+        if projects and document.names("chats") and not (chat or name or given or place):
+            _save(document, home)
+            dialogue.heading("Next")
+            _say_how_to_start(Roster.read(home), option)
+            click.echo(f"Then, in chat: project {added}: TEXT")
+            return
 
     dialogue.heading("The bot")
     if "adapter" in given:  # as the file would have it
@@ -121,23 +148,30 @@ def command(
         if key in values or key not in present:
             values[key] = split_ids(values.get(key, []))
     document.update("chats", chat, values, _NOTES)
-    document.save()
-    click.echo(f"Wrote {home.config_file}, which only you can read.")
+    _save(document, home)
 
-    load_config(home)
     dialogue.heading("Next")
-    option = f" --config {shlex.quote(str(home.config_file))}" if file else ""
     roster = Roster.read(home)
-    click.echo(f"Check the agent's login and the sandbox: imbridge doctor{option}")
-    if roster.running:
-        click.echo(f"Apply this to the running bridge: imbridge reload{option}")
-    else:
-        click.echo(f"Start the bridge: imbridge connect{option}")
+    _say_how_to_start(roster, option)
     if roster.has_approver(chat):
         click.echo(f"Then mention {bot.name} in your group. `imbridge pair` lets more people in.")
     else:
         offer(home, "approver", MINUTES, chat, to=bot.name)
         click.echo(f"For a new one: imbridge pair --role approver{option}")
+
+
+def _save(document: ConfigFile, home: Home) -> None:
+    document.save()
+    click.echo(f"Wrote {home.config_file}, which only you can read.")
+    load_config(home)
+
+
+def _say_how_to_start(roster: Roster, option: str) -> None:
+    click.echo(f"Check the agent's login and the sandbox: imbridge doctor{option}")
+    if roster.running:
+        click.echo(f"Apply this to the running bridge: imbridge reload{option}")
+    else:
+        click.echo(f"Start the bridge: imbridge connect{option}")
 
 
 def _kept(

@@ -1,13 +1,18 @@
 """Which folder the agent works on, which agent, at what level, and how the project is tested."""
 
+import asyncio
+import itertools
 import re
 import shutil
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
 import click
 from pydantic import ValidationError
 
+from imbridge.common.branch_names import is_branch_name
 from imbridge.common.errors import Misconfigured, misconfigured
 from imbridge.config.model import Level, Project
 from imbridge.config.projects import check_folder
@@ -21,6 +26,8 @@ from imbridge.runner.repository import Repository
 from imbridge.runner.sandbox.hosts import listed
 from imbridge.runner.sandbox.probe import require_sandbox
 from imbridge.runner.weaknesses import weaknesses
+from imbridge.runner.workspace.git import OwnerGit
+from imbridge.runner.workspace.remotes import usual_remote
 from imbridge.wizard.dialogue import Dialogue
 from imbridge.wizard.package_hosts import package_hosts
 
@@ -31,7 +38,23 @@ _QUESTIONS = {
 }
 
 
-def ask_folder(dialogue: Dialogue, given: str | None) -> Path:
+def ask_new_folder(dialogue: Dialogue, given: str | None, known: Collection[Path]) -> Path | None:
+    """None if there are projects, and no further one is wanted."""
+    here, known = Path.cwd(), [folder.resolve() for folder in known]
+    if given or not known:
+        folder = _ask_folder(dialogue, given)
+        return None if folder in known else folder
+    is_new = Repository.around(here) and not any(map(here.is_relative_to, known))
+    return here if is_new and not _fault(here) and dialogue.confirm(f"Add {here} too?") else None
+
+
+def name_project(folder: Path, taken: Collection[str]) -> str:
+    numbered = (f"{folder.name}-{number}" for number in itertools.count(2))
+    names = itertools.chain([folder.name], numbered)
+    return next(name for name in names if name.lower() not in {n.strip().lower() for n in taken})
+
+
+def _ask_folder(dialogue: Dialogue, given: str | None) -> Path:
     here = Path.cwd()
     default = None if _fault(here) else str(here)
     while True:
@@ -85,6 +108,33 @@ def ask_commands(dialogue: Dialogue, folder: Path, given: dict[str, str | None])
         if command and command.lower() != "none":
             table[key] = command
     return table
+
+
+def ask_base(dialogue: Dialogue, folder: Path, given: str | None) -> dict[str, str]:
+    """The remote's default branch is proposed, as far as the checkout knows it."""
+    repository = Repository.around(folder)
+    if not repository or _fault(repository.root):
+        if given and given.lower() != "none":
+            raise misconfigured(f"--base needs a git repository, and {folder} is in none.")
+        return {}
+    if given is None and (proposal := asyncio.run(_default_branch(OwnerGit(repository)))):
+        question = "Branch that tasks start from, or none for your folder as it stands"
+        given = dialogue.ask(question, "--base", proposal)
+    if not given or given.lower() == "none":
+        return {}
+    if not is_branch_name(given):
+        raise misconfigured(f'The base should name a branch, such as "origin/main", not "{given}".')
+    return {"base": given}
+
+
+async def _default_branch(git: OwnerGit) -> str | None:
+    with suppress(Problem):  # git is missing, which `doctor` explains
+        remote = f"refs/remotes/{await usual_remote(git)}"
+        head = await git.find("symbolic-ref", "-q", f"{remote}/HEAD")
+        for ref in filter(None, (head, f"{remote}/main", f"{remote}/master")):
+            if await git.has(ref):
+                return ref.removeprefix("refs/remotes/")
+    return None
 
 
 def ask_level(

@@ -182,6 +182,30 @@ async def test_a_second_chat_joins_the_first(owner, init):
     assert list(load_config(owner.home, {}).chats) == ["dingtalk", "telegram"]
 
 
+async def test_a_further_project_joins_the_first_and_leaves_the_bot_alone(owner, init):
+    await init()
+    before = owner.home.config_file.read_text()
+    (other := owner.account / "other/Shop").mkdir(parents=True)
+    (other / "go.mod").touch()
+    done = owner.run("init", "--yes", "--project", other)
+    assert "project Shop-2: TEXT" in done.stdout, done.stderr
+    assert "Keeping shop, Shop-2." in (await init("--project", other)).stdout
+    assert owner.home.config_file.read_text().startswith(before)
+    added = load_config(owner.home, {}).projects["Shop-2"]
+    assert (added.path, added.check) == (other, "go test ./...")
+
+
+@pytest.mark.parametrize(("flags", "base"), [((), "origin/trunk"), (("--base", "None"), "")])
+async def test_it_proposes_the_remotes_default_branch_as_the_base(owner, init, flags, base):
+    owner.sh("""
+        git init -qb trunk ../hub; cd ../hub
+        git -c user.name=A -c user.email=a@example.org commit -qm first --allow-empty
+        git branch main; git clone -q . ../shop
+    """)
+    await init("--level", "standard", *flags)
+    assert load_config(owner.home, {}).projects["shop"].base == base
+
+
 async def test_a_folder_of_any_name_is_a_project(owner, init):
     folder = owner.account / 'my "shop" v1.2 商店'
     folder.mkdir()

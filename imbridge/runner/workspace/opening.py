@@ -63,6 +63,11 @@ def find_task(home: Home, typed: str) -> Path:
     folders = {f.name.casefold(): f for f in home.tasks.glob("*") if Manifest.file(f).exists()}
     if folder := folders.get(name) or folders.get(re.sub(r"-\d+$", "", name)):
         return folder
+    for folder in folders.values():
+        with suppress(Problem):  # another task's may be damaged
+            manifest = Manifest.load(folder)
+            if manifest and any(part.branch == typed.strip() for part in manifest.parts.values()):
+                return folder
     raise Problem(
         phrase(
             "No task `{task}` has a copy here. `git branch --list 'imbridge/*'` shows the work "
