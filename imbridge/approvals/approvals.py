@@ -206,7 +206,7 @@ class Approvals:
             address,
             link_to(outbox, request.address),
         )
-        card = LiveCard(outbox, address, request.task, code)
+        card = LiveCard(outbox, address, request.task, code, approval.file)
         pending = self._pending[code] = PendingApproval(
             builder, Votes(approval, self._access), card
         )

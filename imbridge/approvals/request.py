@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from imbridge.common.values import Member, Request
+from imbridge.ports.chat import File
 from imbridge.ports.phrase import Phrase
 
 Vote = Literal["approve", "grant", "deny", "answer"]
@@ -39,6 +40,7 @@ class ApprovalRequest:
     options: tuple[str, ...] = ()
     project: str = ""  # whose approvers may decide
     description: str = ""  # the agent's own words about the call, which nothing has checked
+    file: File | None = None  # posted before the card
 
 
 @dataclass(frozen=True, slots=True)

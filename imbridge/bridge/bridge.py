@@ -37,6 +37,7 @@ from imbridge.forges.pull_requests import PullRequests
 from imbridge.gate.gate import Gate
 from imbridge.gate.grants import Grants
 from imbridge.ports.phrase import Problem, phrase
+from imbridge.publish.publisher import Publisher
 from imbridge.runner.local import LocalRunner
 from imbridge.store import Damaged, Store, StoreError
 from imbridge.store.reserve import Reserve
@@ -103,7 +104,10 @@ class Bridge:
 
         prompts = PromptBuilder(config, store, access, outboxes)
         checks = Checks(config, store.checks)
-        tools = AgentTools(config, store, audit, access, gate, admission, scheduler, prompts, clock)
+        publisher = Publisher(store.inbox, audit, gate, checks, self.pull_requests)
+        tools = AgentTools(
+            config, store, audit, access, gate, admission, scheduler, prompts, publisher, clock
+        )
 
         def new_turn(context: TurnContext, report: TurnReport, progress: Progress) -> Turn:
             calls = TurnCalls(config, audit, gate, tools, runner, jobs, context, progress)
@@ -114,13 +118,16 @@ class Bridge:
                 runner,
                 prompts,
                 checks,
+                publisher.publish,
                 context,
                 calls,
                 report,
                 progress,
             )
 
-        self._turns = TurnRunner(store, audit, access, budgets, queue, runner, outboxes, new_turn)
+        self._turns = TurnRunner(
+            store, audit, access, budgets, queue, admission, runner, outboxes, new_turn
+        )
 
         cards, refusals = CardFinder(approvals, queue, runner, clock), RefusalNotices(audit)
         self.commands = Commands(

@@ -15,6 +15,7 @@ from imbridge.delivery.compose import Piece
 from imbridge.delivery.outbox import Outbox
 from imbridge.ports.chat import Message
 from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.publishing import Publish
 from imbridge.ports.runner import Runner
 from imbridge.store import Store
 from imbridge.store.tasks import conversation_scope, message_scope, person_scope
@@ -155,7 +156,13 @@ class MessageContext:
             attachments=message.attachments,
         )
 
-    def submit(self, text: str, kind: RequestKind = "work", task: Task | None = None) -> None:
+    def submit(
+        self,
+        text: str,
+        kind: RequestKind = "work",
+        task: Task | None = None,
+        publish: Publish | None = None,
+    ) -> None:
         """To the conversation's task, unless another is given."""
         task = task or self._task_for(text, kind)
         if not task.title and task.id == NEW:
@@ -167,7 +174,9 @@ class MessageContext:
                     "`help` lists the rest."
                 )
             )
-        request = self._admission.submit(task, self.request(task, text, kind))
+        request = self._admission.submit(
+            task, replace(self.request(task, text, kind), publish=publish)
+        )
         self._store.tasks.bind(message_scope(self.address, self.message.ref.id), request.task)
         self._store.tasks.bind(conversation_scope(self.address, self.member), request.task)
         self._store.after_commit(lambda: self.outbox.mark_seen(self.message.ref))

@@ -5,6 +5,7 @@ from typing import Literal
 
 from approvals_cards import make_visible
 from imbridge.ports.chat import Attachment, Person, Place, Quote
+from imbridge.ports.publishing import Publish
 
 HOST_GRANT = "host:"  # begins a host's grant; no command that can be granted starts like this
 
@@ -65,7 +66,7 @@ class Task:
     effort: str | None = None
 
 
-RequestKind = Literal["work", "plan", "compact", "shell", "sync", "undo", "diff"]
+RequestKind = Literal["work", "plan", "compact", "shell", "sync", "undo", "diff", "publish"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,10 +83,11 @@ class Request:
     quotes: tuple[Quote, ...] = ()
     attachments: tuple[Attachment, ...] = ()
     quiet: bool = False  # it shows no progress, and no answer if there is nothing to report
+    publish: Publish | None = None  # what a request of that kind asks for
 
     @property
     def needs_model(self) -> bool:
-        return self.kind not in ("shell", "undo")
+        return self.kind not in ("shell", "undo", "publish")
 
 
 @dataclass(frozen=True, slots=True)

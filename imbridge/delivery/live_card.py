@@ -10,20 +10,23 @@ from imbridge.delivery import plain_card
 from imbridge.delivery.outbox import Outbox
 from imbridge.delivery.post_times import appeared_at
 from imbridge.delivery.sender import PendingSend
-from imbridge.ports.chat import MessageRef
+from imbridge.ports.chat import File, MessageRef
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.text import Code
 from imbridge.store.outbox import OutboxEntry, Priority
 
 _MOST_OVERFLOW_PARTS = 3  # a longer body goes as a file
 _MOST_PARTS_FOR_A_FILE = 20  # if the file is refused
+_LARGEST_FILE_AS_TEXT = 20_000  # bytes
 _RECEIPT_SECONDS = 35  # adapters give up on a request a little sooner
 
 
 class LiveCard:
     """A card's message in a chat: posted, updated and closed."""
 
-    def __init__(self, outbox: Outbox, address: Address, task: str, code: str) -> None:
+    def __init__(
+        self, outbox: Outbox, address: Address, task: str, code: str, file: File | None = None
+    ) -> None:
         self.address = address
         self.message_id: str | None = None
         self.posted_at: float | None = None
@@ -33,6 +36,7 @@ class LiveCard:
         self._outbox = outbox
         self._task = task
         self._code = code
+        self._file = file
         self._overflows = False
         self._is_plain = False  # the chat refused the card, and got it as text
         self._sends: list[PendingSend] = []
@@ -113,6 +117,8 @@ class LiveCard:
             await self._send(self._revision(ref, card)).arrival
 
     async def _deliver(self, card: Card) -> MessageRef | None:
+        if self._file and not await self._send(*self._attachment(self._file)).arrival:
+            return None
         parts = self._render(card)
         if not parts:
             self._overflows = True
@@ -163,6 +169,21 @@ class LiveCard:
             "This is too long for a card. Read all of it above, under `{code}`.", code=self._code
         )
         return replace(card, body="", notes=(composer.text(pointer), *card.notes))
+
+    def _attachment(self, file: File) -> tuple[OutboxEntry, bytes | None]:
+        """If the chat does not take the file, a short one goes as text."""
+        instead: Phrase | Code = phrase("⚠ This chat does not take that file.")
+        if len(file.content) <= _LARGEST_FILE_AS_TEXT:
+            instead = Code(file.content.decode(), "diff")
+        heading = phrase("The diff for card `{code}`:", code=self._code)
+        if len(file.content) > self._outbox.chat.abilities.upload_limit:
+            return self._entry(self._outbox.render([heading, instead])), None
+        entry = replace(
+            self._entry(self._outbox.render([heading])),
+            file_name=file.name,
+            without_file=self._outbox.render([instead]),
+        )
+        return entry, file.content
 
     def _overflow(self, card: Card) -> tuple[OutboxEntry, bytes | None]:
         heading = phrase("Card `{code}`, in full:", code=self._code)

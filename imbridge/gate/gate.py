@@ -17,8 +17,10 @@ from imbridge.common.values import Grant, Request, Task
 from imbridge.config.live import LiveConfig
 from imbridge.gate.grants import Grants
 from imbridge.gate.verdict import Verdict, judge
+from imbridge.ports.chat import File
 from imbridge.ports.phrase import Phrase, Problem, phrase
-from imbridge.ports.risk import Assessment, Effect
+from imbridge.ports.publishing import Publish, combined
+from imbridge.ports.risk import Assessment, Effect, Risk
 from imbridge.store.made_files import MadeFiles
 from imbridge.util.clock import Clock
 
@@ -69,12 +71,36 @@ class Authorization:
     assessment: Assessment
 
 
+@dataclass(frozen=True, slots=True)
+class CardExtras:
+    """What a call's card shows beside the call."""
+
+    description: str = ""  # the agent's own words
+    notes: tuple[Phrase, ...] = ()
+    file: File | None = None  # masked already
+
+
+_NO_EXTRAS = CardExtras()
+_FOR_THE_BRIDGE = phrase("publishes, which only the bridge does, behind a card of its own")
+
+
 class Denied(Problem):
     """The gate does not let the call run."""
 
     def __init__(self, reason: Phrase, *, by_fault: bool = False) -> None:
         super().__init__(reason)
         self.by_fault = by_fault  # nothing in the chat shows it yet
+
+
+class Publishes(Denied):
+    """The call would push, so it never runs. The bridge can do that for it."""
+
+    def __init__(self, wish: Publish, assessment: Assessment) -> None:
+        super().__init__(phrase("This call {reason}.", reason=_FOR_THE_BRIDGE))
+        self.wish = wish
+        publishing = {effect.argv for effect in assessment.effects if effect.publishes}
+        others = (effect for effect in assessment.effects if effect.argv not in publishing)
+        self.does_more = any(Risk.READ < effect.risk < Risk.UNKNOWN for effect in others)
 
 
 class Gate:
@@ -99,11 +125,14 @@ class Gate:
         self._made = made
 
     async def authorize(
-        self, turn: CallContext, assess: Callable[[], Awaitable[Assessment]], description: str = ""
+        self,
+        turn: CallContext,
+        assess: Callable[[], Awaitable[Assessment]],
+        extras: CardExtras = _NO_EXTRAS,
     ) -> Authorization:
         """Returns only if the call may run now, as it was assessed. Else raises `Denied`."""
         try:
-            authorization = await self._decide(turn, assess, description)
+            authorization = await self._decide(turn, assess, extras)
         except Denied as denial:
             turn.denied(denial)
             raise
@@ -136,12 +165,16 @@ class Gate:
         return result
 
     async def _decide(
-        self, turn: CallContext, assess: Callable[[], Awaitable[Assessment]], description: str
+        self, turn: CallContext, assess: Callable[[], Awaitable[Assessment]], extras: CardExtras
     ) -> Authorization:
-        notes: tuple[Phrase, ...] = ()
+        notes = extras.notes
         assessment = await assess()
         for _ in range(_MOST_ROUNDS):
             verdict = self._judge(turn, assessment)
+            wish = combined(effect.publishes for effect in assessment.effects)
+            if wish and verdict.action != "deny":
+                self._record(turn, assessment, Verdict("deny", (_FOR_THE_BRIDGE,)))
+                raise Publishes(wish, assessment)
             if verdict.action == "allow" and await turn.wait_until_runnable(assessment):
                 assessment = await assess()
                 continue
@@ -150,12 +183,13 @@ class Gate:
                 raise Denied(phrase("This call {reason}.", reason=verdict.reasons[0]))
             if verdict.action == "allow":
                 return authorization
-            await self._ask(turn, authorization, verdict, notes, description)
+            await self._ask(turn, authorization, verdict, replace(extras, notes=notes))
             await turn.wait_until_runnable(assessment)
             assessment = await assess()
             if _still_holds(authorization, verdict, assessment, self._judge(turn, assessment)):
                 return authorization
-            notes = (phrase("Asking again: a file or rule changed while the last card waited."),)
+            again = phrase("Asking again: a file or rule changed while the last card waited.")
+            notes = (again, *extras.notes)
         raise Denied(phrase("What this call uses kept changing while it waited."), by_fault=True)
 
     def _judge(self, turn: CallContext, assessment: Assessment) -> Verdict:
@@ -200,9 +234,9 @@ class Gate:
         turn: CallContext,
         authorization: Authorization,
         verdict: Verdict,
-        notes: tuple[Phrase, ...],
-        description: str,
+        extras: CardExtras,
     ) -> None:
+        notes = extras.notes
         if verdict.runs_code and turn.no_sandbox:
             warning = phrase("⚠ No sandbox: this code can reach all that the owner's account can.")
             notes = (warning, *notes)
@@ -221,7 +255,8 @@ class Gate:
                 notes,
                 verdict.quorums,
                 verdict.grants,
-                description=description,
+                description=extras.description,
+                file=extras.file,
             ),
         )
         if not result.approved:

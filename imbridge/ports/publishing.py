@@ -1,5 +1,6 @@
 """A push of a task's work: what was asked for, and what would leave the machine."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -25,6 +26,25 @@ class Publish:
     body: str = ""
     to: Destination = Destination()
     kind: Literal["publish"] = "publish"
+
+    @property
+    def command(self) -> str:
+        """As a person would ask for it."""
+        return f"pr: {self.title}" if self.title else "pr" if self.pull_request else "push"
+
+
+def combined(wishes: Iterable[Publish | None]) -> Publish | None:
+    """As one, since a push and a pull request are often asked for one after the other."""
+    result = None
+    for wish in filter(None, wishes):
+        before = result or wish
+        result = Publish(
+            wish.pull_request or before.pull_request,
+            wish.title or before.title,
+            wish.body or before.body,
+            before.to if wish.to == Destination() else wish.to,
+        )
+    return result
 
 
 @dataclass(frozen=True, slots=True)

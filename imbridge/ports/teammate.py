@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from imbridge.ports.publishing import Publish
+
 
 @dataclass(frozen=True, slots=True)
 class PostUpdate:
@@ -67,4 +69,4 @@ class Recur:
     quiet: bool = False  # as for `WakeUp`
 
 
-Act = PostUpdate | SendFile | ReadThread | AskPerson | StartSubtask | WakeUp | Recur
+Act = PostUpdate | SendFile | ReadThread | AskPerson | StartSubtask | WakeUp | Recur | Publish

@@ -86,6 +86,12 @@ class Admission:
             store.after_commit(partial(self._enqueue, request))
         return request
 
+    def follow_up(self, task: Task, request: Request) -> None:
+        """Queue what a turn has asked for. It is part of that request, so no limit counts."""
+        self._store.inbox.add(request)
+        self.audit_request(task, request)
+        self._store.after_commit(partial(self._queue.add, request))
+
     def store_new(self, task: Task) -> Task:
         tasks = self._store.tasks
         task_id = None

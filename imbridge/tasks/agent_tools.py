@@ -19,7 +19,9 @@ from imbridge.ports.agent import Question
 from imbridge.ports.calls import Read, ToolCall
 from imbridge.ports.chat import Person, Quote
 from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.ports.publishing import Publish, combined
 from imbridge.ports.risk import Effect, Risk
+from imbridge.publish.publisher import Publisher
 from imbridge.store import Store
 from imbridge.tasks.admission import NEW, Admission
 from imbridge.tasks.schedules import Scheduler, due_time
@@ -31,6 +33,10 @@ from imbridge.util.throttle import Throttle
 _ACTS_PER_MINUTE = 30
 _LARGEST_FILE = 50 * 10**6
 _REMEMBERED_TURNS = 20
+_WILL_PUBLISH = (
+    "Noted. When your turn has ended, the bridge asks people to approve the push, and tells them "
+    "the outcome. Do not ask again, and do not say that it is published."
+)
 _UNATTENDED_TURNS = 10  # beyond these, a chain of wake-ups is a recurring job by another name
 
 
@@ -47,6 +53,7 @@ class AgentTools:
         admission: Admission,
         scheduler: Scheduler,
         prompts: PromptBuilder,
+        publisher: Publisher,
         clock: Clock,
     ) -> None:
         self._config = config
@@ -57,6 +64,7 @@ class AgentTools:
         self._admission = admission
         self._scheduler = scheduler
         self._prompts = prompts
+        self._publisher = publisher
         self._clock = clock
         self._acts = Throttle(60)
 
@@ -78,6 +86,10 @@ class AgentTools:
                 return await self._wake_up(turn, act)
             case teammate.Recur():
                 return await self._recur(turn, act)
+            case Publish():
+                await self._publisher.forge_remote(turn, act)
+                turn.to_publish = combined([turn.to_publish, act])
+                return _WILL_PUBLISH
 
     def _record(self, turn: TurnContext, act: teammate.Act) -> None:
         task, person = turn.request.task, turn.request.member.id

@@ -3,14 +3,18 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 from imbridge.access.rights import Access
 from imbridge.audit import AuditLog
-from imbridge.common.values import Task
+from imbridge.common.codes import unique_id
+from imbridge.common.values import Request, Task
 from imbridge.delivery.live_progress import LiveProgress
 from imbridge.delivery.outbox import Outbox
+from imbridge.ports.publishing import Publish
 from imbridge.ports.runner import Runner
 from imbridge.store import Store, StoreError
+from imbridge.tasks.admission import Admission
 from imbridge.tasks.budgets import Budgets
 from imbridge.tasks.queue import TaskQueue
 from imbridge.turn.active import ActiveTurn
@@ -25,6 +29,12 @@ _REMEMBERED_ANSWER = 4000  # characters, for an agent that reads the thread
 _RECENT_TURNS = 30
 
 
+def _publishing(asked: Request, wish: Publish) -> Request:
+    """For the same person, in the same thread."""
+    request = Request(unique_id(), asked.task, asked.member, asked.address, wish.command, "publish")
+    return replace(request, origin=asked.origin, publish=wish)
+
+
 class TurnRunner:
     """Checks a request once more, opens its task, runs the turn and stores its result."""
 
@@ -35,6 +45,7 @@ class TurnRunner:
         access: Access,
         budgets: Budgets,
         queue: TaskQueue,
+        admission: Admission,
         runner: Runner,
         outboxes: Mapping[str, Outbox],
         new_turn: NewTurn,
@@ -44,6 +55,7 @@ class TurnRunner:
         self._access = access
         self._budgets = budgets
         self._queue = queue
+        self._admission = admission
         self._runner = runner
         self._outboxes = outboxes
         self._new_turn = new_turn
@@ -89,6 +101,8 @@ class TurnRunner:
                 )
                 if task:
                     store.spending.add(request.member.id, task.project, usage)
+                if task and report.to_publish:
+                    self._admission.follow_up(task, _publishing(request, report.to_publish))
                 if not report.is_silent:
                     outbox.answer(request, *report.pieces())
         except StoreError:

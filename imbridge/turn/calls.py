@@ -10,12 +10,12 @@ from imbridge.approvals.request import ApprovalRequest
 from imbridge.audit import AuditLog
 from imbridge.common.codes import unique_id
 from imbridge.config.live import LiveConfig
-from imbridge.gate.gate import Authorization, Denied, Gate, refusal
+from imbridge.gate.gate import Authorization, CardExtras, Denied, Gate, Publishes, refusal
 from imbridge.gate.grants import host_grant
 from imbridge.ports import teammate
 from imbridge.ports.agent import CallEnded, Question
 from imbridge.ports.calls import Decision, Run, ToolCall
-from imbridge.ports.phrase import Phrase, phrase
+from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.risk import Assessment, Effect, Risk
 from imbridge.ports.runner import Runner
 from imbridge.turn.context import TurnContext
@@ -23,6 +23,10 @@ from imbridge.turn.progress import Progress
 from imbridge.turn.servers import port_holders, wanted_ports
 from imbridge.util.background import Background
 from imbridge.util.clock import monotonic
+
+_REST_NOT_RUN = phrase(
+    "The bridge does the publishing. Anything else on that line has to be run by itself."
+)
 
 
 class Tools(Protocol):
@@ -72,7 +76,9 @@ class TurnCalls:
         turn.active.timer.sign_of_life()
         try:
             assess = partial(turn.runtime.assess, call)
-            authorization = await self._gate.authorize(turn, assess, call.description)
+            authorization = await self._gate.authorize(turn, assess, CardExtras(call.description))
+        except Publishes as publishing:
+            return Decision(False, await self._publish_instead(publishing))
         except Denied as denial:
             return Decision(False, str(denial))
         self._running[call.id] = _RunningCall(authorization, monotonic())
@@ -154,6 +160,15 @@ class TurnCalls:
     def _level(self) -> str | None:
         project = self._config.now.projects.get(self._turn.task.project)
         return project.level if project else None
+
+    async def _publish_instead(self, publishing: Publishes) -> str:
+        try:
+            noted = await self.act(publishing.wish)
+        except Problem as problem:
+            self._turn.last_denial = problem.reason
+            return str(problem)
+        self._turn.last_denial = _REST_NOT_RUN if publishing.does_more else None
+        return f"{_REST_NOT_RUN} {noted}"
 
     async def _name_port_holders(self, ports: set[int]) -> None:
         for news in await port_holders(self._runner, self._turn.task.id, ports):

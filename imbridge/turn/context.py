@@ -9,6 +9,7 @@ from imbridge.common.values import Task
 from imbridge.delivery.outbox import Outbox
 from imbridge.gate.gate import Authorization, Denied
 from imbridge.ports.phrase import Phrase, phrase
+from imbridge.ports.publishing import Publish
 from imbridge.ports.risk import Assessment
 from imbridge.ports.runner import TaskRuntime
 from imbridge.ports.text import Code
@@ -36,6 +37,7 @@ class TurnContext:
         self.transcript = active.transcript
         self.no_sandbox = runtime.no_sandbox
         self.last_denial: Phrase | None = None
+        self.to_publish: Publish | None = None  # once the turn has ended
         self._unpaused = unpaused
         self._folder_lock = folder_lock
         self._holds_folder = False

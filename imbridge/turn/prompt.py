@@ -145,11 +145,10 @@ class PromptBuilder:
         return [quote for quote in since if not quote.from_bridge][::-1]
 
     def _commands_since(self, request: Request) -> Sequence[Quote]:
-        """The `!` commands since the agent's last turn, which "fix that" may refer to."""
+        """The `!` commands and pushes since the agent's last turn, which "fix that" may mean."""
         since = self._since_heard(request)
-        return [as_quote(each, said) for each, said in since if each.kind == "shell"][
-            -_MOST_COMMANDS:
-        ]
+        told = [as_quote(each, said) for each, said in since if each.kind in ("shell", "publish")]
+        return told[-_MOST_COMMANDS:]
 
     def _standing(self, request: Request) -> Sequence[str]:
         heard = [each.kind for each, _ in self._earlier(request) if each.kind in _HEARD]

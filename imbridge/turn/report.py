@@ -9,6 +9,7 @@ from imbridge.common.values import Request
 from imbridge.delivery.compose import Footer, Markdown, Piece
 from imbridge.ports.agent import Usage
 from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.ports.publishing import Publish
 from imbridge.ports.work import Checked, Delivery, Undone
 from imbridge.text.amounts import dollars, tokens
 from imbridge.turn.active import Stop
@@ -39,6 +40,7 @@ class TurnReport:
     seconds: float = 0
     delivery: Delivery | None = None
     undone: Undone | None = None
+    to_publish: Publish | None = None  # which a request of its own will do next
     changed_files: set[str] = field(default_factory=set)  # those that the gate saw edited
 
     def fail(self, problem: Phrase) -> None:
@@ -76,7 +78,7 @@ class TurnReport:
     def is_silent(self) -> bool:
         """Whatever the agent says, people hear of a failure and of a change to files."""
         news = (self.notes, self.stop, self.checked, self.changed_files)
-        delivered = self.delivery and any(_delivered(self.delivery, self.request.task))
+        delivered = self.delivery and any(_delivered(self.delivery))
         return self.nothing_to_report and not any(news) and not delivered
 
     @property
@@ -89,6 +91,8 @@ class TurnReport:
         if self.undone:
             files = ", ".join(self.undone.files)
             return f"Commit {self.undone.commit} holds what was taken back, in: {files}"
+        if self.request.publish:
+            return "\n".join(map(str, self.notes))
         return self.whole_answer
 
     def last_progress(self) -> Phrase:
@@ -114,8 +118,10 @@ class TurnReport:
         if self.checked:
             yield from for_people(self.checked)
         if self.delivery:
-            yield from _delivered(self.delivery, self.request.task)
-        if self.request.kind != "shell" or self.delivery:
+            yield from _delivered(self.delivery)
+            if not (self.to_publish or self.request.publish):
+                yield from _how_to_get(self.delivery, self.request.task)
+        if self.request.kind not in ("shell", "publish") or self.delivery:
             yield Footer(tuple(self._figures()))
 
     def _figures(self) -> Iterator[Phrase]:
@@ -149,7 +155,7 @@ def _changes(delivery: Delivery) -> Iterator[Phrase]:
         yield phrase("On branch `{branch}`: {changes}", branch=delivery.branch, changes=turn)
 
 
-def _delivered(delivery: Delivery, task: str) -> Iterator[Phrase]:
+def _delivered(delivery: Delivery) -> Iterator[Phrase]:
     yield from _changes(delivery)
     if delivery.withheld:
         yield phrase(
@@ -162,6 +168,9 @@ def _delivered(delivery: Delivery, task: str) -> Iterator[Phrase]:
             files=listed(list(delivery.repositories)),
         )
     yield from delivery.notes
+
+
+def _how_to_get(delivery: Delivery, task: str) -> Iterator[Phrase]:
     if delivery.total.files if delivery.total else delivery.files:
         yield (
             phrase("To get it, say `pr`, or the owner runs `imbridge apply {task}`.", task=task)

@@ -1,7 +1,7 @@
 """One turn of an agent in a task's workspace."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from typing import Any
@@ -12,7 +12,8 @@ from imbridge.config.live import LiveConfig
 from imbridge.ports import agent
 from imbridge.ports.agent import Prompt, Session, SessionGone
 from imbridge.ports.chat import File
-from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.phrase import Phrase, Problem, phrase
+from imbridge.ports.publishing import Publish
 from imbridge.ports.runner import Runner
 from imbridge.store import StoreError
 from imbridge.store.tasks import Tasks
@@ -29,6 +30,8 @@ from imbridge.util.background import cancel
 
 _ALL_MESSAGES = "messages.md"
 
+PublishWork = Callable[[TurnContext, Publish], Awaitable[Phrase]]
+
 
 class Turn:
     """Prompts the agent, watches the time limits, and delivers the work."""
@@ -41,6 +44,7 @@ class Turn:
         runner: Runner,
         prompts: PromptBuilder,
         checks: Checks,
+        publish: PublishWork,
         context: TurnContext,
         calls: TurnCalls,
         report: TurnReport,
@@ -52,6 +56,7 @@ class Turn:
         self._runner = runner
         self._prompts = prompts
         self._checks = checks
+        self._publish_work = publish
         self._context = context
         self._calls = calls
         self._report = report
@@ -63,9 +68,11 @@ class Turn:
         try:
             await self._supervised(self._work())
             self._report.changed_files = self._calls.changed_files
-            if self._runtime.isolated:
+            if self._runtime.isolated and not self._active.request.publish:
                 self._approvals.withdraw(self._task.id)
                 await self._deliver_in_time()
+            if not self._report.stop:
+                self._report.to_publish = self._context.to_publish
         finally:
             self._context.finish()
             self._approvals.withdraw(self._task.id)
@@ -130,6 +137,8 @@ class Turn:
                 request = self._active.request
                 if request.kind == "undo":
                     await self._undo()
+                elif request.publish:
+                    await self._publish(request.publish)
                 elif todo := await self._sync(request) if request.kind == "sync" else request:
                     await self._converse(todo)
                     await self._check_and_retry()
@@ -165,6 +174,11 @@ class Turn:
             return False
         self._report.checked = self._checks.of_tree(self._context, tree.id)
         return self._report.checked is None
+
+    async def _publish(self, wish: Publish) -> None:
+        await self._deliver()  # whatever a stopped turn, or a process since, has left
+        if not self._report.failed:
+            self._report.notes.append(await self._publish_work(self._context, wish))
 
     async def _undo(self) -> None:
         undone = self._report.undone = await self._runtime.undo()
@@ -202,9 +216,16 @@ class Turn:
         first = self._task.resume is None
         prompt = await self._prompts.build(request, self._runtime, traits, first=first)
         await self._send(session, prompt)
-        if traits.commands_only and self._report.failed and (denial := self._context.last_denial):
-            # The agent was given the reason in English.
+        if not (traits.commands_only and self._report.failed):
+            return
+        # The agent was given the reason in English.
+        if denial := self._context.last_denial:
             self._report.notes[-1] = phrase("The command was not run: {reason}", reason=denial)
+        elif self._context.to_publish:
+            self._report.failed = False
+            self._report.notes[-1] = phrase(
+                "The bridge does the publishing, in that command's place."
+            )
 
     async def _send(self, session: Session, prompt: Prompt) -> None:
         self._active.timer.prompted()

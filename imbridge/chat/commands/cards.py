@@ -68,7 +68,7 @@ class CardCommands:
         # In the same thread, but with the rights of whoever asks now.
         text = _TRY_AGAIN + ended.missed.body if request.kind in ("work", "plan") else request.text
         again = Request(unique_id(), task.id, context.member, request.address, text, request.kind)
-        self._admission.submit(task, again)
+        self._admission.submit(task, replace(again, publish=request.publish))
         ended.missed = None
         return [phrase("Trying again, in task `{task}`.", task=request.task)]
 

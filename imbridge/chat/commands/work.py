@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from imbridge.chat.command import ChatCommand, Reply, fold
+from imbridge.chat.commands import publishing
 from imbridge.chat.context import MessageContext
 from imbridge.common.codes import TASK_ID
 from imbridge.common.values import Request, Task
@@ -104,7 +105,7 @@ class WorkCommands:
         if cut_short.kind in ("work", "plan"):
             context.submit(_CONTINUE + cut_short.text.removeprefix(_CONTINUE), cut_short.kind)
         else:
-            context.submit(cut_short.text, cut_short.kind)
+            context.submit(cut_short.text, cut_short.kind, publish=cut_short.publish)
         return []
 
     def _interrupted(self, context: MessageContext) -> Request | None:
@@ -247,6 +248,7 @@ class WorkCommands:
             ChatCommand(
                 ("undo", "撤销"), "undo", phrase("take back the last turn's changes"), _undo
             ),
+            *publishing.COMMANDS,
             ChatCommand(
                 ("pause", "暂停"),
                 "pause",

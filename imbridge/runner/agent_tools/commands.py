@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import PurePath
 
+from imbridge.ports.publishing import Publish
 from imbridge.ports.teammate import (
     Act,
     AskPerson,
@@ -23,6 +24,8 @@ During a turn, you can act in the chat by running `imbridge-chat`. Quote each ar
   imbridge-chat ask QUESTION [OPTION...]     ask a person, wait, and print the answer
   imbridge-chat subtask [--agent NAME] TEXT  start another task, which knows nothing but TEXT
   imbridge-chat subtask --project NAME TEXT  the same, in another project
+  imbridge-chat pr TITLE [BODY]              when asked for a pull request; follow its template
+  imbridge-chat push                         when asked to push, or to add to the pull request
   imbridge-chat wake DELAY TEXT              be sent TEXT after 90s, 10m or 2h; use it, not sleep
   imbridge-chat schedule CRON ZONE TEXT      a recurring job: '0 9 * * 1-5' Europe/Berlin TEXT
   Add --quiet to wake or schedule if people want to hear only when there is something to report."""
@@ -56,6 +59,10 @@ def parse(words: Sequence[str], cwd: str) -> Act:
             return SendFile(_absolute(path, cwd))
         case ["thread"]:
             return ReadThread()
+        case ["pr", title, *body] if len(body) <= 1:
+            return Publish(True, _text([title]), _text(body) if any(body) else "")
+        case ["pr" | "push" as word]:
+            return Publish(word == "pr")
         case ["ask", question, *options]:
             return AskPerson(_text([question]), _options(options))
         case ["subtask", *text]:

@@ -27,7 +27,7 @@ _MOST_NAMES = 20  # that are tried for a branch
 
 async def prepare_push(copy: Copy, login: Login, to: Destination, *, whole: bool) -> Outgoing:
     """With `whole`, its contents are all that the branch adds to its base, pushed before or not."""
-    work = await _delivered(copy, to.source)
+    work = await _delivered(copy, to)
     with TemporaryDirectory(dir=copy.task_folder) as scratch:
         return await _Builder(copy, login, to, Path(scratch)).build(work, whole=whole)
 
@@ -45,21 +45,21 @@ async def push(copy: Copy, login: Login, outgoing: Outgoing) -> None:
     await (await Remote.of(git, outgoing.remote, login, push=True)).send(outgoing)
 
 
-async def _delivered(copy: Copy, source: str) -> Work:
-    git, part = copy.git(""), copy.manifest.parts[""]
-    if not part.tip:
+async def _delivered(copy: Copy, to: Destination) -> Work:
+    git, part, source = copy.git(""), copy.manifest.parts[""], to.source
+    if not (tip := part.tip or (to.branch and part.head)):  # a named branch may have nothing new
         raise Problem(NOTHING_TO_PUBLISH)
     named = ("rev-parse", "--verify", "-q", "--end-of-options", f"{source}^{{commit}}")
-    if source and await git.find(*named) != part.tip:
+    if source and await git.find(*named) != tip:
         raise Problem(
             phrase(
                 "`{source}` is not where the task's work is, and only that work can be pushed.",
                 source=source,
             )
         )
-    own = await find_own_work(git, part, [part.tip], part.tip)
-    await transfer(copy, "", part.tip, own)  # the owner may have deleted the branch
-    return Work(part.tip, part.source, own)
+    own = await find_own_work(git, part, [tip], tip)
+    await transfer(copy, "", tip, own)  # the owner may have deleted the branch
+    return Work(tip, part.source, own)
 
 
 def _to(pushes: list[Pushed], remote: str, branch: str) -> list[Pushed]:
@@ -92,7 +92,7 @@ class _Builder:
             placed = await place(self._replayer, own.commit, present, branch, last)
         known = [base_commit, "" if whole else present]
         contents = await contents_of(git, await commits_in(git, [placed.commit], known))
-        if not contents.commits and (whole or not present):
+        if not contents.commits and (whole or not (present or self._to.branch)):
             raise Problem(NOTHING_TO_PUBLISH)
         return Outgoing(
             *(remote.name, remote.address, base, branch, placed.commit, present),
