@@ -23,6 +23,7 @@ from imbridge.delivery.outbox import Outbox
 from imbridge.ports.chat import ChatError, Place
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.util.clock import Clock
+from imbridge.util.signal import Signal
 
 __all__ = ["Approvals", "EndedApproval", "PendingApproval"]
 
@@ -57,6 +58,7 @@ class Approvals:
             Counter()
         )  # calls of `request` that have not returned, by chat
         self.ended: deque[EndedApproval] = deque(maxlen=_REMEMBERED)
+        self.changed: Signal[PendingApproval] = Signal()  # it was opened, voted on or ended
 
     @property
     def waiting(self) -> list[PendingApproval]:
@@ -101,7 +103,7 @@ class Approvals:
             and pending.votes.waits_for(member)
         ]
 
-    def click(self, member: Member, token: str, message_id: str | None) -> Phrase:
+    def click(self, member: Member, token: str, message_id: str | None, text: str = "") -> Phrase:
         """Returns what to tell the clicker, or raises it as `Problem` if they are refused."""
         pending, choice = self._clicked(member, token)
         if message_id and pending.votes.is_entitled(member):
@@ -109,7 +111,7 @@ class Approvals:
         options = {str(index): option for index, option in enumerate(pending.approval.options)}
         if choice in options:
             return self.vote(pending, member, "answer", options[choice])
-        return self.vote(pending, member, cast(Vote, choice))
+        return self.vote(pending, member, cast(Vote, choice), text)
 
     def leave_unanswered(self, member: Member, token: str) -> None:
         """Nobody is there to decide the card of this button, so it denies at once."""
@@ -133,6 +135,7 @@ class Approvals:
         result = pending.votes.vote(member, action, text)
         if result is None:
             pending.card.update(pending.builder.waiting(pending.votes))
+            self.changed.send(pending)
             return phrase("Counted. It needs {count} more.", count=pending.votes.missing)
         self._settle(pending, result)
         if pending.future.result() is not result:
@@ -221,11 +224,13 @@ class Approvals:
         """A card's time runs from its posting. One that is never posted has a limit too."""
         builder, card = pending.builder, pending.card
         outbox = self._outboxes[card.address.chat]
+        self.changed.send(pending)
         await self._until(builder.expires_at, pending.future, card.arrival)
         if card.posted_at is None:
             self._settle(pending, ApprovalResult("failed"))
             return
         builder.expires_at = card.posted_at + builder.seconds
+        self.changed.send(pending)  # a long one can be decided only now
         if not pending.future.done():
             notices.announce(outbox, pending)
         await self._until(card.posted_at + builder.seconds * _REMIND_AT, pending.future)
@@ -250,6 +255,7 @@ class Approvals:
         pending.future.set_result(result)
         pending.card.close(pending.builder.ended(result, record))
         self.ended.append(EndedApproval.of(pending, result, self._clock.now()))
+        self.changed.send(pending)
 
     def _record(
         self, approval: ApprovalRequest, result: ApprovalResult
@@ -264,6 +270,7 @@ class Approvals:
                 outcome=result.status,
                 by=[member.id for member in result.by],
                 text=result.text,
+                devices=[member.device for member in result.by if member.device],
             )
         except AuditError as error:
             log.error("A decision could not be recorded: %s", error)

@@ -1,6 +1,6 @@
 """What the core's parts hand to each other, and store."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from approvals_cards import make_visible
@@ -19,6 +19,7 @@ class Member:
     chat: str
     user_id: str
     name: str = ""
+    device: str = field(default="", compare=False)  # if they act through the console
 
     @classmethod
     def of(cls, chat: str, person: Person) -> "Member":

@@ -116,6 +116,7 @@ class Admission:
             origin=request.origin,
             mode=request.kind,
             text=request.text,
+            device=request.member.device or None,
         )
 
     def objection(self, work: Request | Schedule) -> Phrase | None:

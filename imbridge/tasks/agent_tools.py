@@ -73,6 +73,7 @@ class AgentTools:
         match act:
             case teammate.PostUpdate(text):
                 turn.outbox.send(turn.request.address, Markdown(text), task=turn.request.task)
+                turn.transcript.posted(text)
                 return "Posted."
             case teammate.SendFile(path):
                 return await self._send_file(turn, path)

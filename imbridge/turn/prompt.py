@@ -172,6 +172,9 @@ class PromptBuilder:
         megabytes = self._config.now.limits.attachment_megabytes
         chat = self._outboxes[request.address.chat].chat
         try:
+            if request.member.device:
+                content = await asyncio.to_thread(self._store.uploads.take, attachment)
+                return File(attachment.name, content)
             return File(attachment.name, await chat.download(attachment, int(megabytes * 10**6)))
         except ChatError as error:
             raise Problem(
