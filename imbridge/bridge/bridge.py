@@ -17,6 +17,7 @@ from imbridge.chat.cards import CardFinder
 from imbridge.chat.commands import Commands
 from imbridge.chat.commands.approvals import ApprovalCommands
 from imbridge.chat.commands.cards import CardCommands
+from imbridge.chat.commands.reviews import ReviewCommands
 from imbridge.chat.commands.settings import SettingsCommands
 from imbridge.chat.commands.skills import SkillCommands
 from imbridge.chat.commands.status import StatusCommands
@@ -33,7 +34,10 @@ from imbridge.config.live import LiveConfig
 from imbridge.config.model import Config
 from imbridge.delivery.outbox import Outbox
 from imbridge.forges.clients import ForgeClients
+from imbridge.forges.links import LinkedPullRequests
+from imbridge.forges.news import NewsReader
 from imbridge.forges.pull_requests import PullRequests
+from imbridge.forges.watcher import PullRequestWatcher
 from imbridge.gate.gate import Gate
 from imbridge.gate.grants import Grants
 from imbridge.ports.phrase import Problem, phrase
@@ -46,6 +50,7 @@ from imbridge.tasks.agent_tools import AgentTools
 from imbridge.tasks.budgets import Budgets
 from imbridge.tasks.cleanup import Cleanup
 from imbridge.tasks.control import TaskControl
+from imbridge.tasks.followups import TaskFollowups
 from imbridge.tasks.queue import TaskQueue
 from imbridge.tasks.schedules import Scheduler
 from imbridge.tasks.turn_runner import TurnRunner
@@ -102,6 +107,13 @@ class Bridge:
             store, audit, reserve, queue, admission, scheduler, approvals, grants, runner, outboxes
         )
 
+        news = NewsReader(masker)
+        links = LinkedPullRequests(config, store, audit, self._forges, news, outboxes, clock)
+        followups = TaskFollowups(store, self._forges, queue, admission, runner, outboxes)
+        self._watcher = PullRequestWatcher(
+            config, store, audit, self._forges, self.pull_requests, news, followups, outboxes, clock
+        )
+
         prompts = PromptBuilder(config, store, access, outboxes)
         checks = Checks(config, store.checks)
         publisher = Publisher(store.inbox, audit, gate, checks, self.pull_requests)
@@ -126,7 +138,7 @@ class Bridge:
             )
 
         self._turns = TurnRunner(
-            store, audit, access, budgets, queue, admission, runner, outboxes, new_turn
+            store, audit, access, budgets, queue, admission, runner, links, outboxes, new_turn
         )
 
         cards, refusals = CardFinder(approvals, queue, runner, clock), RefusalNotices(audit)
@@ -137,6 +149,7 @@ class Bridge:
             StatusCommands(config, store, audit, queue, approvals, control, runner),
             SettingsCommands(config, store, audit, admission, runner),
             SkillCommands(config, runner),
+            ReviewCommands(store.pull_requests),
         )
         context = partial(MessageContext, config, store, access, admission, runner, outboxes, jobs)
         pairing = Pairing(store, audit, refusals)
@@ -181,7 +194,12 @@ class Bridge:
             self._background.start(self._start_runner_later())
         else:
             self._runner.start()
-        for work in (self.disk.run(), self._scheduler.run(), self._cleanup.run()):
+        for work in (
+            self.disk.run(),
+            self._scheduler.run(),
+            self._cleanup.run(),
+            self._watcher.run(),
+        ):
             self._background.start(work)
 
     async def _start_runner_later(self) -> None:

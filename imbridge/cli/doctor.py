@@ -22,6 +22,7 @@ from imbridge.doctor.card import try_card
 from imbridge.doctor.chats import examine_chat
 from imbridge.doctor.containment import check_containment
 from imbridge.doctor.copies import check_copy
+from imbridge.doctor.forges import check_forge
 from imbridge.doctor.machine import check_account, check_files, check_project
 from imbridge.doctor.people import approvers_by_chat, check_approvers, check_rules
 from imbridge.doctor.report import DoctorReport, warning
@@ -120,6 +121,8 @@ async def _check_projects(
         )
         if report.failures > failures:
             continue  # its agents would only fail for the same reason
+        async for finding in check_forge(name, project):
+            report.add([finding])
         if project.level == "contained":
             report.add(check_containment(project, config, home))
         async for finding in check_copy(project, config, home):

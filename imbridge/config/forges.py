@@ -82,7 +82,7 @@ def _typed_site(typed: str) -> Remote:
 
 
 def _site_of_checkout(folder: Path) -> Remote:
-    remotes = [remote for url in remote_urls(folder) if (remote := Remote.parse(url))]
+    remotes = [remote for url in remote_urls(folder).values() if (remote := Remote.parse(url))]
     hosts = sorted({remote.host for remote in remotes})
     if len(hosts) != 1:
         found = f"has remotes on {' and '.join(hosts)}" if hosts else "has no remote on a forge"
@@ -95,15 +95,15 @@ def _site_of_checkout(folder: Path) -> Remote:
     return Remote("https", hosts[0], next((r.port for r in remotes if r.is_http), None), "")
 
 
-def remote_urls(folder: Path) -> list[str]:
-    """Where the checkout fetches from, after `insteadOf`."""
+def remote_urls(folder: Path) -> dict[str, str]:
+    """Where the checkout fetches from, after `insteadOf`, by the remotes' names."""
     try:
         listing = subprocess.run(
             ["git", "-C", folder, "remote", "-v"], capture_output=True, timeout=30, check=False
         ).stdout.decode(errors="replace")
     except (OSError, subprocess.TimeoutExpired):
-        return []
-    return re.findall(r"^\S+\t(.*) \(fetch\)", listing, re.MULTILINE)
+        return {}
+    return dict(re.findall(r"^(\S+)\t(.*) \(fetch\)", listing, re.MULTILINE))
 
 
 def _kind_at(host: str) -> str | None:

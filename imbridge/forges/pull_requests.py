@@ -54,10 +54,15 @@ class PullRequests:
             return (await forge.repository()).default_branch
 
     def pushed(self, task_id: str, commit: str) -> None:
-        """Call it after each push to the pull request's branch, and after `open`."""
+        """Call it after each push to the pull request's branch."""
         if pull := self._store.pull_requests.get(task_id):
-            pull = replace(pull, head_commit=commit, pushed_commit=commit)
-            self._store.when_possible(partial(self._store.pull_requests.save, pull))
+            pull, pulls = (
+                replace(pull, head_commit=commit, pushed_commit=commit),
+                self._store.pull_requests,
+            )
+            self._store.when_possible(partial(pulls.save, pull))
+            # What the agent knew of is taken to be answered by this push.
+            self._store.when_possible(partial(pulls.drop_heard_quotes, task_id))
 
     async def open(
         self,

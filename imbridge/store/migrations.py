@@ -109,6 +109,7 @@ MIGRATIONS = (
         task TEXT NOT NULL REFERENCES pull_requests ON DELETE CASCADE,
         key TEXT NOT NULL,
         quote TEXT,
+        heard INTEGER NOT NULL DEFAULT 0,
         UNIQUE (task, key)
     );
     """,

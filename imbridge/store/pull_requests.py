@@ -1,6 +1,7 @@
 """Each task's pull request, and what has come back from it."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from imbridge.common.values import Address, Member
@@ -31,6 +32,7 @@ class StoredPullRequest:
     adopted: bool = False  # the task started from it, so its branch is not the task's own
     from_fork: bool = False  # then its branch is not on this remote, and cannot be pushed to
     fix_tries: int = 0  # how often the agent was set to a failed check without being asked
+    fixed_commit: str = ""  # the head at the last of those times
     cleaned_up: bool = False
 
 
@@ -55,31 +57,52 @@ class StoredPullRequests:
         """With its news."""
         self._db.run("DELETE FROM pull_requests WHERE task = ?", task)
 
-    def unfinished(self) -> list[StoredPullRequest]:
+    def unfinished(self, project: str) -> list[str]:
+        """The tasks whose pull request has not ended, or has not been cleaned up after."""
         rows = self._db.run("SELECT body FROM pull_requests WHERE NOT done")
-        return [load(StoredPullRequest, body) for (body,) in rows]
+        pulls = (load(StoredPullRequest, body) for (body,) in rows)
+        return [pull.task for pull in pulls if pull.project == project]
 
     def known_news(self, task: str) -> set[str]:
         rows = self._db.run("SELECT key FROM pull_request_news WHERE task = ?", task)
         return {key for (key,) in rows}
 
     def add_news(self, task: str, key: str, quote: Quote | None = None) -> None:
-        """The quote is kept until the agent has been given it."""
+        """The quote is for the agent. Without one, this only notes that the news was told."""
         statement = "INSERT OR IGNORE INTO pull_request_news (task, key, quote) VALUES (?, ?, ?)"
         self._db.run(statement, task, key, quote and dump(quote))
 
     def forget_news(self, task: str, key: str) -> None:
         self._db.run("DELETE FROM pull_request_news WHERE task = ? AND key = ?", task, key)
 
-    def unheard(self, task: str) -> dict[str, Quote]:
+    def quotes(self, task: str) -> dict[str, Quote]:
         """By key, oldest first."""
-        rows = self._db.run(
-            "SELECT key, quote FROM pull_request_news"
-            " WHERE task = ? AND quote IS NOT NULL ORDER BY number",
-            task,
-        )
-        return {key: load(Quote, quote) for key, quote in rows}
+        return self._quotes(task, heard_too=True)
 
-    def mark_heard(self, task: str, key: str) -> None:
+    def take_unheard(self, task: str, most: int) -> tuple[list[Quote], int]:
+        """The oldest that the agent has not been given, and how many are left after those."""
+        unheard = self._quotes(task, heard_too=False)
+        statement = "UPDATE pull_request_news SET heard = 1 WHERE task = ? AND key = ?"
+        for key in [*unheard][:most]:
+            self._db.when_possible(partial(self._db.run, statement, task, key))
+        return [*unheard.values()][:most], max(len(unheard) - most, 0)
+
+    def repeat_quotes(self, task: str) -> None:
+        """Unless some have not been given yet."""
+        if not self._quotes(task, heard_too=False):
+            self._db.run("UPDATE pull_request_news SET heard = 0 WHERE task = ?", task)
+
+    def drop_quote(self, task: str, key: str) -> None:
         statement = "UPDATE pull_request_news SET quote = NULL WHERE task = ? AND key = ?"
         self._db.run(statement, task, key)
+
+    def drop_heard_quotes(self, task: str) -> None:
+        self._db.run("UPDATE pull_request_news SET quote = NULL WHERE task = ? AND heard", task)
+
+    def _quotes(self, task: str, *, heard_too: bool) -> dict[str, Quote]:
+        rows = self._db.run(
+            "SELECT key, quote FROM pull_request_news"
+            " WHERE task = ? AND quote IS NOT NULL AND heard <= ? ORDER BY number",
+            *(task, heard_too),
+        )
+        return {key: load(Quote, quote) for key, quote in rows}

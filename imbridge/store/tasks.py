@@ -47,6 +47,9 @@ class Tasks:
             "UPDATE tasks SET used_at = ?, tidied = 0 WHERE id = ?", self._db.clock.now(), task_id
         )
 
+    def used_at(self, task_id: str) -> float:
+        return float(self._db.value("SELECT used_at FROM tasks WHERE id = ?", task_id) or 0)
+
     def recent(self, room: str, limit: int) -> list[Task]:
         statement = "SELECT body FROM tasks WHERE room = ? ORDER BY used_at DESC LIMIT ?"
         return [load(Task, body) for (body,) in self._db.run(statement, room, limit)]
@@ -63,6 +66,10 @@ class Tasks:
         """None says that the scope's next message starts a new task."""
         statement = "INSERT OR REPLACE INTO bindings VALUES (?, ?, ?)"
         self._db.run(statement, scope, task_id, self._db.clock.now())
+
+    def unbind(self, task_id: str) -> None:
+        """From now on, no message continues the task unless it names it."""
+        self._db.run("DELETE FROM bindings WHERE task = ?", task_id)
 
     def bound(self, *scopes: str) -> Task | None:
         """The task of the first scope that has a binding."""

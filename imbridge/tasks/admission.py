@@ -10,6 +10,7 @@ from imbridge.common import codes
 from imbridge.common.values import Request, Schedule, Task
 from imbridge.config.live import LiveConfig
 from imbridge.delivery.outbox import Outbox
+from imbridge.forges.links import linked
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.runner import Runner
 from imbridge.store import Store
@@ -77,7 +78,7 @@ class Admission:
             self._budgets.require(member, task.project)
         with store.transaction(synced=True):
             if task.id == NEW:
-                task = self.store_new(task)
+                task = self.store_new(task, request.text)
             request = replace(request, task=task.id)
             if request.origin == "person":
                 store.inbox.move_on(task.id)
@@ -92,10 +93,11 @@ class Admission:
         self.audit_request(task, request)
         self._store.after_commit(partial(self._queue.add, request))
 
-    def store_new(self, task: Task) -> Task:
+    def store_new(self, task: Task, text: str = "") -> Task:
         tasks = self._store.tasks
         task_id = None
-        if not (task.resume or task.base):  # a spare agent has read the usual base's instructions
+        own_base = task.base or linked(self._config.now.projects[task.project].forge, text)
+        if not (task.resume or own_base):  # a spare agent has read the usual base's instructions
             task_id = self._runner.claim_spare(task.project, task.agent, task.model)
         while task_id is None or tasks.get(task_id):
             task_id = codes.task_id()

@@ -11,6 +11,7 @@ from imbridge.common.codes import unique_id
 from imbridge.common.values import Request, Task
 from imbridge.delivery.live_progress import LiveProgress
 from imbridge.delivery.outbox import Outbox
+from imbridge.forges.links import LinkedPullRequests
 from imbridge.ports.publishing import Publish
 from imbridge.ports.runner import Runner
 from imbridge.store import Store, StoreError
@@ -47,6 +48,7 @@ class TurnRunner:
         queue: TaskQueue,
         admission: Admission,
         runner: Runner,
+        links: LinkedPullRequests,
         outboxes: Mapping[str, Outbox],
         new_turn: NewTurn,
     ) -> None:
@@ -57,6 +59,7 @@ class TurnRunner:
         self._queue = queue
         self._admission = admission
         self._runner = runner
+        self._links = links
         self._outboxes = outboxes
         self._new_turn = new_turn
         self._folder_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -77,6 +80,7 @@ class TurnRunner:
             if request.needs_model:
                 self._budgets.require(request.member, task.project)
             async with self._runner.use(task.id, task.project) as runtime:
+                task = await self._links.adopt(task, request, has_copy=runtime.isolated)
                 if task.base:
                     runtime.start_from(task.base)
                 lock = None if runtime.isolated else self._folder_locks[runtime.folder]

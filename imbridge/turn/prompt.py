@@ -21,6 +21,7 @@ from imbridge.turn.answer import NOTHING_TO_REPORT
 
 _THREAD_MESSAGES = 30
 _MOST_COMMANDS = 3
+_MOST_FROM_PULL_REQUEST = 40
 _HEARD = ("work", "plan")  # the kinds of request whose words the agent is sent
 _UNDONE = (
     "Someone has undone the last turn that changed files. Its changes are gone, so read those "
@@ -80,6 +81,7 @@ class PromptBuilder:
         quotes = dict.fromkeys((*unheard, *self._commands_since(request), *request.quotes))
         lines = [
             *self.quoted(request.address.chat, quotes),
+            *self.quoted(request.address.chat, self._from_pull_request(request)),
             *self._undone_since(request),
             *self._standing(request),
             spoken(request),
@@ -154,6 +156,19 @@ class PromptBuilder:
         heard = [each.kind for each, _ in self._earlier(request) if each.kind in _HEARD]
         after_planning = request.kind == "work" and heard[-1:] == ["plan"]
         return [_AFTER_PLANNING] * after_planning + [_QUIET] * request.quiet
+
+    def _from_pull_request(self, request: Request) -> Sequence[Quote]:
+        """Its new comments and failed checks, which wait for a turn that a person has asked for."""
+        if request.origin != "person":
+            return ()
+        quotes, left = self._store.pull_requests.take_unheard(request.task, _MOST_FROM_PULL_REQUEST)
+        if left:
+            notice = phrase(
+                "The pull request has {count} more comments, which wait for the next `address`.",
+                count=left,
+            )
+            self._outboxes[request.address.chat].send(request.address, notice, task=request.task)
+        return quotes
 
     def _undone_since(self, request: Request) -> Sequence[str]:
         since = self._since_heard(request)

@@ -1,8 +1,9 @@
 """Pull requests over Gitea's REST API."""
 
+import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from urllib.parse import quote
+from urllib.parse import quote, urljoin
 
 from adapters.forges import logs, wire
 from adapters.forges.rest import Rest
@@ -16,6 +17,14 @@ from imbridge.ports.forge import (
     Repository,
 )
 
+_TESTING_SECONDS = 50  # while Gitea is still trying the merge, it says the same as for a conflict
+
+
+@dataclass(frozen=True, slots=True)
+class _Pull(wire.Pull):
+    mergeable: bool = True
+    draft: bool = False
+
 
 @dataclass(frozen=True, slots=True)
 class _LineNote(wire.Note):
@@ -27,9 +36,11 @@ class Gitea:
     """Implements `Forge`."""
 
     def __init__(self, address: ForgeAddress) -> None:
+        self._site = address.site
         root = f"{address.site}/api/v1/repos/{quote(address.repository)}"
         self._api = Rest(root, {"Authorization": f"token {address.token}"}, ("limit", 50))
         self._on_lines: dict[tuple[int, int], list[_LineNote]] = {}
+        self._unmergeable: dict[int, tuple[tuple[str, str], float]] = {}  # which commits, and since
 
     async def repository(self) -> Repository:
         return (await self._api.get(wire.Repo, "")).value()
@@ -54,7 +65,16 @@ class Gitea:
         return (await self._api.post(wire.Pull, "/pulls", new)).value()
 
     async def get(self, number: int) -> PullRequest:
-        return (await self._api.get(wire.Pull, f"/pulls/{number}")).value()
+        pull = await self._api.get(_Pull, f"/pulls/{number}")
+        if pull.mergeable or pull.draft or pull.state != "open":
+            self._unmergeable.pop(number, None)
+            return pull.value()
+        heads, now = (pull.head.sha, pull.base.sha), asyncio.get_running_loop().time()
+        if self._unmergeable.setdefault(number, (heads, now))[0] != heads:
+            self._unmergeable[number] = heads, now
+        return replace(
+            pull.value(), conflicts=now > self._unmergeable[number][1] + _TESTING_SECONDS
+        )
 
     async def comments(self, number: int) -> list[Comment]:
         general = await self._api.get(list[wire.Note], f"/issues/{number}/comments")  # no pages
@@ -74,7 +94,12 @@ class Gitea:
         if any("/actions/runs/" in check.url for check in checks):
             with suppress(NotFound, Forbidden):  # before 1.25, there is no way to a job's log
                 jobs = await self._jobs_by_page(pull.head_commit)
-        return [replace(check, job=jobs.get(_page(check.url))) for check in checks]
+        return [
+            replace(check, url=urljoin(self._site, check.url), job=jobs.get(_page(check.url)))
+            if check.url
+            else check
+            for check in checks
+        ]
 
     async def log(self, job: int) -> str:
         return logs.plain(await self._api.tail(f"/actions/jobs/{job}/logs"))

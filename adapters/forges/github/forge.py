@@ -48,6 +48,7 @@ class GitHub:
 
     def __init__(self, address: ForgeAddress) -> None:
         self._owner = address.repository.partition("/")[0]
+        self._reads_check_runs = True  # a fine-grained token cannot, but it can read Actions
         headers = {
             "Authorization": f"Bearer {address.token}",
             "Accept": "application/vnd.github+json",
@@ -91,9 +92,13 @@ class GitHub:
 
     async def failed_checks(self, pull: PullRequest) -> list[FailedCheck]:
         commit = f"/commits/{quote(pull.head_commit, safe='')}"
-        try:
-            checks = await self._check_runs(commit)
-        except Forbidden:  # a fine-grained token may lack the right to checks, but have Actions
+        checks = []
+        if self._reads_check_runs:
+            try:
+                checks = await self._check_runs(commit)
+            except Forbidden:  # each refusal counts against the rate limit
+                self._reads_check_runs = False
+        if not self._reads_check_runs:
             checks = await self._jobs(pull.head_commit)
         statuses = await self._api.pages(wire.Status, f"{commit}/status", within="statuses")
         return checks + [status.value() for status in statuses if status.failed]

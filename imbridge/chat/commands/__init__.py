@@ -3,6 +3,7 @@
 from imbridge.chat.command import ChatCommand, Reply
 from imbridge.chat.commands.approvals import ApprovalCommands
 from imbridge.chat.commands.cards import CardCommands
+from imbridge.chat.commands.reviews import ReviewCommands
 from imbridge.chat.commands.settings import SettingsCommands
 from imbridge.chat.commands.skills import SkillCommands
 from imbridge.chat.commands.status import StatusCommands
@@ -23,10 +24,11 @@ class Commands:
         status: StatusCommands,
         settings: SettingsCommands,
         skills: SkillCommands,
+        reviews: ReviewCommands,
     ) -> None:
         self._skills = skills
         self._groups = (
-            (phrase("To steer the work:"), work.commands()),
+            (phrase("To steer the work:"), work.commands() + reviews.commands()),
             (phrase("To decide cards:"), (*cards.commands(), *approvals.commands())),
             (phrase("To see how things stand:"), status.commands()),
             (phrase("To choose:"), settings.commands()),

@@ -1,6 +1,5 @@
 """What every forge's adapter promises, against the real Gitea and the two stand-ins."""
 
-from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
@@ -11,47 +10,28 @@ from imbridge.plugins import forge_plugin
 from imbridge.ports.forge import (
     BadToken,
     Forbidden,
-    ForgeAddress,
     ForgeError,
     NoAnswer,
     NotFound,
     RateLimited,
     Repository,
 )
-from tests.fakes.forge import KINDS, REVIEWER, git, hosted
+from tests.adapters.forges.clients import client, open_one, with_branch
+from tests.fakes.forge import KINDS, REVIEWER, git
 
 on_stand_ins = pytest.mark.parametrize("host", ["github", "gitlab"], indirect=True)
 
 
 @pytest.fixture(params=KINDS)
 async def host(request, tmp_path):
-    """It has `main`, and `fix/cart` one commit ahead."""
-    async with hosted(request.param, tmp_path) as host:
-        await git(tmp_path, "init", "-qb", "main", "shop")
-        await git(tmp_path / "shop", "commit", "--allow-empty", "-qm", "Start")
-        await host.publish(tmp_path / "shop")
-        await host.push_as_colleague("fix/cart", {"cart.py": "one\ntwo\n"}, "Fix the cart")
+    async with with_branch(request.param, tmp_path) as host:
         yield host
-
-
-@asynccontextmanager
-async def client(host, **changes):
-    address = {"site": host.url, "repository": host.repository, "token": host.token} | changes
-    forge = forge_plugin(host.kind).create(ForgeAddress(**address))
-    try:
-        yield forge
-    finally:
-        await forge.close()
 
 
 @pytest.fixture
 async def forge(host):
     async with client(host) as forge:
         yield forge
-
-
-def open_one(forge, body="", branch="fix/cart", draft=False):
-    return forge.open(branch, "main", "修复 cart", body, draft=draft)
 
 
 async def test_a_pull_request_from_its_opening_to_its_merge(host, forge):
@@ -110,7 +90,7 @@ async def test_a_branch_is_found_by_its_open_pull_request_and_never_by_a_forks(h
     assert await host.read("rev-parse", (await forge.get(3)).fork_ref) == commit
 
 
-async def test_each_refusal_has_its_kind_and_its_reason(host, forge, tmp_path):
+async def test_git_can_push_with_the_token_and_each_refusal_has_its_reason(host, forge, tmp_path):
     async with client(host, token="0" * 40) as stranger:
         with pytest.raises(BadToken):
             await stranger.repository()
@@ -121,6 +101,8 @@ async def test_each_refusal_has_its_kind_and_its_reason(host, forge, tmp_path):
         await forge.get(7)
     with pytest.raises(ForgeError, match=r"head is invalid|does not exist|not found|couldn't"):
         await open_one(forge, branch="never-pushed")
+    await git_with_token(host, tmp_path / "shop", "push", "origin", "main:copy")
+    assert "copy" in await host.branches()
     await host.protect("fix/*")
     with pytest.raises(AssertionError, match=r"(?i)protected"):
         await host.push_as_colleague("fix/cart", {"a": "b"})
@@ -132,11 +114,6 @@ async def git_with_token(host, folder, *arguments):
     return await git(
         folder, *(word for k, v in settings for word in ("-c", f"{k}={v}")), *arguments
     )
-
-
-async def test_git_can_push_with_the_token(host, tmp_path):
-    await git_with_token(host, tmp_path / "shop", "push", "origin", "main:copy")
-    assert "copy" in await host.branches()
 
 
 @on_stand_ins
