@@ -112,6 +112,7 @@ class CardBuilder:
             "person": phrase("Asked by"),
             "schedule": phrase("Scheduled for"),
             "agent": phrase("Subtask for"),
+            "check": phrase("Automatic fix for"),
         }[self.approval.request.origin]
 
     def _line(self, said: Phrase | str) -> str:

@@ -80,7 +80,7 @@ class Request:
     address: Address
     text: str
     kind: RequestKind = "work"
-    origin: Literal["person", "schedule", "agent"] = "person"
+    origin: Literal["person", "schedule", "agent", "check"] = "person"
     quotes: tuple[Quote, ...] = ()
     attachments: tuple[Attachment, ...] = ()
     quiet: bool = False  # it shows no progress, and no answer if there is nothing to report

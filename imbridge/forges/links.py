@@ -135,8 +135,8 @@ class LinkedPullRequests:
         pull = opened(pull, target, found, self._clock.now())
         if pull.from_fork:
             notice = phrase(
-                "This task starts from pull request {label}. Its branch is in a fork, so nothing "
-                "can be pushed to it.",
+                "This task starts from pull request {label}. Its branch is in a fork, so `pr` "
+                "opens another one.",
                 label=pull.label,
             )
         else:

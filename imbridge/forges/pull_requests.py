@@ -86,7 +86,8 @@ class PullRequests:
         )
         async with self._opening:
             known = self.of(task.id)
-            if known and (known.repository, known.head_branch) == (target.repository, head_branch):
+            wanted = target.repository, head_branch, False
+            if known and (known.repository, known.head_branch, known.from_fork) == wanted:
                 return known
             with self._clients.asking(target) as forge:
                 last = await forge.find(head_branch)

@@ -148,13 +148,23 @@ class PullRequestWatcher:
             except (Forbidden, NotFound) as error:
                 reading.refusal = error
         if reading.pull.conflicts and (key := f"conflicts {reading.pull.head_commit}") not in known:
-            heading = phrase(
-                "It has conflicts with `{base}`. `sync` brings that branch's newer commits into "
-                "the task, and `pr` pushes the result.",
-                base=reading.pull.base_branch,
-            )
-            reading.news.append(News(key, heading))
+            reading.news.append(News(key, self._conflicts(pull, reading.pull.base_branch)))
         return reading
+
+    def _conflicts(self, pull: StoredPullRequest, base: str) -> Phrase:
+        """`sync` follows what the task started from, which need not be this base."""
+        task, project = (
+            self._store.tasks.get(pull.task),
+            self._config.now.projects.get(pull.project),
+        )
+        start = (task.base or project.base) if task and project else ""
+        if base not in (start, start.partition("/")[2]):
+            return phrase("It has conflicts with `{base}`.", base=base)
+        return phrase(
+            "It has conflicts with `{base}`. `sync` brings that branch's newer commits into the "
+            "task, and `pr` pushes the result.",
+            base=base,
+        )
 
     def _tell(self, asked: StoredPullRequest, target: Target, reading: _Reading) -> None:
         found, task = reading.pull, asked.task

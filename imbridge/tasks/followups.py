@@ -59,7 +59,7 @@ class TaskFollowups:
         quotes = self._store.pull_requests.quotes(task.id)
         logs = tuple(quotes[key] for key in quotes if key.startswith(CHECK))[:_MOST_CHECKS]
         request = Request(
-            unique_id(), task.id, pull.member, pull.address, _FIX, origin="schedule", quotes=logs
+            unique_id(), task.id, pull.member, pull.address, _FIX, origin="check", quotes=logs
         )
         try:
             self._admission.submit(task, request)

@@ -55,6 +55,7 @@ def spoken(request: Request) -> str:
         "person": f"{speaker} writes:",
         "schedule": f"This was scheduled for now, on behalf of {speaker}:",
         "agent": f"Another agent hands you this subtask, on behalf of {speaker}:",
+        "check": f"The bridge starts this by itself, on behalf of {speaker}:",
     }[request.origin]
     return f"{lead}\n{request.text}"
 

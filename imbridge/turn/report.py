@@ -132,6 +132,7 @@ class TurnReport:
             "person": phrase("task {task}", task=task),
             "schedule": phrase("scheduled task {task}", task=task),
             "agent": phrase("subtask {task}", task=task),
+            "check": phrase("task {task}, after a failed check", task=task),
         }[self.request.origin]
         yield _duration(self.seconds)
         if self.usage.cost_usd:
