@@ -8,6 +8,7 @@ from pathlib import Path
 
 from imbridge.common.errors import misconfigured
 from imbridge.common.paths import Home
+from imbridge.config.console import ConsoleSettings
 from imbridge.config.error_list import ErrorList
 from imbridge.config.model import ApprovalSettings, Config, Limits, Project
 from imbridge.config.projects import ProjectChecker, check_folder
@@ -19,22 +20,36 @@ from imbridge.plugins import agent_names, agent_plugin, chat_names, chat_plugin
 from imbridge.plugins.manifests import preferred_agents, terminal_chats
 from imbridge.ports.settings import AgentSettings, ChatSettings
 
-SECTIONS = ("chats", "projects", "agents", "approvals", "limits")
+SECTIONS = ("chats", "projects", "agents", "approvals", "limits", "console")
 
 _CHAT_NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
 
 
 def is_configured(home: Home) -> bool:
-    """Whether there is anything to load. Variables alone can be a whole configuration."""
-    return os.path.lexists(home.config_file) or bool(overrides_in(read_variables(home)))
+    """Whether there is more to load than `[console]`, which the terminal default can have too.
+
+    Variables alone can be a whole configuration.
+    """
+    overrides = overrides_in(read_variables(home))
+    if any(not name.upper().startswith("IMBRIDGE_CONSOLE__") for name in overrides):
+        return True
+    return os.path.lexists(home.config_file) and _table(home).keys() != {"console"}
 
 
 def load_config(home: Home, environ: Mapping[str, str] = os.environ) -> Config:
     """Raises `Misconfigured`, so that nothing ever runs on a part of what the owner meant."""
-    if not is_configured(home):
+    if not (is_configured(home) or os.path.lexists(home.config_file)):
         raise misconfigured(f"{home.config_file} does not exist. `imbridge init` writes one.")
-    table = read_table(home.config_file) if os.path.lexists(home.config_file) else {}
-    return check_config(table, home, read_variables(home, environ))
+    return check_config(_table(home), home, read_variables(home, environ))
+
+
+def load_console(home: Home) -> ConsoleSettings | None:
+    """`[console]` alone."""
+    return _Loader(home, read_variables(home)).load_console(_table(home))
+
+
+def _table(home: Home) -> Table:
+    return read_table(home.config_file) if os.path.lexists(home.config_file) else {}
 
 
 def check_config(table: Table, home: Home, variables: Mapping[str, str]) -> Config:
@@ -63,11 +78,13 @@ class _Loader:
         self._errors = ErrorList()
         self._reader = TableReader(home.config_file.parent, variables, self._errors)
 
-    def load(self, table: Table) -> Config:
-        if overrides := overrides_in(self._variables):
-            from imbridge.config.overrides import overridden
+    def load_console(self, table: Table) -> ConsoleSettings | None:
+        console = self._console(self._overridden(table))
+        self._errors.raise_if_any(self._home.config_file)
+        return console
 
-            table = overridden(table, overrides, self._errors)
+    def load(self, table: Table) -> Config:
+        table = self._overridden(table)
         for name in table:
             if name not in SECTIONS:
                 self._errors.unknown_key(name, name, SECTIONS)
@@ -76,6 +93,7 @@ class _Loader:
         agents = self._agents(self._named(table, "agents"), projects)
         approvals = self._reader.read("approvals", ApprovalSettings, table.get("approvals", {}))
         limits = self._reader.read("limits", Limits, table.get("limits", {}))
+        console = self._console(table)
         self._errors.raise_if_any(self._home.config_file)
         assert chats and approvals and limits  # noqa: PT018 - each is None only after a mistake
 
@@ -94,7 +112,20 @@ class _Loader:
             secrets=tuple(dict.fromkeys(secrets)),
             chat_secrets=tuple(chat_secrets),
             secret_files=tuple(dict.fromkeys(self._reader.secrets.files + env_files)),
+            console=console,
         )
+
+    def _overridden(self, table: Table) -> Table:
+        if overrides := overrides_in(self._variables):
+            from imbridge.config.overrides import overridden
+
+            return overridden(table, overrides, self._errors)
+        return table
+
+    def _console(self, table: Table) -> ConsoleSettings | None:
+        if "console" not in table:
+            return None
+        return self._reader.read("console", ConsoleSettings, table["console"])
 
     def _named(self, table: Table, section: str) -> dict[str, Table]:
         """The `[SECTION.NAME]` tables. Only a project's name keeps its letter case."""

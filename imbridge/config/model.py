@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
 
 from imbridge.common.branch_names import DEFAULT_TEMPLATE
+from imbridge.config.console import ConsoleSettings
 from imbridge.plugins.manifests import terminal_chats
 from imbridge.ports.settings import AgentSettings, ChatSettings, Choice, Id, Many, Section, Words
 
@@ -118,6 +119,7 @@ class Config:
     # The credentials of chats and forges, which are never in an agent's environment.
     chat_secrets: tuple[str, ...] = field(default=(), repr=False)
     secret_files: tuple[Path, ...] = ()  # where secrets were read from, and so the bridge's own
+    console: ConsoleSettings | None = None
 
     @property
     def uses_terminal(self) -> bool:

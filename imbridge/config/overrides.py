@@ -19,6 +19,7 @@ class _Tables(BaseSettings):
     agents: Table
     approvals: Table
     limits: Table
+    console: Table
 
 
 class _Variables(EnvSettingsSource):

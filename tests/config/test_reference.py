@@ -6,6 +6,7 @@ import tomllib
 
 import pytest
 
+from imbridge.config.console import ConsoleSettings
 from imbridge.config.model import ApprovalSettings, ForgeSettings, Limits, Project, Rule
 from imbridge.plugins import agent_names, agent_plugin, chat_names, chat_plugin
 from imbridge.ports.settings import AgentSettings, ChatSettings
@@ -19,6 +20,7 @@ CORE = {
     "[agents.NAME]": AgentSettings,
     "[approvals]": ApprovalSettings,
     "[limits]": Limits,
+    "[console]": ConsoleSettings,
 }
 
 

@@ -1,0 +1,26 @@
+"""The keys of `[console]`."""
+
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator
+
+from imbridge.ports.settings import Section
+
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class ConsoleSettings(Section):
+    """With no such table there is no console."""
+
+    port: int = Field(default=8787, ge=1, le=65535)
+    public_url: str = ""  # where a proxy or a tunnel offers it
+
+    @field_validator("public_url")
+    @classmethod
+    def _is_an_origin(cls, text: str) -> str:
+        url = urlsplit(text)
+        secure = url.scheme == "https" or (url.scheme == "http" and url.hostname in _LOOPBACK)
+        extras = url.path.strip("/") or url.query or url.fragment or url.username
+        if text and (not (secure and url.hostname) or extras or url.port == 0):
+            raise ValueError("should be an address with no path, such as https://box.example.org")
+        return text
