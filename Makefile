@@ -2,7 +2,7 @@ PYTHON ?= python3
 PEER_PYTHON ?= $(PYTHON)
 BIN := .venv/bin
 
-.PHONY: run test test-fast check bench interruptions newest-agents
+.PHONY: run test test-fast check bench bench-cards interruptions newest-agents
 
 run: .venv/.run
 	@$(BIN)/imbridge connect
@@ -29,6 +29,9 @@ check: .venv/.dev
 
 bench: .venv/.dev .tools/agents/.done .tools/untether/.done
 	$(BIN)/python -m bench.speed $(ARGS)
+
+bench-cards: .venv/.dev
+	$(BIN)/python -m bench.cards $(ARGS)
 
 interruptions: .venv/.dev
 	$(BIN)/python -m tests.chaos.interruptions $(ARGS)

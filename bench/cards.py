@@ -106,6 +106,7 @@ async def measure(waiting: int, clicks: int) -> float:
         async with BusyTelegram(waiting + clicks) as chat:
             set_up(owner, chat, waiting + clicks)
             async with running(owner, (IMBRIDGE, "connect")) as bridge:
+                await chat.until(lambda: chat.connections)
                 await raise_cards(chat, waiting + clicks)
                 writing = [asyncio.create_task(ask_for_answers(chat, w)) for w in chat.writers]
                 await chat.until(chat.answers.total, PATIENCE)

@@ -51,7 +51,8 @@ async def test_the_conversation_in_the_readme_is_real(team):
         await team.chat.until(lambda: team.chat.calls["users.info"] == 4)
         await team.sender.mentions(REQUEST)
         card = await team.next_card()
-        waiting = f"{card.text}\n{'  '.join(f'[{label}]' for label in card.buttons)}"
+        shown = card.text.replace("@U0ADA @U0BEA", "@Ada @Bea")  # a client shows their names
+        waiting = f"{shown}\n{'  '.join(f'[{label}]' for label in card.buttons)}"
         await team.approver.clicks(card, "Approve")
         answer = await team.hears("passes now")
         await team.shows(card, "Approved by")
