@@ -55,6 +55,10 @@ class TurnHost(Host, Protocol):
         """Say something in the task's chat, with a command's output below it."""
         return
 
+    def remark(self, news: Phrase) -> None:
+        """As `tell`, for what is not worth breaking a quiet run's silence."""
+        self.tell(news)
+
 
 class Workplace(Protocol):
     """One task's workspace, sandbox and agents. Failures are raised as `Problem`."""

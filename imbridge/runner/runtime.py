@@ -148,7 +148,7 @@ class LocalRuntime:
                 self._host_proxy.host = host
                 await self._prepare(self._consent(host))
                 for note in (*self._differences, *await self._sandbox.outdated()):
-                    host.tell(note)
+                    host.remark(note)
                 if self._sandbox.setup_due:
                     permit = partial(self._permit_setup, host)
                     setup, self._setup_notes = self._project.setup, ()

@@ -59,6 +59,8 @@ class TurnCalls:
     ) -> None:
         self.changed_files: set[str] = set()
         self.edits = 0  # how many calls were seen to change or delete files
+        self.plan_accepted = False
+        self.remarks: list[Phrase] = []  # kept for the answer of a quiet run, if it has one
         self._config = config
         self._audit = audit
         self._gate = gate
@@ -121,10 +123,17 @@ class TurnCalls:
     def tell(self, news: Phrase, output: str = "") -> None:
         self._turn.tell(news, output)
 
+    def remark(self, news: Phrase) -> None:
+        if self._turn.request.quiet:
+            self.remarks.append(news)
+        else:
+            self.tell(news)
+
     async def review_plan(self, plan: str) -> Decision:
         note = phrase("Risky calls will still need their own approval.")
         approval = ApprovalRequest(unique_id(), "plan", self._turn.request, plan, notes=(note,))
         result = await self._gate.ask_people(self._turn, approval)
+        self.plan_accepted = result.approved
         return Decision(True) if result.approved else Decision(False, str(refusal(result)))
 
     async def admit_host(self, host: str) -> bool:

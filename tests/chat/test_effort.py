@@ -14,6 +14,7 @@ async def test_the_effort_holds_in_the_task_and_in_the_next_and_the_context_stay
     await says("effort ultra", "not one of the choices")
     await says("/effort HIGH", "the effort is high")
     await says("RECALL{}", "quokka")
+    await says("status", "scripted (high)")
     await team.stop()
     await team.start()
     await says(f"new: {say('Fresh.')}", "Fresh.")

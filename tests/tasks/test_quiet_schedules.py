@@ -46,6 +46,7 @@ async def test_a_job_posts_nothing_not_even_progress_until_there_is_news(team):
     assert "posts only if" in card.text
     await team.approver.writes(f"approve {await team.code_of(card)}")
     await team.hears("Scheduled as")
+    await direct_reply_to(team, team.sender, "schedules", ", quiet")
 
     before = await an_hour_passes_while(hold, team)
     await ended(team, 2)
@@ -88,6 +89,24 @@ async def test_the_agent_is_told_the_word_and_may_wait_again_in_silence(team, wo
 async def test_news_failures_and_edits_still_show(team, script, shown):
     await wake_quietly(team, script)
     await team.hears(shown)
+
+
+async def test_neither_a_new_copy_nor_the_tasks_earlier_work_is_news(team):
+    team.file(".env", "KEY=1")
+    team.with_git().file(".env", "KEY=2")  # which each new copy tells of
+    await team.start()
+    await direct_reply_to(team, team.sender, "!echo x > fix.py", "fix.py")
+    await team.hears("secret files")
+    wake = f"!imbridge-chat wake --quiet 1h '{NOTHING}'"
+    await direct_reply_to(team, team.sender, wake, "You will be woken")
+    minute = (time.gmtime(team.clock.now()).tm_min + 30) % 60
+    await team.sender.writes(f"!imbridge-chat schedule --quiet '{minute} * * * *' UTC '{NOTHING}'")
+    await team.approver.writes(f"approve {await team.code_of(await team.next_card())}")
+    await team.hears("Scheduled as")
+
+    before = await an_hour_passes(team)
+    await ended(team, 5)
+    assert team.chat.posted[before:] == []
 
 
 async def test_a_card_still_shows(team):

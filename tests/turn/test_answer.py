@@ -46,6 +46,19 @@ async def test_what_was_said_before_a_crash_arrives_with_the_next_step(team):
     await answer_to(team, say("Back."), "Back.")
 
 
+@pytest.mark.parametrize("word", ["stop", "deny", "approve"])
+async def test_people_hear_that_planning_has_ended_unless_they_accepted_the_plan(team, word):
+    await team.start()
+    await team.sender.writes("plan: PLAN{Rewrite it.}")
+    code = await team.code_of(await team.next_card())
+    await team.sender.writes(word if word == "stop" else f"{word} {code}")
+    await eventually(lambda: team.audit("turn"))
+    await answer_to(team, f"why? {say('Because.')}", "Because.")
+    told = sum("the agent may edit files" in message.text for message in team.chat.posted)
+    assert told == (word != "approve")
+    assert "only if it was accepted" in team.agent.prompts[-1]
+
+
 async def test_a_replaced_key_is_used_in_the_task_in_a_spare_and_in_an_idle_task(team):
     team.config["limits"]["spare_agents"] = 1
     agent = team.agent

@@ -5,7 +5,7 @@ from imbridge.audit import AuditLog
 from imbridge.chat.command import ChatCommand, Reply, fold
 from imbridge.chat.context import MessageContext
 from imbridge.common.codes import TASK_ID
-from imbridge.common.values import Schedule, shortened
+from imbridge.common.values import Schedule, Task, shortened
 from imbridge.config.live import LiveConfig
 from imbridge.delivery.compose import Bullet, Piece
 from imbridge.ports.phrase import Phrase, phrase
@@ -51,7 +51,7 @@ class StatusCommands:
                 "Project `{project}` at level {level}, with {agent}",
                 project=task.project,
                 level=self._config.now.projects[task.project].level,
-                agent=f"{task.agent} ({task.model})" if task.model else task.agent,
+                agent=_with_choices(task),
             ),
             phrase(
                 "In all: {running} running, {queued} queued, {cards} waiting for a decision",
@@ -134,7 +134,7 @@ class StatusCommands:
             phrase(
                 "`{id}` at {time}, for {person}: {text}",
                 id=schedule.id,
-                time=due_time(schedule) + (f" ({schedule.cron})" if schedule.cron else ""),
+                time=_when(schedule),
                 person=schedule.member,
                 text=shortened(context.outbox.composer.text(schedule.text), 80),
             )
@@ -191,3 +191,13 @@ def _whoami(context: MessageContext, _: str) -> Reply:
     if context.is_approver:
         return [phrase("You are `{person}`, an approver. This room is `{room}`.", **ids)]
     return [phrase("You are `{person}`, a sender. This room is `{room}`.", **ids)]
+
+
+def _with_choices(task: Task) -> str:
+    choices = ", ".join(filter(None, (task.model, task.effort)))
+    return f"{task.agent} ({choices})" if choices else task.agent
+
+
+def _when(schedule: Schedule) -> Phrase | str:
+    time = due_time(schedule) + (f" ({schedule.cron})" if schedule.cron else "")
+    return phrase("{time}, quiet", time=time) if schedule.quiet else time
