@@ -50,7 +50,7 @@ async def test_while_uploads_hang_files_wait_on_disk_and_hold_nobody_up(outbox, 
         await released.wait()
         return await upload(place, File(file.name, file.content[:9]), key=key)
 
-    outbox.chat.upload = hanging
+    outbox.chat.upload, fake.rate_limits = hanging, False
     tracemalloc.start()
     try:
         for number in range(12):
