@@ -76,7 +76,8 @@ class Composer:
     def file(self, content: bytes) -> bytes:
         return self.masker.mask_bytes(content)
 
-    def card(self, card: Card) -> Card:
+    def card(self, card: Card, *, was_masked: bool = False) -> Card:
+        """`was_masked` says that a secret was masked in a body that is sent apart."""
         mask = self.masker.mask
         masked = replace(
             card,
@@ -88,7 +89,7 @@ class Composer:
             buttons=tuple(replace(button, label=mask(button.label)) for button in card.buttons),
             footer=mask(card.footer),
         )
-        if masked == card:
+        if masked == card and not was_masked:
             return card
         note = self.text(phrase("Something on this card looks like a secret, and is masked."))
         return replace(masked, notes=(*masked.notes, note))

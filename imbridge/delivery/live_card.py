@@ -17,6 +17,8 @@ from imbridge.store.outbox import OutboxEntry, Priority
 
 _MOST_OVERFLOW_PARTS = 3  # a longer body goes as a file
 _MOST_PARTS_FOR_A_FILE = 20  # if the file is refused
+# Characters. No time is spent on rendering a longer body, as a card or as messages.
+_LONGEST_ON_A_CARD, _LONGEST_IN_MESSAGES = 16_000, 80_000
 _LARGEST_FILE_AS_TEXT = 20_000  # bytes
 _RECEIPT_SECONDS = 35  # adapters give up on a request a little sooner
 
@@ -38,6 +40,8 @@ class LiveCard:
         self._code = code
         self._file = file
         self._overflows = False
+        self._overflow_body = ""  # as it is shown
+        self._overflow_was_masked = False
         self._is_plain = False  # the chat refused the card, and got it as text
         self._sends: list[PendingSend] = []
         self._card_send: PendingSend | None = None  # unlike its overflow and its revisions
@@ -119,8 +123,12 @@ class LiveCard:
     async def _deliver(self, card: Card) -> MessageRef | None:
         if self._file and not await self._send(*self._attachment(self._file)).arrival:
             return None
-        parts = self._render(card)
+        may_fit = len(card.body) <= _LONGEST_ON_A_CARD or self._outbox.chat.abilities.any_length
+        parts = self._render(card) if may_fit else ()
         if not parts:
+            masked = await asyncio.to_thread(self._outbox.composer.masker.mask, card.body)
+            self._overflow_was_masked = masked != card.body
+            self._overflow_body = await asyncio.to_thread(make_visible, masked)
             self._overflows = True
             parts = self._render(card)
             if not await self._send(*self._overflow(card)).arrival:
@@ -148,7 +156,7 @@ class LiveCard:
         return OutboxEntry(self.address, parts, Priority.CARD, self._task)
 
     def _send(self, entry: OutboxEntry, file: bytes | None = None) -> PendingSend:
-        pending = self._outbox.sender.send(entry, file)
+        pending = self._outbox.send_unstored(entry, file)
         pending.withdrawn = self._closed
         self._sends.append(pending)
         return pending
@@ -162,13 +170,13 @@ class LiveCard:
 
     def _composed(self, card: Card) -> Card:
         composer = self._outbox.composer
-        card = composer.card(card)
         if not self._overflows:
-            return card
+            return composer.card(card)
+        card = composer.card(replace(card, body=""), was_masked=self._overflow_was_masked)
         pointer = phrase(
             "This is too long for a card. Read all of it above, under `{code}`.", code=self._code
         )
-        return replace(card, body="", notes=(composer.text(pointer), *card.notes))
+        return replace(card, notes=(composer.text(pointer), *card.notes))
 
     def _attachment(self, file: File) -> tuple[OutboxEntry, bytes | None]:
         """If the chat does not take the file, a short one goes as text."""
@@ -187,10 +195,11 @@ class LiveCard:
 
     def _overflow(self, card: Card) -> tuple[OutboxEntry, bytes | None]:
         heading = phrase("Card `{code}`, in full:", code=self._code)
-        body = make_visible(self._outbox.composer.card(card).body)
-        parts = self._outbox.render([heading, Code(body, card.syntax)])
+        body, parts = self._overflow_body, tuple[str, ...]()
+        if len(body) <= _LONGEST_IN_MESSAGES:
+            parts = self._outbox.render([heading, Code(body, card.syntax)])
         entry = self._entry(parts)
-        if len(parts) <= _MOST_OVERFLOW_PARTS:
+        if 0 < len(parts) <= _MOST_OVERFLOW_PARTS:
             return entry, None
         entry = replace(
             entry,

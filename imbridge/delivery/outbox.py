@@ -128,6 +128,11 @@ class Outbox:
         self._store.when_possible(partial(self._store.outbox.add, entry))
         self._store.after_commit(partial(self.sender.send, entry, in_memory))
 
+    def send_unstored(self, entry: OutboxEntry, file: bytes | None = None) -> PendingSend:
+        """For a card, which no restart outlasts."""
+        spooled = file is not None and self._spool.write(entry.id, file)
+        return self.sender.send(entry, None if spooled else file)
+
     def store_for_crash(self, entry: OutboxEntry) -> None:
         """Store an entry that is sent only if the bridge dies before `replace_stored`."""
         self._store.when_possible(partial(self._store.outbox.add, entry))

@@ -5,6 +5,8 @@ import tracemalloc
 
 import pytest
 
+from approvals_cards import Button, Card
+from imbridge.delivery.live_card import LiveCard
 from imbridge.ports.chat import File
 from imbridge.ports.split import plain
 from tests.delivery.sending import SECRET, answer, card, request, texts
@@ -41,6 +43,22 @@ async def test_an_ordinary_long_answer_is_still_formatted_in_messages(outbox, fa
     answer(outbox, fake, "\n".join([*items, "", "| a | b | c |", "|-|-|-|", *rows, "", "The end"]))
     await fake.message("The end")
     assert not any(message.file or "**" in message.text for message in fake.posted)
+
+
+async def test_a_cards_large_diff_is_never_rendered(outbox, fake):
+    sizes, render = [], outbox.chat.render
+
+    def measured(body):
+        sizes.append(len(repr(body)))
+        return render(body)
+
+    outbox.chat.render = measured
+    diff = "+ a line\n" * 20_000
+    asking = Card("May I?", diff + SECRET, "diff", buttons=(Button("Approve", "t", "approve"),))
+    LiveCard(outbox, request(fake).address, "k7m2", "ABCD").post(asking, asking, pytest.fail)
+    assert "looks like a secret" in (await fake.message("May I?")).text
+    assert [m.file for m in fake.posted if m.file] == [f"{diff}[masked]".encode()]
+    assert max(sizes) < 2000
 
 
 async def test_while_uploads_hang_files_wait_on_disk_and_hold_nobody_up(outbox, fake, tmp_path):
