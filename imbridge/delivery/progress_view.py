@@ -18,6 +18,7 @@ class ProgressView:
     step: str = ""
     plan: str = ""
     text: str = ""  # not masked yet
+    start: Phrase | None = None  # the project and the base, in a task's first turn
 
     @property
     def needs(self) -> Shown:
@@ -42,7 +43,7 @@ class ProgressView:
         return phrase("is working on task {task}…", task=self.task)
 
     def pieces(self, *, streamed: bool) -> list[Piece]:
-        pieces: list[Piece] = [self.heading]
+        pieces: list[Piece] = [self.heading, *filter(None, [self.start])]
         if self.step:
             pieces.append(phrase("Now: `{step}`", step=self.step))
         if self.plan:

@@ -24,6 +24,11 @@ def split_proposal(answer: str) -> tuple[str, str]:
     return (answer[: found.start()].rstrip(), found[1].strip()) if found else (answer, "")
 
 
+def without_proposal(streamed: str) -> str:
+    """For text that is still being written."""
+    return re.sub(r"<commit>[^<]*(<[/\w]*>?\s*)?\Z", "", streamed)
+
+
 def labels_for(turn: TurnContext, project: Project | None) -> Labels:
     """Masked, since names and messages get published."""
     task, member, masked = turn.task, turn.request.member, turn.outbox.composer.text

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from imbridge.common.values import shortened
 from imbridge.delivery.progress_view import ProgressView
 from imbridge.ports.agent import PlanStep
+from imbridge.ports.phrase import Phrase
 from imbridge.turn.active import ActiveTurn
+from imbridge.turn.commits import without_proposal
 
 _KEPT_TEXT = 32_000  # characters; far more than is shown, so that masking sees a whole key
 _MOST_STEPS = 12
@@ -19,6 +21,7 @@ class Progress:
         # By call. Masked already, since a secret that is cut short is no longer recognised.
         self.steps: dict[str, str] = {}
         self.plan: Sequence[PlanStep] = ()
+        self.start: Phrase | None = None
         self._active = active
         self._text = ""
 
@@ -28,7 +31,8 @@ class Progress:
     def view(self) -> ProgressView:
         step = shortened(next(reversed(self.steps.values()), ""), 150)
         plan = _checklist(self.plan)
-        return ProgressView(self._active.request.task, self._active.waiting, step, plan, self._text)
+        task, text = self._active.request.task, without_proposal(self._text)
+        return ProgressView(task, self._active.waiting, step, plan, text, self.start)
 
 
 def _checklist(plan: Sequence[PlanStep]) -> str:

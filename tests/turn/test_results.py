@@ -137,3 +137,27 @@ async def test_no_name_of_the_owners_is_moved_or_hidden(team, name):
     assert f"On branch {own}" in result.text
     assert f"The agent worked on {name}." in result.text
     assert [row for row in team.git("for-each-ref").splitlines() if own not in row] == before
+
+
+async def test_a_base_that_does_not_exist_starts_nothing(team):
+    await start(team)
+    await turn(team, f"base nope: {write('a.txt')}", "no branch nope")
+    assert not team.agent.prompts
+    assert "Started in shop, from main at" in (await turn(team, "base main: hello", "OK")).text
+
+
+async def test_a_long_diff_comes_with_a_summary(team):
+    await start(team)
+    await turn(team, write("价 格.txt", "-line\n" * 900) + write("README.md", "+++\n"))
+    summary = await turn(team, "diff", "This task changes 2 files (+901 −1)")
+    assert summary.text.index("价 格.txt (+900 −0)") < summary.text.index("README.md (+1 −1)")
+
+
+async def test_messages_are_kept_when_a_secret_is_taken_out_of_the_agents_commits(team):
+    await start(team)
+    commit = run("git add -A; git commit -qm 'Read the key from the environment'")
+    await team.sender.mentions(write("a.txt") + write(".env", "A=1") + commit)
+    await team.approver.clicks(await team.next_card(), "Approve")
+    branch = f"imbridge/{task_of(await team.hears('On branch'))}"
+    assert subjects(team, branch) == ["Read the key from the environment"]
+    assert team.git("diff", "--name-only", "main", branch) == "a.txt\n"

@@ -1,11 +1,13 @@
 """Start, stop and steer the work."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from imbridge.chat.command import ChatCommand, Reply, fold
 from imbridge.chat.commands import publishing
 from imbridge.chat.context import MessageContext
+from imbridge.chat.diff_summary import summary_of
 from imbridge.common.codes import TASK_ID
 from imbridge.common.values import Request, Task
 from imbridge.ports.agent import Prompt, Session
@@ -172,7 +174,7 @@ class WorkCommands:
         if len(patch) <= _LONGEST_INLINE_DIFF:
             return [Code(patch.decode(errors="replace"), "diff")]
         await context.outbox.send_file(request, File(f"{task.id}.diff", patch))
-        return []
+        return await asyncio.to_thread(summary_of, patch)
 
     def _start_at_once(
         self,
