@@ -50,11 +50,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.run: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet -c constraints.txt -e . </dev/null
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[console]' </dev/null
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[matrix,dev]'
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[console,matrix,dev]'
 	@touch $@ .venv/.run
 
 .tools/agents/.done: tests/tools/package.json

@@ -9,6 +9,7 @@ from string import Formatter
 from typing import get_args
 
 import pytest
+from jinja2 import Environment, nodes
 
 from imbridge.i18n import as_spans, as_text, catalog
 from imbridge.ports.phrase import phrase
@@ -36,7 +37,19 @@ def phrase_calls():
                 for node in ast.walk(ast.parse(path.read_text("utf-8")))
                 if isinstance(node, ast.Call) and last_name(node.func) in ("phrase", "Phrase")
             )
+    for path in sorted((ROOT / "imbridge/console/templates").iterdir()):
+        calls += (
+            (f"{path.relative_to(ROOT).as_posix()}:{node.lineno}", as_python(node))
+            for node in Environment().parse(path.read_text("utf-8")).find_all(nodes.Call)
+            if getattr(node.node, "name", None) == "phrase"
+        )
     return calls
+
+
+def as_python(call):
+    """A call in one of the console's templates."""
+    template = ast.Constant(getattr(call.args[0], "value", None))
+    return ast.Call(ast.Name("phrase"), [template], [ast.keyword(k.key, None) for k in call.kwargs])
 
 
 def last_name(function):

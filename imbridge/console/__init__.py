@@ -1,0 +1,1 @@
+"""The web console. It is imported only when `[console]` is set."""

@@ -1,0 +1,1 @@
+"""The console's screens, each with the actions that it offers."""
