@@ -147,10 +147,12 @@ class Turn:
                 elif todo := await self._sync(request) if request.kind == "sync" else request:
                     await self._converse(todo)
                     await self._check_and_retry()
+        if self._task.base and self._report.is_first and not self._report.start:
+            self._report.notes.append(phrase("`base REF: TEXT` or `new` starts another task."))
 
     def _name_start(self) -> None:
         if self._report.is_first and (base := self._runtime.started_from):
-            self._report.start = phrase(
+            self._report.start = self._progress.start = phrase(
                 "Started in `{project}`, from {base}.", project=self._task.project, base=base
             )
 

@@ -141,7 +141,8 @@ async def test_no_name_of_the_owners_is_moved_or_hidden(team, name):
 
 async def test_a_base_that_does_not_exist_starts_nothing(team):
     await start(team)
-    await turn(team, f"base nope: {write('a.txt')}", "no branch nope")
+    failed = await turn(team, f"base nope: {write('a.txt')}", "no branch nope")
+    assert "or new starts another task" in failed.text
     assert not team.agent.prompts
     assert "Started in shop, from main at" in (await turn(team, "base main: hello", "OK")).text
 
