@@ -45,16 +45,18 @@ class Access:
         return users is None or member.id in users or gets_all_cards
 
     def projects(self, member: Member, address: Address) -> dict[str, Project]:
-        """Those that this person may use in this room; first the ones that name the room."""
+        """Those that this person may use in this room; first those that name its topic, then it."""
         if self.role(member) is None:
             return {}
+        here = {address.room, address.room_or_topic}
         allowed = [
             (name, project)
             for name, project in self._config.now.projects.items()
-            if (not project.rooms or address.room in project.rooms)
+            if (not project.rooms or not here.isdisjoint(project.rooms))
             and (project.users is None or member.id in project.users)
         ]
-        return dict(sorted(allowed, key=lambda entry: not entry[1].rooms))
+        allowed.sort(key=lambda e: (address.room_or_topic not in e[1].rooms, not e[1].rooms))
+        return dict(allowed)
 
     def is_current(self, task: Task) -> bool:
         """Whether the configuration still has the task's project and agent."""

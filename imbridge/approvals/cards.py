@@ -87,13 +87,14 @@ class CardBuilder:
             "question": phrase("The agent asks"),
         }[approval.kind]
         asker = Fact(self.text(self._asked_by()), self.text(str(approval.request.member)))
+        task = Fact(self.text(phrase("Task")), approval.request.task)
         why = [] if brief else [self.text(phrase("Why: {reasons}", reasons=reasons))]
         label = self.text(phrase("Open the thread"))
         return Card(
             title=shortened(make_visible(self.text(title)), 2 * _LONGEST_LINE),
             body="\n".join([approval.body, *self._listed_options()]),
             syntax=approval.syntax,
-            facts=(asker, Fact(self.text(phrase("Task")), approval.request.task)),
+            facts=(asker, task) if task.value else (asker,),
             notes=(*why, *map(self._line, (*approval.notes, *self._quotes()))),
             link=Link(label, self.link) if self.link and self.is_elsewhere else None,
             footer=f"{asker.label} {asker.value}",
@@ -104,7 +105,8 @@ class CardBuilder:
         request = self.approval.request
         if said := shortened(self.text(self.approval.description), _LONGEST_QUOTE):
             yield phrase("Agent says: “{text}”", text=said)
-        if self.is_elsewhere and (asked := shortened(self.text(request.text), _LONGEST_QUOTE)):
+        shows_request = self.is_elsewhere and request.task
+        if shows_request and (asked := shortened(self.text(request.text), _LONGEST_QUOTE)):
             yield phrase("Request in task {task}: “{text}”", task=request.task, text=asked)
 
     def _asked_by(self) -> Phrase:

@@ -46,7 +46,7 @@ class EndedApproval:
     def of(cls, pending: PendingApproval, result: ApprovalResult, at: float) -> "EndedApproval":
         card, approval = pending.card, pending.approval
         ended = cls(pending.code, card.address, card.message_id, result.by, at)
-        if result.status in ("expired", "failed"):
+        if result.status in ("expired", "failed") and approval.request.task:
             body = shortened(pending.builder.text(approval.body[:_MASKED]), _REMEMBERED_BODY)
             ended.missed = replace(approval, body=body)
         return ended

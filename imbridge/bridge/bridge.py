@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from functools import partial
 
+from imbridge.access.aliases import RoomAliases
 from imbridge.access.rights import Access
 from imbridge.approvals.approvals import Approvals
 from imbridge.audit import AuditError, AuditLog
@@ -13,10 +14,12 @@ from imbridge.bridge.connections import Connections
 from imbridge.bridge.disk import DiskMonitor, full_disk
 from imbridge.bridge.sandboxes import check_sandboxes
 from imbridge.bridge.status import StatusReporter
+from imbridge.chat.attention import Attention
 from imbridge.chat.cards import CardFinder
 from imbridge.chat.commands import Commands
 from imbridge.chat.commands.approvals import ApprovalCommands
 from imbridge.chat.commands.cards import CardCommands
+from imbridge.chat.commands.newcomers import NewcomerCommands
 from imbridge.chat.commands.reviews import ReviewCommands
 from imbridge.chat.commands.settings import SettingsCommands
 from imbridge.chat.commands.skills import SkillCommands
@@ -27,6 +30,7 @@ from imbridge.chat.intake import Intake
 from imbridge.chat.listener import ChatListener
 from imbridge.chat.menu import command_menu
 from imbridge.chat.pairing import Pairing
+from imbridge.chat.pieces import Pieces
 from imbridge.chat.refusals import RefusalNotices
 from imbridge.common.errors import failure
 from imbridge.common.paths import Home
@@ -59,10 +63,12 @@ from imbridge.turn.active import Stop
 from imbridge.turn.calls import TurnCalls
 from imbridge.turn.checks import Checks
 from imbridge.turn.context import TurnContext
+from imbridge.turn.open_requests import OpenRequests
 from imbridge.turn.progress import Progress
 from imbridge.turn.prompt import PromptBuilder
 from imbridge.turn.report import TurnReport
 from imbridge.turn.servers import tell_ended
+from imbridge.turn.talk import RecentTalk
 from imbridge.turn.turn import Turn
 from imbridge.util.background import Background
 from imbridge.util.clock import SYSTEM_CLOCK, Clock
@@ -87,6 +93,7 @@ class Bridge:
         clock: Clock,
     ) -> None:
         config = self.config = LiveConfig(first_config)
+        aliases = self._aliases = RoomAliases(config, store.notes)
         outboxes: dict[str, Outbox] = {}
         jobs = Background()  # commands that need no slot
         access = Access(config, store.people)
@@ -114,7 +121,8 @@ class Bridge:
             config, store, audit, self._forges, self.pull_requests, news, followups, outboxes, clock
         )
 
-        prompts = PromptBuilder(config, store, access, outboxes)
+        talk, open_requests = RecentTalk(config, clock), OpenRequests()
+        prompts = PromptBuilder(config, store, access, outboxes, talk, open_requests)
         checks = Checks(config, store.checks)
         publisher = Publisher(store.inbox, audit, gate, checks, self.pull_requests)
         tools = AgentTools(
@@ -141,7 +149,7 @@ class Bridge:
             store, audit, access, budgets, queue, admission, runner, links, outboxes, new_turn
         )
 
-        cards, refusals = CardFinder(approvals, queue, runner, clock), RefusalNotices(audit)
+        cards, refusals = CardFinder(approvals, queue, runner, clock), RefusalNotices(config, audit)
         self.commands = Commands(
             WorkCommands(store, queue, admission, control, runner, prompts, jobs),
             ApprovalCommands(audit, approvals, grants, cards, clock),
@@ -150,6 +158,7 @@ class Bridge:
             SettingsCommands(config, store, audit, admission, runner),
             SkillCommands(config, runner),
             ReviewCommands(store.pull_requests),
+            NewcomerCommands(config, store, audit, access, approvals, refusals),
         )
         context = partial(MessageContext, config, store, access, admission, runner, outboxes, jobs)
         pairing = Pairing(store, audit, refusals)
@@ -158,17 +167,19 @@ class Bridge:
             store,
             access,
             reserve,
-            queue,
             approvals,
             pairing,
             refusals,
             self.commands,
             cards,
+            Attention(config, store, queue, approvals, cards),
+            Pieces(store, admission, open_requests),
+            talk,
             context,
             clock,
         )
         listener = partial(
-            ChatListener, store, access, reserve, queue, approvals, intake, refusals, jobs
+            ChatListener, store, access, reserve, queue, approvals, intake, refusals, aliases, jobs
         )
 
         menu = command_menu(self.commands.all)
@@ -216,7 +227,7 @@ class Bridge:
         """If the new configuration is bad, this raises `Problem` and the last good one stays."""
         async with self._reloading:
             try:
-                config = await asyncio.to_thread(load)
+                config = self._aliases.resolved(await asyncio.to_thread(load))
                 self._masker.add(config.secrets)
                 check_sandboxes(config)
                 await self.connections.check_credentials(config)

@@ -13,6 +13,7 @@ from imbridge.tasks.queue import TaskQueue
 from imbridge.util.clock import Clock
 
 CODE_AND_TEXT = rf"{CARD_CODE}(?![a-z0-9]).*"
+DECISIONS = ("approve", "allow", "deny", "answer", "retry")
 
 _CODE_LENGTH = 6
 _CONFUSION_SECONDS = 60

@@ -64,6 +64,8 @@ def recognise(text: str, commands: Iterable[ChatCommand]) -> ParsedCommand | Non
     if command is None:
         return None
     rest = _COPIED_ID.sub(r"\1", line["rest"].strip())
+    if (copied := _COPIED_LINE.fullmatch(rest)) and not command.text_after_colon:
+        rest = copied[1]
     bare = rest.rstrip(_FULL_STOPS)
     if re.fullmatch(command.takes, fold(bare), re.DOTALL):
         # A sentence keeps its full stop; a name or a code does not.

@@ -8,6 +8,7 @@ from typing import Literal
 from imbridge.access.rights import Access
 from imbridge.chat.destination import project_in_lead
 from imbridge.common.codes import unique_id
+from imbridge.common.slash import refuse_slash_word
 from imbridge.common.values import Address, Member, Request, RequestKind, Task
 from imbridge.config.live import LiveConfig
 from imbridge.config.model import Project
@@ -50,6 +51,7 @@ class MessageContext:
         self.member = Member.of(chat, message.sender)
         self.address = Address(chat, message.ref.place, message.ref.id)
         self.outbox = outboxes[chat]
+        self.submitted: Request | None = None  # the work that was made of it
 
     @cached_property
     def task(self) -> Task | None:
@@ -100,7 +102,7 @@ class MessageContext:
             phrase(
                 "You have no project in this room. The owner can add `{room}` to a project's "
                 "`rooms`, or `{person}` to its `users`.",
-                room=self.address.room,
+                room=self.address.room_or_topic,
                 person=self.member.id,
             )
         )
@@ -154,6 +156,7 @@ class MessageContext:
             kind,
             quotes=message.quotes,
             attachments=message.attachments,
+            unsupported=message.unsupported,
         )
 
     def submit(
@@ -174,12 +177,15 @@ class MessageContext:
                     "`help` lists the rest."
                 )
             )
+        if kind in ("work", "plan") and not self._config.now.projects[task.project].skills:
+            refuse_slash_word(text)
         request = self._admission.submit(
             task, replace(self.request(task, text, kind), publish=publish)
         )
         self._store.tasks.bind(message_scope(self.address, self.message.ref.id), request.task)
         self._store.tasks.bind(conversation_scope(self.address, self.member), request.task)
         self._store.after_commit(lambda: self.outbox.mark_seen(self.message.ref))
+        self.submitted = request
 
     def _task_for(self, text: str, kind: RequestKind) -> Task:
         named = self.project_named_in(text) if kind in ("work", "plan") else None

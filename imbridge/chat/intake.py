@@ -1,18 +1,26 @@
 """Check, store and route each message, before the chat is told that it has arrived."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 from imbridge.access.rights import Access
 from imbridge.approvals.approvals import Approvals
 from imbridge.audit import AuditError
-from imbridge.chat.cards import CardFinder, code_in
+from imbridge.chat.attention import Attention
+from imbridge.chat.cards import DECISIONS, CardFinder, code_in
 from imbridge.chat.command import SHELL, ParsedCommand, Reply, recognise
 from imbridge.chat.commands import Commands
 from imbridge.chat.context import MessageContext, OpenContext
+from imbridge.chat.edits import Edits
+from imbridge.chat.keyboard import keyboard_changes
+from imbridge.chat.left_out import left_out
 from imbridge.chat.pairing import Pairing
+from imbridge.chat.pieces import Pieces
 from imbridge.chat.refusals import RefusalNotices
+from imbridge.chat.sizes import LONGEST_MESSAGE, check_size
+from imbridge.chat.undecided import UndecidedCards
 from imbridge.config.live import LiveConfig
 from imbridge.delivery.live_card import LiveCard
 from imbridge.ports.chat import Message
@@ -20,16 +28,13 @@ from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.store import Store, StoreError
 from imbridge.store.reserve import Reserve
 from imbridge.tasks.admission import Overloaded
-from imbridge.tasks.queue import TaskQueue
+from imbridge.turn.talk import RecentTalk
 from imbridge.util.clock import Clock
 from imbridge.util.throttle import Throttle
 
 log = logging.getLogger(__name__)
 
-LONGEST_MESSAGE = 100_000  # characters
-MOST_ATTACHMENTS = 20
 _COMMANDS_PER_MINUTE = 60
-_DECISIONS = ("approve", "allow", "deny", "answer", "retry")
 _HALTS = ("stop", "pause")
 
 _DISK_IS_FULL = phrase(
@@ -50,12 +55,14 @@ class Intake:
         store: Store,
         access: Access,
         reserve: Reserve,
-        queue: TaskQueue,
         approvals: Approvals,
         pairing: Pairing,
         refusals: RefusalNotices,
         commands: Commands,
         cards: CardFinder,
+        attention: Attention,
+        pieces: Pieces,
+        talk: RecentTalk,
         open_context: OpenContext,
         clock: Clock,
     ) -> None:
@@ -63,12 +70,16 @@ class Intake:
         self._store = store
         self._access = access
         self._reserve = reserve
-        self._queue = queue
         self._approvals = approvals
         self._pairing = pairing
         self._refusals = refusals
         self._commands = commands
         self._cards = cards
+        self._attention = attention
+        self._pieces = pieces
+        self._talk = talk
+        self._edits = Edits(store)
+        self._undecided = UndecidedCards(approvals)
         self._open_context = open_context
         self._clock = clock
         self._commands_sent = Throttle(60)
@@ -91,12 +102,17 @@ class Intake:
         if not any(pending.card.awaits_receipt for pending in self._approvals.waiting):
             return None
         context = self._context(chat, message)
-        if message.sender.doubt or not context.message.text or SHELL.match(context.message.text):
+        if (
+            message.sender.doubt
+            or message.edited
+            or not context.message.text
+            or SHELL.match(context.message.text)
+        ):
             return None
         parsed, pending = self._parse_command(context), None
         if parsed is None:
             pending = None if message.attachments else self._cards.card_in_doubt_for_text(context)
-        elif parsed.command.names[0] in _DECISIONS and not code_in(parsed.argument or ""):
+        elif parsed.command.names[0] in DECISIONS and not code_in(parsed.argument or ""):
             pending = self._cards.card_in_doubt_for_word(context)
         return pending.card if pending else None
 
@@ -111,26 +127,55 @@ class Intake:
 
     def _route(self, context: MessageContext) -> None:
         message, member = context.message, context.member
-        if message.edited:
-            return
-        if message.addressed and self._pairing.pair(context):
+        if message.addressed and not message.edited and self._pairing.pair(context):
             return
         if message.sender.doubt or not self._access.role(member):
-            if message.addressed:
-                self._refusals.refuse(context)
-            return
-        parsed = self._parse_command(context)
-        if not message.addressed and not self._needs_no_mention(context, parsed):
+            self._turn_away(context)
             return
         key = f"{member.chat} {message.key}"
-        if self._store.inbox.has_seen(key):
-            return
-        if parsed and parsed.command.names[0] in _HALTS:
+        if (notice := self._edits.notice(context)) and self._notices.allows(f"edit {member.id}", 5):
+            context.outbox.send(context.address, notice)
+        if message.edited:
+            self._talk.note(context.address, message)
+        elif not self._store.inbox.has_seen(key):
+            context.message = replace(message, addressed=self._attention.is_addressed(context))
+            piece = context.message
+            self._pieces.note(context, piece, taken=self._take(context, key))
+
+    def _turn_away(self, context: MessageContext) -> None:
+        message, doubt = context.message, context.message.sender.doubt
+        if message.edited or not message.addressed:
+            self._talk.note(context.address, message)
+        elif doubt and self._access.role(context.member):  # unlike a stranger, told each time
+            self._refusals.record(context.member, "message", doubt)
+            self._refuse_unstored(context, doubt)
+        else:
+            self._refusals.refuse(context)
+
+    def _take(self, context: MessageContext, key: str) -> bool:
+        """False if the message is not for the bot."""
+        piece, parsed = context.message, self._parse_command(context)
+        earlier = None if parsed else self._pieces.continued(context)
+        if earlier and not earlier.taken:
+            self._pieces.prepend(earlier, context)
+            parsed = self._parse_command(context)
+
+        if earlier and earlier.taken:
+            self._store_and_act(context, key, partial(self._pieces.append, earlier, context))
+        elif not (piece.addressed or self._attention.needs_no_mention(context, parsed)):
+            if advice := self._undecided.advice(context):
+                self._store_and_act(context, key, lambda: advice)
+            self._talk.note(context.address, piece)
+            return False
+        elif parsed and parsed.command.names[0] in _HALTS:
             self._halt(context, parsed, key)
-        elif self._reserve.disk_is_full and not (parsed or self._needs_no_agent(context)):
+        elif parsed:
+            self._store_and_act(context, key, partial(self._run_command, context, parsed))
+        elif self._reserve.disk_is_full and not self._needs_no_agent(context):
             self._refuse_unstored(context, phrase("This message was not taken."), _DISK_IS_FULL)
         else:
-            self._store_and_act(context, parsed, key)
+            self._store_and_act(context, key, partial(self._submit_work, context))
+        return True
 
     def _needs_no_agent(self, context: MessageContext) -> bool:
         return bool(SHELL.match(context.message.text) or self._cards.answered_question(context))
@@ -151,16 +196,14 @@ class Intake:
         if reply:
             context.outbox.send(context.address, *reply)
 
-    def _store_and_act(
-        self, context: MessageContext, parsed: ParsedCommand | None, key: str
-    ) -> None:
+    def _store_and_act(self, context: MessageContext, key: str, act: Callable[[], Reply]) -> None:
         member = context.member
         self._reserve.make_room()
         with self._store.transaction(synced=True):
             self._store.inbox.first_sight(key)
             try:
                 self._check(context)
-                reply = self._run_command(context, parsed) if parsed else self._submit_work(context)
+                reply = [*act(), *left_out(context)]
             except StoreError:
                 raise
             except Overloaded as refusal:
@@ -184,25 +227,6 @@ class Intake:
             return parsed if only_if(context, parsed.argument or "") else None
         return parsed
 
-    def _needs_no_mention(self, context: MessageContext, parsed: ParsedCommand | None) -> bool:
-        """Without a mention, only what cannot be people talking among themselves is taken."""
-        if parsed is None:
-            return self._answers_in_its_thread(context)
-        if parsed.slash:
-            return True
-        if parsed.command.names[0] == "stop":
-            task = context.task if context.address.place.thread else None
-            return task is not None and task.id in self._queue.running
-        return parsed.command.names[0] in _DECISIONS and bool(code_in(parsed.argument or ""))
-
-    def _answers_in_its_thread(self, context: MessageContext) -> bool:
-        """The card asks for a reply, so the person who was asked needs no mention."""
-        text = context.message.text
-        if not (text and context.address.place.thread) or "@" in text or SHELL.match(text):
-            return False
-        question = self._cards.answered_question(context)
-        return question is not None and question.approval.request.member.id == context.member.id
-
     def _check(self, context: MessageContext) -> None:
         message, limits = context.message, self._config.now.limits
         if (age := self._clock.now() - message.sent_at) > limits.message_age_seconds:
@@ -213,15 +237,7 @@ class Intake:
                     minutes=max(1, round(age / 60)),
                 )
             )
-        if len(message.text) > LONGEST_MESSAGE:
-            raise Problem(
-                phrase(
-                    "A message can have {count} characters. Send more as a file.",
-                    count=f"{LONGEST_MESSAGE:,}",
-                )
-            )
-        if len(message.attachments) > MOST_ATTACHMENTS:
-            raise Problem(phrase("A message can have {count} files.", count=MOST_ATTACHMENTS))
+        check_size(message)
 
     def _run_command(self, context: MessageContext, parsed: ParsedCommand) -> Reply:
         command = parsed.command
@@ -246,27 +262,24 @@ class Intake:
 
     def _submit_work(self, context: MessageContext) -> Reply:
         message, text = context.message, context.message.text
-        reply: list[Phrase] = []
-        if message.unsupported:
-            reply = [
-                phrase("I cannot pass on this kind of content: {kind}.", kind=message.unsupported)
-            ]
         question = self._cards.answered_question(context)
         if question and not text:
-            return [*reply, phrase("Card `{code}` is waiting for an answer.", code=question.code)]
+            return [phrase("Card `{code}` is waiting for an answer.", code=question.code)]
         in_a_thread = context.address.place.thread not in (None, message.ref.id)
-        has_context = bool(message.quotes or (in_a_thread and not context.task))
+        has_context = any(q.text for q in message.quotes) or (in_a_thread and not context.task)
         if not (text or message.attachments or (has_context and not message.unsupported)):
-            return reply or self._commands.show_help(context)
+            return [] if left_out(context) else self._commands.show_help(context)
         if SHELL.match(text):
+            if changes := keyboard_changes(text[1:].strip()):
+                return changes
             context.submit(text[1:].strip(), "shell")
-            if message.attachments:
-                reply.append(phrase("Files reach only the agent, not a `!` command."))
         elif question:
             self._approvals.vote(question, context.member, "answer", text)
+        elif advice := self._undecided.advice(context):
+            return advice
         else:
             planning = context.chosen("plan")
             context.submit(text, "plan" if planning else "work")
             if planning:
                 context.choose("plan", None)
-        return reply
+        return []

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from imbridge.access.aliases import RoomAliases
 from imbridge.access.rights import Access
 from imbridge.approvals.approvals import Approvals
 from imbridge.chat.intake import Intake
@@ -41,6 +42,7 @@ class ChatListener:
         approvals: Approvals,
         intake: Intake,
         refusals: RefusalNotices,
+        aliases: RoomAliases,
         jobs: Background,
         chat: str,
         outbox: Outbox,
@@ -53,6 +55,7 @@ class ChatListener:
         self._approvals = approvals
         self._intake = intake
         self._refusals = refusals
+        self._aliases = aliases
         self._jobs = jobs
         self._outbox = outbox
         self._notices = Throttle(60)
@@ -152,6 +155,9 @@ class ChatListener:
     def remember(self, name: str, value: str) -> None:
         with suppress(StoreError):  # what is fetched a second time is known as seen
             self._store.notes.set(f"chat {self._chat} {name}", value)
+
+    def add_alias(self, room: str, alias: str) -> None:
+        self._aliases.add(self._chat, room, alias)
 
     async def settle(self) -> bool:
         await asyncio.sleep(_SETTLE_SECONDS)

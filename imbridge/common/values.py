@@ -47,6 +47,11 @@ class Address:
     def room(self) -> str:
         return f"{self.chat}:{self.place.room}"
 
+    @property
+    def room_or_topic(self) -> str:
+        """As a project's `rooms` would name it."""
+        return f"{self.room}/{self.place.topic}" if self.place.topic else self.room
+
 
 @dataclass(frozen=True, slots=True)
 class Task:
@@ -85,6 +90,7 @@ class Request:
     attachments: tuple[Attachment, ...] = ()
     quiet: bool = False  # it shows no progress, and no answer if there is nothing to report
     publish: Publish | None = None  # what a request of that kind asks for
+    unsupported: str | None = None  # what its message had that could not be read
 
     @property
     def needs_model(self) -> bool:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from imbridge.common.values import Request
+from imbridge.common.values import Member, Request
 from imbridge.store.database import Database
 from imbridge.store.serialization import dump, load
 
@@ -30,6 +30,16 @@ class Inbox:
             "INSERT INTO requests (id, task, state, body, at) VALUES (?, ?, 'queued', ?, ?)",
             *(request.id, request.task, dump(request), self._db.clock.now()),
         )
+
+    def update(self, request: Request) -> None:
+        self._db.run("UPDATE requests SET body = ? WHERE id = ?", dump(request), request.id)
+
+    def has_asked(self, task: str, member: Member) -> bool:
+        statement = (
+            "SELECT 1 FROM requests WHERE task = ? AND json_extract(body, '$.member.chat') = ?"
+            " AND json_extract(body, '$.member.user_id') = ? LIMIT 1"
+        )
+        return bool(self._db.run(statement, task, member.chat, member.user_id))
 
     def mark(self, request: Request, state: State, answer: str = "") -> None:
         statement = "UPDATE requests SET state = ?, answer = ? WHERE id = ?"

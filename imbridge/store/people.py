@@ -36,6 +36,10 @@ class People:
         if member.name and member.name != self._notes.get(f"name {member.id}"):
             self._notes.set(f"name {member.id}", member.name)
 
+    def add_sender(self, member: Member) -> None:
+        statement = "INSERT OR IGNORE INTO people VALUES (?, ?, ?, 'sender')"
+        self._db.run(statement, member.chat, member.user_id, member.name)
+
     def remove(self, chat: str, user_id: str) -> bool:
         statement = "DELETE FROM people WHERE chat = ? AND user_id = ? RETURNING 1"
         return bool(self._db.run(statement, chat, user_id))

@@ -3,13 +3,14 @@
 import asyncio
 import base64
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import suppress
 from html import escape
 from itertools import takewhile
 
 from imbridge.access.rights import Access
-from imbridge.common.values import Member, Request
+from imbridge.common.slash import refuse_slash_word
+from imbridge.common.values import Request, shortened
 from imbridge.config.live import LiveConfig
 from imbridge.delivery.outbox import Outbox
 from imbridge.ports.agent import Image, Prompt, Traits
@@ -18,8 +19,17 @@ from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.runner import TaskRuntime
 from imbridge.store import Store
 from imbridge.turn.answer import NOTHING_TO_REPORT
+from imbridge.turn.open_requests import OpenRequests
+from imbridge.turn.quotes import (
+    LONGEST_QUOTE,
+    THREAD_MESSAGES,
+    Thread,
+    history,
+    quoted,
+    unheard_thread,
+)
+from imbridge.turn.talk import RecentTalk
 
-_THREAD_MESSAGES = 30
 _MOST_COMMANDS = 3
 _MOST_FROM_PULL_REQUEST = 40
 _HEARD = ("work", "plan")  # the kinds of request whose words the agent is sent
@@ -34,8 +44,6 @@ _QUIET = (
 _AFTER_PLANNING = (
     "Planning has ended. Carry out the plan only if it was accepted, or if you are now asked to."
 )
-_HISTORY_SECONDS = 5
-_LONGEST_QUOTE = 4000
 # By content: DingTalk names no format, and a model refuses an image under the wrong type.
 _IMAGE_TYPES = {
     "image/png": rb"\x89PNG",
@@ -57,70 +65,119 @@ def spoken(request: Request) -> str:
         "agent": f"Another agent hands you this subtask, on behalf of {speaker}:",
         "check": f"The bridge starts this by itself, on behalf of {speaker}:",
     }[request.origin]
-    return f"{lead}\n{request.text}"
+    if not request.unsupported:
+        return f"{lead}\n{request.text}"
+    missing = f"This part of the message could not be passed on: {escape(request.unsupported)}"
+    return f"{lead}\n{request.text}\n\n<missing>{missing}</missing>"
 
 
 class PromptBuilder:
     """Turns a request, its thread and its attachments into a prompt."""
 
     def __init__(
-        self, config: LiveConfig, store: Store, access: Access, outboxes: Mapping[str, Outbox]
+        self,
+        config: LiveConfig,
+        store: Store,
+        access: Access,
+        outboxes: Mapping[str, Outbox],
+        talk: RecentTalk,
+        open_requests: OpenRequests,
     ) -> None:
         self._config = config
         self._store = store
         self._access = access
         self._outboxes = outboxes
+        self._talk = talk
+        self._open_requests = open_requests
 
     async def build(
         self, request: Request, runtime: TaskRuntime, traits: Traits, *, first: bool
     ) -> Prompt:
+        request = await self.whole(request) or request
         if traits.commands_only:
             return Prompt(request.text)
         if request.kind == "compact":
             return Prompt("", mode="compact")
-        unheard = await self._unheard(request, first=first)
-        quotes = dict.fromkeys((*unheard, *self._commands_since(request), *request.quotes))
+        skill = await self._skill(request, runtime)
+        heard = [] if first else [each for each, _ in self._earlier(request) if each.kind in _HEARD]
+        thread = await unheard_thread(self._outboxes, request, heard)
+        unheard = (*self._talk.unheard(request), *thread.quotes, *self._commands_since(request))
+        quotes = (*unheard, *request.quotes, *self._from_pull_request(request))
         lines = [
-            *self.quoted(request.address.chat, quotes),
-            *self.quoted(request.address.chat, self._from_pull_request(request)),
+            *await self._quoted_in_full(request.address.chat, quotes, runtime),
             *self._undone_since(request),
             *self._standing(request),
             spoken(request),
+            *skill,
         ]
-        lines += await self._skill(request, runtime)
         images = []
-        for attachment in request.attachments:
-            file = await self._download(request, attachment)
-            lines.append(f"Attached file: {await runtime.keep_attachment(file)}")
+        async for label, file in self._files(request, thread):
+            lines.append(f"{label}: {await runtime.keep_attachment(file)}")
             kind = next(
                 (k for k, start in _IMAGE_TYPES.items() if re.match(start, file.content)), None
             )
             if traits.images and kind and len(file.content) <= _LARGEST_IMAGE:
                 images.append(Image(kind, base64.b64encode(file.content).decode()))
+        if thread.missing:
+            lines += (
+                f"<missing>{escape(str(each), quote=False)}</missing>" for each in thread.missing
+            )
+            outbox = self._outboxes[request.address.chat]
+            outbox.send(request.address, *thread.missing, task=request.task)
         if request.kind == "plan" and not traits.plan:
             lines.append("Change nothing yet. Answer with a plan, and wait to be told to go ahead.")
         planning = request.kind == "plan" and traits.plan
         return Prompt("\n\n".join(lines), tuple(images), "plan" if planning else "work")
 
+    async def whole(self, request: Request) -> Request | None:
+        """The request with the later pieces of its message, if it had any."""
+        return await self._open_requests.close(request)
+
     def quoted(self, chat: str, quotes: Iterable[Quote]) -> Iterable[str]:
-        """Escaped, so that nothing in a quote can end it."""
-        for quote in quotes:
-            author = Member.of(chat, quote.author)
-            if quote.from_bridge:
-                about = 'from="you"'
-            elif self._access.role(author) and not quote.author.doubt:
-                about = f'from="{escape(str(author))}"'
-            else:
-                about = f'from="{escape(str(author))}" warning="not an allowed sender"'
-            text = quote.text[:_LONGEST_QUOTE] + " […]" * (len(quote.text) > _LONGEST_QUOTE)
-            yield f"<quoted {about}>\n{escape(text, quote=False)}\n</quoted>"
+        return quoted(self._access, chat, quotes)
 
     async def thread_history(self, request: Request, before: str | None) -> Sequence[Quote]:
-        chat = self._outboxes[request.address.chat].chat
-        with suppress(ChatError, TimeoutError):
-            async with asyncio.timeout(_HISTORY_SECONDS):
-                return await chat.history(request.address.place, _THREAD_MESSAGES, before)
+        with suppress(ChatError):
+            return await history(self._outboxes, request, None, before)
         return ()
+
+    async def _quoted_in_full(
+        self, chat: str, quotes: Iterable[Quote], runtime: TaskRuntime
+    ) -> list[str]:
+        lines: list[str] = []
+        for quote in dict.fromkeys(quotes):
+            lines += self.quoted(chat, [quote])
+            if len(quote.text) > LONGEST_QUOTE:
+                file = File("quote.txt", quote.text.encode(errors="replace"))
+                lines.append(f"The whole of that quote: {await runtime.keep_attachment(file)}")
+        return lines
+
+    async def _files(self, request: Request, thread: Thread) -> AsyncIterator[tuple[str, File]]:
+        """Work goes on without a file of the thread, but not without one of the request."""
+        for attachment in request.attachments:
+            try:
+                yield "Attached file", await self._download(request, attachment)
+            except ChatError as error:
+                raise Problem(
+                    phrase(
+                        "`{name}` could not be fetched, so nothing was run: {error}. "
+                        "A file can be up to {size} MB.",
+                        name=attachment.name,
+                        error=error,
+                        size=f"{self._config.now.limits.attachment_megabytes:g}",
+                    )
+                ) from error
+        for attachment in thread.files:
+            try:
+                yield "File from a quoted message", await self._download(request, attachment)
+            except ChatError as error:
+                thread.missing.append(
+                    phrase(
+                        "The thread's file `{name}` could not be fetched: {error}",
+                        name=shortened(attachment.name, 100),
+                        error=error,
+                    )
+                )
 
     async def _skill(self, request: Request, runtime: TaskRuntime) -> list[str]:
         """The instructions of the skill that the request names, if any."""
@@ -133,19 +190,9 @@ class PromptBuilder:
             raise Problem(
                 phrase("There is no skill `{name}`. `skills` lists them.", name=named["name"])
             )
+        if request.origin == "person":
+            refuse_slash_word(request.text)
         return []
-
-    async def _unheard(self, request: Request, *, first: bool) -> Sequence[Quote]:
-        """What people have said in the thread that the agent was not sent."""
-        address = request.address
-        if request.origin != "person" or address.place.thread in (None, address.reply_to):
-            return ()
-        history = await self.thread_history(request, address.reply_to)
-        if first:
-            return history
-        heard = {r.address.reply_to for r, _ in self._earlier(request) if r.kind in _HEARD}
-        since = takewhile(lambda quote: quote.id not in heard, reversed(history))
-        return [quote for quote in since if not quote.from_bridge][::-1]
 
     def _commands_since(self, request: Request) -> Sequence[Quote]:
         """The `!` commands and pushes since the agent's last turn, which "fix that" may mean."""
@@ -181,27 +228,16 @@ class PromptBuilder:
         return [*takewhile(lambda turn: turn[0].kind not in _HEARD, turns)][::-1]
 
     def _earlier(self, request: Request) -> list[tuple[Request, str]]:
-        turns = self._store.inbox.conversation(request.task, _THREAD_MESSAGES)
+        turns = self._store.inbox.conversation(request.task, THREAD_MESSAGES)
         return [*takewhile(lambda turn: turn[0].id != request.id, turns)]
 
     async def _download(self, request: Request, attachment: Attachment) -> File:
         megabytes = self._config.now.limits.attachment_megabytes
         chat = self._outboxes[request.address.chat].chat
-        try:
-            if request.member.device:
-                content = await asyncio.to_thread(self._store.uploads.take, attachment)
-                return File(attachment.name, content)
-            return File(attachment.name, await chat.download(attachment, int(megabytes * 10**6)))
-        except ChatError as error:
-            raise Problem(
-                phrase(
-                    "`{name}` could not be fetched, so nothing was run: {error}. "
-                    "A file can be up to {size} MB.",
-                    name=attachment.name,
-                    error=error,
-                    size=f"{megabytes:g}",
-                )
-            ) from error
+        if request.member.device and attachment in request.attachments:
+            content = await asyncio.to_thread(self._store.uploads.take, attachment)
+            return File(attachment.name, content)
+        return File(attachment.name, await chat.download(attachment, int(megabytes * 10**6)))
 
 
 def as_quote(request: Request, outcome: str = "") -> Quote:

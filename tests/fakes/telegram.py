@@ -86,6 +86,7 @@ class FakeTelegram(ServedChat):
         self.menu = {}
         self.rejects_photos = False
         self.webhook = ""
+        self.upgraded = {}  # the new id of each group that became a supergroup
         self.allowed_updates = ["message"]  # as an earlier program left it
         self.unconfirmed = []
         self.fetched = 0  # updates handed out, repeats too
@@ -154,6 +155,21 @@ class FakeTelegram(ServedChat):
     async def direct(self, user, text, **options):
         return await self.say(user, text, room=user, **options)
 
+    async def edit(self, user, sent, text):
+        """Rewrite a message so that it mentions the bot."""
+        text, message = f"@{BOT['username']} {text}", self._wire[sent.room, sent.id]
+        message = {**message, "text": text, "entities": detect(text), "edit_date": int(time.time())}
+        self.push(edited_message=message)
+
+    def upgrade(self, room, new_room, *, announced=True):
+        """Make a group a supergroup."""
+        self.upgraded[room] = new_room
+        if announced:
+            person = self.account(self.approver)
+            self.push(message=self._envelope(room, person) | {"migrate_to_chat_id": int(new_room)})
+            arrival = self._envelope(new_room, person) | {"migrate_from_chat_id": int(room)}
+            self.push(message=arrival)
+
     async def click(self, user, card, label):
         query_id = f"query{next(self._ids)}"
         self._clickers[query_id] = user
@@ -213,6 +229,9 @@ class FakeTelegram(ServedChat):
                 raise ApiError(401, "Unauthorized")
             if method in self.unknown_methods:
                 raise ApiError(404, "Not Found")
+            if new_room := self.upgraded.get(str(fields.get("chat_id"))):
+                upgraded = "Bad Request: group chat was upgraded to a supergroup chat"
+                raise ApiError(400, upgraded, migrate_to_chat_id=int(new_room))
             if method in ("sendMessage", "editMessageText", "sendDocument", "sendPhoto"):
                 return self._write(request, method, fields)
             if method == "getUpdates":

@@ -3,6 +3,7 @@
 from imbridge.chat.command import ChatCommand, Reply
 from imbridge.chat.commands.approvals import ApprovalCommands
 from imbridge.chat.commands.cards import CardCommands
+from imbridge.chat.commands.newcomers import NewcomerCommands
 from imbridge.chat.commands.reviews import ReviewCommands
 from imbridge.chat.commands.settings import SettingsCommands
 from imbridge.chat.commands.skills import SkillCommands
@@ -25,6 +26,7 @@ class Commands:
         settings: SettingsCommands,
         skills: SkillCommands,
         reviews: ReviewCommands,
+        newcomers: NewcomerCommands,
     ) -> None:
         self._skills = skills
         self._groups = (
@@ -46,6 +48,7 @@ class Commands:
             ChatCommand(("start",), "start", None, self.show_help, only_if=lambda *_: False),
             *(command for _, commands in self._groups for command in commands),
             *skills.commands(),
+            *newcomers.commands(),
         )
 
     def show_help(self, context: MessageContext, _: str = "") -> Reply:

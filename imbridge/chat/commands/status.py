@@ -187,7 +187,7 @@ def _spent(name: str, spent: Spent, most_cost: float | None, most_tokens: int | 
 
 
 def _whoami(context: MessageContext, _: str) -> Reply:
-    ids = {"person": context.member.id, "room": context.address.room}
+    ids = {"person": context.member.id, "room": context.address.room_or_topic}
     if context.is_approver:
         return [phrase("You are `{person}`, an approver. This room is `{room}`.", **ids)]
     return [phrase("You are `{person}`, a sender. This room is `{room}`.", **ids)]

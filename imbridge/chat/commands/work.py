@@ -11,7 +11,7 @@ from imbridge.chat.diff_summary import summary_of
 from imbridge.common.codes import TASK_ID
 from imbridge.common.values import Request, Task
 from imbridge.ports.agent import Prompt, Session
-from imbridge.ports.chat import File
+from imbridge.ports.chat import File, Message
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.runner import Runner
 from imbridge.ports.text import Code
@@ -21,6 +21,7 @@ from imbridge.tasks.admission import Admission
 from imbridge.tasks.control import TaskControl
 from imbridge.tasks.queue import OWNER, TaskQueue
 from imbridge.turn.prompt import PromptBuilder, spoken
+from imbridge.turn.quotes import LONGEST_QUOTE
 from imbridge.turn.report import TurnReport
 from imbridge.turn.servers import described
 from imbridge.util.background import Background
@@ -142,7 +143,7 @@ class WorkCommands:
         running = self._queue.running.get(context.task.id) if context.task else None
         # A turn runs with its requester's grants and budget, so nobody else may put words into it.
         own = running is not None and running.request.member.id == context.member.id
-        if running and running.session and own and not context.message.attachments:
+        if running and running.session and own and not _needs_files(context.message):
             task = context.require_task()
             request = context.request(task, text, "work")
             self._start_at_once(
@@ -221,6 +222,8 @@ class WorkCommands:
             ChatCommand(
                 ("new", "新任务"), "new", phrase("start a new task"), _new, text_after_colon=True
             ),
+            # As in the agents' own terminals. Without its slash, it begins a sentence.
+            ChatCommand(("clear",), "clear", None, _new, only_if=lambda *_: False),
             ChatCommand(
                 ("resume", "恢复"),
                 "resume [TASK]",
@@ -260,6 +263,13 @@ class WorkCommands:
                 urgent=True,
             ),
         )
+
+
+def _needs_files(message: Message) -> bool:
+    """Only a turn's first prompt can bring files, and a long quote is passed as one."""
+    return bool(message.attachments) or any(
+        len(q.text) > LONGEST_QUOTE for q in message.quotes if not q.from_bridge
+    )
 
 
 def _new(context: MessageContext, text: str) -> Reply:
