@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from imbridge.access.rights import Access
 from imbridge.chat.command import SHELL
-from imbridge.chat.intake import LONGEST_MESSAGE, MOST_ATTACHMENTS
+from imbridge.chat.sizes import LONGEST_MESSAGE, MOST_ATTACHMENTS
 from imbridge.common.codes import unique_id
 from imbridge.common.values import Address, Request, RequestKind, Task, shortened
 from imbridge.console.rooms import Rooms
