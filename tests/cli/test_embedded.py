@@ -75,6 +75,8 @@ def test_a_card_that_is_not_approved_denies(newcomer, rest):
     assert "  | rm report.csv" in output
     assert newcomer.report.exists()
     assert ("hello from the readme" in output) == ("cat" in rest)
+    assert ("Nobody was there to approve it" in output) == (rest != "n\n")
+    assert ("denied it" in output) == ("Denied by" in output) == (rest == "n\n")
 
 
 def test_a_piped_yes_releases_the_call_and_is_audited(newcomer):

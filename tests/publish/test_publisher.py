@@ -73,7 +73,7 @@ async def test_pr_opens_one_pull_request_that_follows_the_template(team, forge):
     team.settings |= {"check": "cat fix.txt", "base": "origin/main"}
     answer, branch = await fixed(team)
     await reply_to(
-        team, team.sender, "pr 123 is failing" + say("Looking."), "Looking.", follows=answer
+        team, team.sender, "pr 123 is failing " + say("Looking."), "Looking.", follows=answer
     )
 
     await team.sender.mentions("pr: A better title", follows=answer)

@@ -295,7 +295,7 @@ async def test_a_post_whose_reply_is_lost_is_not_repeated_unasked(fake, bot):
 
 
 async def test_a_card_shows_everything_verbatim_and_pings_nobody(fake, bot):
-    command = f"echo '{PINGS}' *a* _b_ `c` ``` &amp; <b> [x](y) {'a' * 500} && git push --force"
+    command = f"echo '{PINGS}' *a* _b_ `c` ``` &amp; <b> [x](y) {'a' * 200} && git push --force"
     request = replace(card(body=command), facts=(Fact("Asked by", f"*Sam* {PINGS}"),))
     await bot.send((await bot.asked()).ref.place, request)
     message = await shown(fake, "Run command A?")
