@@ -23,8 +23,8 @@ _LONGEST_SHOWN = 800
 _LONGEST_QUOTED = 3500  # with its heading, it fits what a prompt takes of one quote
 _LONGEST_NAME = 200
 _LOG_LINES = 15  # in the chat
-# The forge's page does not show these, so whoever says `address` would not have read them.
-_HIDDEN = re.compile(r"<!--.*?(-->|\Z)", re.DOTALL)
+# The forge's page shows no HTML comment outside code, so no person would have read one.
+_HIDDEN = re.compile(r"(?P<code>```.*?```|`[^`\n]*`)|<!--.*?(?:-->|\Z)", re.DOTALL)
 _NOT_A_SENDER = phrase("wrote on the forge")
 
 
@@ -90,7 +90,9 @@ class NewsReader:
         return shortened(make_visible(self._mask(text)), _LONGEST_NAME)
 
     def _prose(self, text: str) -> str:
-        visible = _HIDDEN.sub("", text).replace("\r\n", "\n").strip()[: 8 * _LONGEST_QUOTED]
+        visible = (
+            _HIDDEN.sub(r"\g<code>", text).replace("\r\n", "\n").strip()[: 8 * _LONGEST_QUOTED]
+        )
         return _start(make_visible(self._mask(visible)), _LONGEST_QUOTED)
 
 

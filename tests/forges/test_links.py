@@ -73,3 +73,11 @@ async def test_nothing_starts_if_the_link_cannot_be_read_and_it_can_be_sent_agai
     assert not shop.team.agent.prompts
     shop.host.down = False
     assert (await start_from(shop, f"finish {pull.url}"))[1]
+
+
+async def test_a_project_in_place_stays_on_the_owners_folder(shop):
+    pull = await colleagues(shop)
+    shop.team.settings["workspace"] = "in-place"
+    await shop.team.start()
+    assert not (await start_from(shop, f"finish {pull.url}"))[1]
+    await shop.team.hears("works in the owner's folder")

@@ -3,7 +3,9 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from urllib.parse import quote, urljoin
+from urllib.parse import quote
+
+from yarl import URL
 
 from adapters.forges import logs, wire
 from adapters.forges.rest import Rest
@@ -36,7 +38,7 @@ class Gitea:
     """Implements `Forge`."""
 
     def __init__(self, address: ForgeAddress) -> None:
-        self._site = address.site
+        self._origin = str(URL(address.site).origin())
         root = f"{address.site}/api/v1/repos/{quote(address.repository)}"
         self._api = Rest(root, {"Authorization": f"token {address.token}"}, ("limit", 50))
         self._on_lines: dict[tuple[int, int], list[_LineNote]] = {}
@@ -95,9 +97,7 @@ class Gitea:
             with suppress(NotFound, Forbidden):  # before 1.25, there is no way to a job's log
                 jobs = await self._jobs_by_page(pull.head_commit)
         return [
-            replace(check, url=urljoin(self._site, check.url), job=jobs.get(_page(check.url)))
-            if check.url
-            else check
+            replace(check, url=self._whole(check.url), job=jobs.get(_page(check.url)))
             for check in checks
         ]
 
@@ -106,6 +106,9 @@ class Gitea:
 
     async def close(self) -> None:
         await self._api.close()
+
+    def _whole(self, url: str) -> str:
+        return self._origin + url if url.startswith("/") else url
 
     async def _notes_of(self, number: int, review: wire.Review) -> list[_LineNote]:
         """Gitea has no ETags here, so a review's comments are read only when they are more."""
