@@ -39,7 +39,11 @@ async def run_check(
         checked = replace(checked, outcome="failed", why=status)
         if explanation := sandbox.explain(ran.output, command):
             host.tell(explanation)
-    async with changing:
-        for note in await sandbox.set_aside_since(trees, consent):
-            host.tell(note)
+    try:
+        async with changing:
+            notes = await sandbox.set_aside_since(trees, consent)
+    except Problem as problem:  # the result holds all the same
+        notes = (problem.reason,)
+    for note in notes:
+        host.tell(note)
     return checked

@@ -13,6 +13,7 @@ from imbridge.ports.agent import Prompt
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.publishing import Publish
 from imbridge.ports.runner import Runner
+from imbridge.ports.work import Checked
 from imbridge.store.tasks import Tasks
 from imbridge.turn.active import Stop
 from imbridge.turn.calls import TurnCalls
@@ -161,9 +162,11 @@ class Turn:
         project, report = self._task.project, self._report
         retries = 0 if self._conversation.agent == "shell" else self._checks.retries(project)
         edits = 0
-        while self._checks.command(project) and await self._needs_check(edits):
+        while (command := self._checks.command(project)) and await self._needs_check(edits):
             edits = self._calls.edits
-            self._progress.steps["check"] = self._checks.command(project)
+            self._progress.steps["check"] = command
+            # This stands if the check is cut short.
+            report.checked = Checked(command, "not run", phrase("The task was stopped."))
             checked = report.checked = await self._checks.run(self._context)
             del self._progress.steps["check"]
             if not (retries and checked and checked.outcome == "failed") or report.failed:
