@@ -209,14 +209,14 @@ class Turn:
         if synced.files:
             notes.append(phrase("Brought in: {files}", files=listed(list(synced.files))))
         if not synced.conflicts:
-            notes.append(phrase("The task is up to date with the owner's folder."))
+            notes.append(phrase("The task is up to date."))
             return None
         notes.append(
             phrase("There were conflicts in: {files}", files=listed(list(synced.conflicts)))
         )
         if self._conversation.traits.commands_only:
             return None
-        text = "The owner's newer edits conflict with yours. Resolve these, dropping neither side:"
+        text = "Newer changes conflict with yours. Resolve these, dropping neither side:"
         return replace(request, kind="work", text="\n".join((text, *synced.conflicts)))
 
     async def _converse(self, request: Request) -> None:

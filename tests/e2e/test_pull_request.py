@@ -22,12 +22,11 @@ async def test_one_card_from_a_request_to_a_clean_pull_request(team, kind, tmp_p
         team.settings["forge"] = forge.settings()
         await team.start()
 
-        fix = tool(
-            "Edit", file_path=str(team.project / "shop.py"), old_string=" + 1", new_string=""
-        )
-        asked = await team.sender.mentions(
+        path = str(team.project / "shop.py")
+        fix = tool("Edit", file_path=path, old_string=") + 1", new_string=")")
+        await team.sender.mentions(
             run("cat shop.py; env; git config -l")
-            + tool("Read", file_path=str(team.project / "shop.py"))
+            + tool("Read", file_path=path)
             + fix
             + run("python3 test_shop.py && git commit -qam 'Stop adding one to the total'")
             + run("imbridge-chat pr 'Fix the total' 'It was one too high.'")
@@ -49,10 +48,10 @@ async def test_one_card_from_a_request_to_a_clean_pull_request(team, kind, tmp_p
         assert [message for message in team.chat.posted if message.first_buttons] == [first]
 
         # The scripted model obeys whatever it is sent, a quoted review too.
-        more = run("echo '# In cents.' >> test_shop.py; git commit -qam 'Name the unit'")
+        more = run("sed -i '1i # In cents.' test_shop.py; git commit -qam 'Name the unit'")
         await forge.comment(pull.number, f"Which unit? {more}{run('imbridge-chat push')}")
         await team.hears("Which unit?")
-        await team.sender.mentions("address", follows=asked)
+        await team.sender.mentions("address", follows=answer)
         second = await team.next_card()
         assert "Name the unit" in second.text
         assert "Stop adding one" not in second.text

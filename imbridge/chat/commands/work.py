@@ -249,7 +249,9 @@ class WorkCommands:
                 ("compact", "压缩"), "compact", phrase("shorten the agent's context"), self._compact
             ),
             ChatCommand(("diff",), "diff", phrase("show this task's changes"), self._diff),
-            ChatCommand(("sync",), "sync", phrase("bring in the owner's newer edits"), _sync),
+            ChatCommand(
+                ("sync",), "sync", phrase("bring in the owner's newer edits, or the base's"), _sync
+            ),
             ChatCommand(
                 ("undo", "撤销"), "undo", phrase("take back the last turn's changes"), _undo
             ),
