@@ -5,12 +5,14 @@ import logging
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from functools import partial
+from typing import TYPE_CHECKING
 
 from imbridge.access.aliases import RoomAliases
 from imbridge.access.rights import Access
 from imbridge.approvals.approvals import Approvals
 from imbridge.audit import AuditError, AuditLog
 from imbridge.bridge.connections import Connections
+from imbridge.bridge.console import ConsoleSwitch
 from imbridge.bridge.disk import DiskMonitor, full_disk
 from imbridge.bridge.sandboxes import check_sandboxes
 from imbridge.bridge.status import StatusReporter
@@ -19,6 +21,7 @@ from imbridge.chat.cards import CardFinder
 from imbridge.chat.commands import Commands
 from imbridge.chat.commands.approvals import ApprovalCommands
 from imbridge.chat.commands.cards import CardCommands
+from imbridge.chat.commands.devices import DeviceCommands
 from imbridge.chat.commands.newcomers import NewcomerCommands
 from imbridge.chat.commands.reviews import ReviewCommands
 from imbridge.chat.commands.settings import SettingsCommands
@@ -26,6 +29,7 @@ from imbridge.chat.commands.skills import SkillCommands
 from imbridge.chat.commands.status import StatusCommands
 from imbridge.chat.commands.work import WorkCommands
 from imbridge.chat.context import MessageContext
+from imbridge.chat.devices import SignedInDevices
 from imbridge.chat.intake import Intake
 from imbridge.chat.listener import ChatListener
 from imbridge.chat.menu import command_menu
@@ -73,6 +77,9 @@ from imbridge.turn.turn import Turn
 from imbridge.util.background import Background
 from imbridge.util.clock import SYSTEM_CLOCK, Clock
 from imbridge.util.locks import exclusive
+
+if TYPE_CHECKING:
+    from imbridge.console.server import BridgeParts
 
 log = logging.getLogger(__name__)
 
@@ -150,6 +157,7 @@ class Bridge:
         )
 
         cards, refusals = CardFinder(approvals, queue, runner, clock), RefusalNotices(config, audit)
+        devices = SignedInDevices(store.devices, access, audit)
         self.commands = Commands(
             WorkCommands(store, queue, admission, control, runner, prompts, jobs),
             ApprovalCommands(audit, approvals, grants, cards, clock),
@@ -159,6 +167,7 @@ class Bridge:
             SkillCommands(config, runner),
             ReviewCommands(store.pull_requests),
             NewcomerCommands(config, store, audit, access, approvals, refusals),
+            DeviceCommands(config, devices),
         )
         context = partial(MessageContext, config, store, access, admission, runner, outboxes, jobs)
         pairing = Pairing(store, audit, refusals)
@@ -189,6 +198,31 @@ class Bridge:
         self.status = StatusReporter(
             config, store, queue, approvals, control, runner, self.connections, outboxes, clock
         )
+
+        def console_parts() -> "BridgeParts":
+            from imbridge.console.server import BridgeParts
+
+            return BridgeParts(
+                config=config,
+                store=store,
+                reserve=reserve,
+                audit=audit,
+                audit_path=home.audit_log,
+                access=access,
+                devices=devices,
+                approvals=approvals,
+                queue=queue,
+                admission=admission,
+                control=control,
+                runner=runner,
+                outboxes=outboxes,
+                connections=lambda: self.connections.all,
+                jobs=jobs,
+                masker=masker,
+                clock=clock,
+            )
+
+        self.console = ConsoleSwitch(devices, console_parts)
         self.disk = DiskMonitor(store, reserve)
         self._cleanup = Cleanup(config, store, queue, runner, clock)
         self._store, self._audit, self._reserve, self._masker = store, audit, reserve, masker
@@ -199,7 +233,10 @@ class Bridge:
 
     async def start(self) -> None:
         config = self.config.now
-        await self.connections.apply(config, self.connections.prepare(config))
+        fresh = self.connections.prepare(config)
+        await self.console.apply(config)
+        self.console.drop_lapsed_devices(config)
+        await self.connections.apply(config, fresh)
         self._queue.start(self._turns.run)
         if self._reserve.disk_is_full:
             self._background.start(self._start_runner_later())
@@ -232,11 +269,13 @@ class Bridge:
                 check_sandboxes(config)
                 await self.connections.check_credentials(config)
                 fresh = self.connections.prepare(config)
+                await self.console.apply(config)
                 if config != self.config.now:
                     self.config.now = config
                     self._runner.reconfigured()
             finally:
                 self.control.enforce_rights()  # paired people may have been removed, whatever else
+                self.console.drop_lapsed_devices(self.config.now)
             await self.connections.apply(config, fresh)
             self._queue.dispatch()
         self._audit.try_append("admin", action="reload")
@@ -245,6 +284,7 @@ class Bridge:
     async def stop(self) -> None:
         await self._reloading.acquire()  # for good: a reload would connect again
         await self.connections.stop_listening()
+        await self.console.stop_serving()
         await self._background.close()
         stop = Stop(phrase("The bridge is shutting down, so this was interrupted."), resumable=True)
         await self._queue.drain(_DRAIN_SECONDS, stop)
@@ -252,6 +292,7 @@ class Bridge:
         flushes = (outbox.flush(_DRAIN_SECONDS) for outbox in self._outboxes.values())
         await asyncio.gather(self._runner.close(), self._forges.close(), *flushes)
         await self.connections.close()
+        await self.console.close()  # last, or an agent could take its port and be sent a token
 
 
 @asynccontextmanager

@@ -53,6 +53,10 @@ class ConsoleSwitch:
         link, minutes = self._console.link(Member(chat, user_id))
         return {"link": link, "minutes": minutes, "no_sandbox": str(self._no_sandbox or "")}
 
+    async def stop_serving(self) -> None:
+        if self._console:
+            await self._console.stop_serving()
+
     async def close(self) -> None:
         if console := self._console:
             self._console = None

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import signal
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from imbridge.cli.logs import configure_logging
 from imbridge.cli.options import config_option
 from imbridge.common.errors import misconfigured
 from imbridge.common.paths import Home
-from imbridge.config.load import embedded_config, is_configured, load_config
+from imbridge.config.load import embedded_config, is_configured, load_config, load_console
 from imbridge.config.model import Config
 from imbridge.control.server import serving_control
 from imbridge.plugins.manifests import agent_manifests, chat_manifests
@@ -38,7 +39,7 @@ def command(home: Home, log_json: bool, verbose: bool) -> None:
     SIGHUP reloads the configuration. SIGTERM and Ctrl-C stop it cleanly.
     """
     configured = is_configured(home)
-    load = partial(load_config, home) if configured else partial(embedded_config, Path.cwd())
+    load = partial(load_config, home) if configured else partial(_terminal_default, home)
     config = load()
     masker = Masker(config.secrets)
     level = logging.WARNING if config.uses_terminal else logging.INFO
@@ -46,6 +47,10 @@ def command(home: Home, log_json: bool, verbose: bool) -> None:
     if not configured:
         _greet(config)
     asyncio.run(_run(config, home, masker, load))
+
+
+def _terminal_default(home: Home) -> Config:
+    return replace(embedded_config(Path.cwd()), console=load_console(home))
 
 
 def _greet(config: Config) -> None:
@@ -57,6 +62,8 @@ def _greet(config: Config) -> None:
         )
     else:
         advice = f"Tell {project.agent} what to do, or run a command with `!ls`."
+    if config.console:
+        advice += "\nFor the web console, run `imbridge console` in another terminal."
     click.echo(
         f"imbridge works on {project.path}. Risky steps wait for your approval.\n{advice}\n"
         "`help` lists the rest, and Ctrl-D ends. "

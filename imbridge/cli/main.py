@@ -32,6 +32,7 @@ _SECTIONS = {
     "Run": {
         "connect": "Run the bridge.",
         "status": "Show connections, tasks and waiting cards.",
+        "console": "Sign a phone or a browser in to the web console.",
         "pause": "Hold all work.",
         "resume": "Carry on after a pause.",
         "stop": "Stop a task.",

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -84,6 +84,7 @@ class Console:
             p.config, p.access, self._door, visibility, self._streams, renderer, screens, actions
         )
         self._serving = AsyncExitStack()
+        self._port = ExitStack()
         self._site: Site | None = None
 
     async def serve(self, settings: ConsoleSettings) -> None:
@@ -101,7 +102,7 @@ class Console:
         self._serving.push_async_callback(runner.cleanup)
         self._serving.enter_context(self._streams.watching())
         for socket in sockets:
-            await web.SockSite(runner, socket).start()
+            await web.SockSite(runner, self._port.enter_context(socket).dup()).start()
         self._site = site
         log.info("The console is at %s. `imbridge console` signs a device in.", site.urls[0])
 
@@ -110,9 +111,14 @@ class Console:
         assert self._site
         return f"{self._site.urls[0]}/sign-in#{self._door.offer_code(member)}", LINK_MINUTES
 
+    async def stop_serving(self) -> None:
+        """Keeps the port, since open pages go on sending their tokens to it."""
+        await self._serving.aclose()
+
     async def close(self) -> None:
         self._site = None
-        await self._serving.aclose()
+        with self._port:
+            await self.stop_serving()
 
 
 def _screens_and_actions(

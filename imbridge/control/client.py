@@ -12,7 +12,7 @@ from imbridge.common.errors import failure, misconfigured
 from imbridge.common.paths import Home, socket_address
 from imbridge.ports.phrase import Problem
 
-Order = Literal["status", "users", "pause", "resume", "stop", "reload", "release"]
+Order = Literal["status", "users", "pause", "resume", "stop", "reload", "release", "console"]
 
 _SECONDS = 60
 

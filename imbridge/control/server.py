@@ -65,6 +65,8 @@ async def _handle(bridge: Bridge, request: object, load: Callable[[], Config]) -
         case {"order": "release", "task": str(task)}:
             if not await control.release(task):
                 raise ValueError(f"Task {task} is at work. Wait, or run `imbridge stop {task}`.")
+        case {"order": "console", "person": str(person)}:
+            return bridge.console.link(person)
         case _:
             raise ValueError("The bridge knows no such order.")
     return {}

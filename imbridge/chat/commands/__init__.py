@@ -3,6 +3,7 @@
 from imbridge.chat.command import ChatCommand, Reply
 from imbridge.chat.commands.approvals import ApprovalCommands
 from imbridge.chat.commands.cards import CardCommands
+from imbridge.chat.commands.devices import DeviceCommands
 from imbridge.chat.commands.newcomers import NewcomerCommands
 from imbridge.chat.commands.reviews import ReviewCommands
 from imbridge.chat.commands.settings import SettingsCommands
@@ -27,6 +28,7 @@ class Commands:
         skills: SkillCommands,
         reviews: ReviewCommands,
         newcomers: NewcomerCommands,
+        devices: DeviceCommands,
     ) -> None:
         self._skills = skills
         self._groups = (
@@ -49,6 +51,7 @@ class Commands:
             *(command for _, commands in self._groups for command in commands),
             *skills.commands(),
             *newcomers.commands(),
+            *devices.commands(),
         )
 
     def show_help(self, context: MessageContext, _: str = "") -> Reply:
