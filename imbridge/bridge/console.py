@@ -40,7 +40,7 @@ class ConsoleSwitch:
                 )
 
     def drop_lapsed_devices(self, config: Config) -> None:
-        self._devices.drop_lapsed(config.console.port if config.console else None)
+        self._devices.drop_lapsed(config.console.address if config.console else None)
 
     def link(self, person: str) -> dict[str, object]:
         """For the owner, over the control socket."""

@@ -46,10 +46,10 @@ class SignedInDevices:
         self._remove(device, member.id)
         return phrase("Device `{device}` is signed out.", device=device.id)
 
-    def drop_lapsed(self, port: int | None) -> None:
-        """A device sends its token to whatever has its port, so it goes with the port."""
+    def drop_lapsed(self, address: str | None) -> None:
+        """A device sends its token to whatever has that address, so it goes with the address."""
         for device in self._devices.all():
-            if device.port != port or not self._access.role(device.member):
+            if device.address != address or not self._access.role(device.member):
                 self._remove(device, "owner")
 
     def _remove(self, device: Device, by: str) -> None:

@@ -15,6 +15,11 @@ class ConsoleSettings(Section):
     port: int = Field(default=8787, ge=1, le=65535)
     public_url: str = ""  # where a proxy or a tunnel offers it
 
+    @property
+    def address(self) -> str:
+        """Where devices send their tokens."""
+        return f"{self.port} {self.public_url}"
+
     @field_validator("public_url")
     @classmethod
     def _is_an_origin(cls, text: str) -> str:

@@ -21,7 +21,7 @@ from imbridge.util.throttle import Throttle
 
 LINK_MINUTES = 5
 
-_ATTEMPTS_PER_MINUTE = 10  # by everyone together, since a peer's address says nothing
+_FAILURES_PER_MINUTE = 10  # by everyone together, since a peer's address says nothing
 _IDLE_SECONDS = 30 * 86400
 _TOUCH_SECONDS = 60
 # The first match counts, since each browser also gives the names of those after it.
@@ -51,7 +51,7 @@ class Door:
         self._no_sandbox = no_sandbox
         self._clock = clock
         self._links: dict[str, tuple[Member, float]] = {}  # by code; never on disk
-        self._attempts = Throttle(60)
+        self._failures = Throttle(60)
 
     def offer_code(self, member: Member) -> str:
         if self._access.role(member) is None:
@@ -61,22 +61,13 @@ class Door:
         self._links[code] = (member, now + LINK_MINUTES * 60)
         return code
 
-    def sign_in(self, code: str, user_agent: str, port: int) -> str:
+    def sign_in(self, code: str, user_agent: str, address: str) -> str:
         """Uses the code up, and returns the new device's token."""
-        if not self._attempts.allows("all", _ATTEMPTS_PER_MINUTE):
-            raise Refusal(
-                HTTPStatus.TOO_MANY_REQUESTS,
-                phrase("There have been too many attempts to sign in. Try again in a minute."),
-            )
         member, expires_at = self._links.pop(code, (None, 0))
         if not member or expires_at <= self._clock.now() or not self._access.role(member):
-            self._audit.try_append("refused", what="sign-in", reason="no such link")
-            raise Refusal(
-                HTTPStatus.FORBIDDEN,
-                phrase("This link was used already, or has expired. Ask the owner for a new one."),
-            )
+            raise self._refusal()
         with self._store.transaction(synced=True):
-            device, token = self._store.devices.add(member, _label(user_agent), port)
+            device, token = self._store.devices.add(member, _label(user_agent), address)
             self._audit.append(
                 "device", action="sign-in", device=device.id, person=member.id, label=device.label
             )
@@ -109,6 +100,19 @@ class Door:
             "To decide cards on this device, first send `confirm {code}` to the bot on {chat}.",
             code=device.code,
             chat=device.member.chat,
+        )
+
+    def _refusal(self) -> Refusal:
+        """A good link is never held back, or anyone could lock the others out."""
+        if not self._failures.allows("all", _FAILURES_PER_MINUTE):
+            return Refusal(
+                HTTPStatus.TOO_MANY_REQUESTS,
+                phrase("There have been too many attempts to sign in. Try again in a minute."),
+            )
+        self._audit.try_append("refused", what="sign-in", reason="no such link")
+        return Refusal(
+            HTTPStatus.FORBIDDEN,
+            phrase("This link was used already, or has expired. Ask the owner for a new one."),
         )
 
     async def _tell_person(self, device: Device) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
+from itertools import groupby
 from urllib.parse import urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
@@ -68,9 +69,10 @@ class Renderer:
 
     def _html(self, said: Phrase, language: Language) -> Markup:
         def pieces() -> Iterator[str]:
-            for span in as_spans(said, language):
-                text = self._masker.mask(span.text) if said.values else span.text
-                yield Markup("<code>{}</code>").format(text) if span.code else text
+            for is_code, spans in groupby(as_spans(said, language), lambda span: span.code):
+                text = "".join(span.text for span in spans)
+                text = self._masker.mask(text) if said.values else text
+                yield Markup("<code>{}</code>").format(text) if is_code else text
 
         return Markup().join(pieces())
 

@@ -1,6 +1,7 @@
 """Where work from the console is answered. A task always belongs to a room of the chat."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 from imbridge.access.rights import Access
@@ -24,6 +25,7 @@ class Rooms:
         self._store = store
         self._access = access
         self._outboxes = outboxes
+        self._direct_places: dict[str, Place] = {}  # or each update of a page would ask the chat
 
     async def for_new_task(self, member: Member) -> list[Address]:
         """Their direct messages first. An approver also has the rooms that projects name."""
@@ -47,7 +49,8 @@ class Rooms:
         raise Problem(phrase("Continue this task in the chat, with `resume {task}`.", task=task.id))
 
     async def _direct_place(self, member: Member) -> Place | None:
-        try:
-            return await self._outboxes[member.chat].chat.direct_place(member.user_id)
-        except ChatError:
-            return None
+        if member.id not in self._direct_places:
+            with suppress(ChatError):
+                chat = self._outboxes[member.chat].chat
+                self._direct_places[member.id] = await chat.direct_place(member.user_id)
+        return self._direct_places.get(member.id)

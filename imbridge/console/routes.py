@@ -115,7 +115,7 @@ class Routes:
     async def _sign_in(self, site: Site, request: web.Request) -> web.Response:
         form, _ = await read_form(request, _SIGN_IN_BYTES)
         user_agent = request.headers.get(hdrs.USER_AGENT, "")
-        token = self._door.sign_in(form.get("code", ""), user_agent, site.port)
+        token = self._door.sign_in(form.get("code", ""), user_agent, site.settings.address)
         return web.json_response({"token": token})
 
     async def _show(self, screen: Screen, request: web.Request) -> web.Response:

@@ -16,7 +16,7 @@ from imbridge.common.values import Member
 from imbridge.config.console import ConsoleSettings
 from imbridge.config.live import LiveConfig
 from imbridge.console.door import LINK_MINUTES, Door
-from imbridge.console.listening import Site, bind_loopback
+from imbridge.console.listening import Site, accept, bind_loopback
 from imbridge.console.rendering import Renderer
 from imbridge.console.rooms import Rooms
 from imbridge.console.routes import Routes
@@ -45,6 +45,7 @@ from imbridge.util.clock import Clock
 
 log = logging.getLogger(__name__)
 
+_IDLE_SECONDS = 120  # of a connection
 _SHUTDOWN_SECONDS = 1
 
 
@@ -89,20 +90,24 @@ class Console:
 
     async def serve(self, settings: ConsoleSettings) -> None:
         """If the port cannot be had, this raises and changes nothing."""
-        site = Site.of(settings)
-        if self._site and self._site.port == site.port:
-            self._site.urls = site.urls  # without letting go of the port
+        if self._site and self._site.settings.port == settings.port:
+            self._site.settings = settings  # without letting go of the port
             return
-        sockets = bind_loopback(site.port)
+        site, sockets = Site(settings), bind_loopback(settings.port)
         await self.close()
         runner = web.AppRunner(
-            self._routes.application(site), access_log=None, shutdown_timeout=_SHUTDOWN_SECONDS
+            self._routes.application(site),
+            access_log=None,
+            keepalive_timeout=_IDLE_SECONDS,
+            shutdown_timeout=_SHUTDOWN_SECONDS,
         )
         await runner.setup()
         self._serving.push_async_callback(runner.cleanup)
         self._serving.enter_context(self._streams.watching())
+        assert runner.server
         for socket in sockets:
-            await web.SockSite(runner, self._port.enter_context(socket).dup()).start()
+            listening = await accept(runner.server, self._port.enter_context(socket))
+            self._serving.callback(listening.close)
         self._site = site
         log.info("The console is at %s. `imbridge console` signs a device in.", site.urls[0])
 

@@ -17,7 +17,7 @@ class Device:
     id: str
     member: Member
     label: str  # "Chrome on Android", by its own account
-    port: int  # the console's; whatever listens there later is sent the token
+    address: str  # the console's; whatever answers there later is sent the token
     code: str  # shown on the device, for its person to confirm in chat
     signed_in_at: float
     seen_at: float
@@ -30,12 +30,12 @@ class Devices:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def add(self, member: Member, label: str, port: int) -> tuple[Device, str]:
+    def add(self, member: Member, label: str, address: str) -> tuple[Device, str]:
         """Returns the device and its token."""
         taken = {device.id for device in self.all()}
         name = next(name for name in iter(codes.task_id, None) if name not in taken)
         now, token = self._db.clock.now(), secrets.token_urlsafe(32)
-        device = Device(name, member, label, port, codes.card_code(), now, now)
+        device = Device(name, member, label, address, codes.card_code(), now, now)
         self._db.run("INSERT INTO devices VALUES (?, ?, ?)", name, _digest(token), dump(device))
         return device, token
 

@@ -11,8 +11,8 @@ import pytest
 
 from imbridge.common.errors import Misconfigured
 from tests.console.devices import Device, free_port
-from tests.conversation import allow, direct_reply_to, new_code, reply_to, waiting_delete
-from tests.team import User
+from tests.conversation import Hold, allow, direct_reply_to, new_code, reply_to, waiting_delete
+from tests.team import User, run
 
 
 async def test_the_owner_prints_a_link_that_works_once(team, console):
@@ -37,6 +37,7 @@ async def test_a_link_expires_and_attempts_are_limited(team, console):
     statuses = [(await console.use(link)).status for _ in range(11)]
     assert statuses == [403] * 10 + [429]
     assert len(team.audit("refused")) == 10
+    assert (await console.use(await console.link(team.approver))).status == 200
 
 
 async def test_every_data_route_needs_the_token_in_its_header(team, console):
@@ -132,7 +133,7 @@ async def test_it_has_both_loopback_addresses_or_does_not_start(team, console, h
         socket.create_server(address, family=family, reuse_port=True)
 
 
-async def test_a_reload_moves_the_console_and_signs_out_the_old_ports_devices(team, console):
+async def test_a_reload_moves_the_console_and_signs_its_devices_out(team, console):
     await team.start()
     device, port = await console.sign_in(team.approver), console.settings["port"]
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -142,10 +143,29 @@ async def test_a_reload_moves_the_console_and_signs_out_the_old_ports_devices(te
     console.settings["port"] = port
     assert (await device.get("/")).status == 200
 
-    console.settings["port"] = free_port()
-    await team.reload()
-    assert (await device.get("/")).status == 401
-    assert (await (await console.sign_in(team.approver)).get("/")).status == 200
+    for moved in ({"port": free_port()}, {"public_url": "https://box.example.org"}):
+        console.settings |= moved
+        await team.reload()
+        assert (await device.get("/")).status == 401
+        device = await console.sign_in(team.approver)
+        assert (await device.get("/")).status == 200
+    socket.create_server(("127.0.0.1", port)).close()
+
+
+async def test_it_keeps_its_port_until_the_agents_have_ended(team, console):
+    """Else one could listen there, and an open page would send it the token."""
+    hold = Hold(team)
+    await team.start()
+    await team.sender.mentions(run(hold.command))
+    await team.agent.has_begun(1)
+    async with await (await console.sign_in(team.approver)).stream() as stream:
+        stopping = asyncio.create_task(team.stop())
+        await stream.content.read()
+    while team.agent.sessions[0].alive:
+        with pytest.raises(OSError, match="in use"):
+            socket.create_server(("127.0.0.1", console.settings["port"]))
+        await asyncio.sleep(0.05)
+    await stopping
 
 
 async def test_a_device_votes_only_once_its_own_person_has_confirmed_it(team, console):
@@ -292,3 +312,20 @@ async def test_bodies_streams_and_actions_have_limits(team, console):
     replies = await asyncio.gather(*(device.post("/vote") for _ in range(60)))
     assert 429 in {reply.status for reply in replies}
     assert (await Device(console, device.token).get("/")).status == 200
+
+
+async def test_idle_connections_cannot_use_up_the_bridges_files(team, console, monkeypatch):
+    monkeypatch.setattr("imbridge.console.listening._MOST_CONNECTIONS", 2)
+    await team.start()
+    links = []
+    for answer in (b"HTTP", b"HTTP", b""):
+        reader, writer = await asyncio.open_connection("127.0.0.1", console.settings["port"])
+        links.append((reader, writer))
+        if answer:
+            writer.write(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        assert await reader.read(4) == answer
+    await team.clock.advance(125)
+    for reader, writer in links:
+        await reader.read()  # to its end
+        writer.close()
+    assert (await console.stranger.get("/")).status == 401
