@@ -18,6 +18,7 @@ from imbridge.publish.card import SHORT, NewPullRequest, PushCard
 from imbridge.publish.description import Description, quoted, summary_from, title_from
 from imbridge.publish.risks import warnings
 from imbridge.store.inbox import Inbox
+from imbridge.store.pull_requests import StoredPullRequest
 from imbridge.turn.checks import Checks, verdict
 from imbridge.turn.context import TurnContext
 
@@ -65,11 +66,12 @@ class Publisher:
             )
         outgoing = await turn.runtime.prepare_push(to, whole=bool(forge))
         if not forge and outgoing.commit == outgoing.previous:
-            return phrase(
+            same = phrase(
                 "`{branch}` on `{remote}` is up to date.",
                 branch=outgoing.branch,
                 remote=outgoing.remote,
             )
+            return _with_link(same, pull) if pull and pull.head_branch == outgoing.branch else same
         check = [*_check_result(await self._checked(turn), outgoing)]
         new = self._describe(turn, wish, outgoing, check) if forge else None
         await self._authorize(turn, outgoing, new, check)
@@ -88,7 +90,7 @@ class Publisher:
         if not (pull := self._pulls.of(task.id)) or pull.head_branch != outgoing.branch:
             return pushed
         self._pulls.pushed(task.id, outgoing.commit)
-        return pushed if new else phrase("{pushed} It is in {url}", pushed=pushed, url=pull.url)
+        return pushed if new else _with_link(pushed, pull)
 
     async def _checked(self, turn: TurnContext) -> Checked | None:
         tree = await turn.runtime.working_tree()
@@ -148,6 +150,10 @@ class Publisher:
                 commit=outgoing.commit,
                 ok=arrived,
             )
+
+
+def _with_link(pushed: Phrase, pull: StoredPullRequest) -> Phrase:
+    return phrase("{pushed} It is in {url}", pushed=pushed, url=pull.url)
 
 
 def _card(

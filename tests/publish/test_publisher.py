@@ -91,7 +91,8 @@ async def test_pr_opens_one_pull_request_that_follows_the_template(team, forge):
     assert pull.body in shown
     order = ("## What", "Fix it", "## Testing", "Check passed", "- [ ] Docs", team.sender.id, FIX)
     assert sorted(order, key=pull.body.index) == [*order]
-    await reply_to(team, team.sender, "pr", "is up to date", follows=answer)
+    await reply_to(team, team.sender, "pr", f"is up to date. It is in {pull.url}", follows=answer)
+    await reply_to(team, team.sender, "status", f"#1: {pull.url}", follows=answer)
     assert len(await forge.pulls()) == 1
 
 
@@ -211,3 +212,14 @@ async def test_a_card_that_a_restart_ended_is_asked_again_by_resume(team, forge)
 
     await team.hears("Pushed")
     assert {*await forge.branches()} == {"main", "proposal"}
+
+
+async def test_with_no_forge_git_signs_in_with_the_owners_credential_helper(team, forge):
+    del team.settings["forge"]
+    helper = f"!f() {{ echo username=git; echo password={forge.token}; }}; f"
+    team.git("config", "--global", "credential.helper", helper)
+    answer, branch = await fixed(team)
+    await team.sender.mentions("push", follows=answer)
+    await team.approver.clicks(await team.next_card(), "Approve")
+    await team.hears("Pushed")
+    assert (await forge.changes("main", branch))[1] == ["fix.txt"]

@@ -318,3 +318,20 @@ async def test_in_place_it_pushes_the_commit_that_was_shown(shop):
     assert (paths(outgoing), subjects(shop, "fix")) == (["app.txt"], ["Fix"])
     with pytest.raises(Problem, match="commits that this folder lacks"):
         await prepared(task, branch="main")
+
+
+async def test_an_ssh_remote_is_reached_with_the_owners_command_and_never_the_agents(shop):
+    ssh = shop.account / "ssh"  # runs its last argument, as the server would
+    ssh.write_text('#!/bin/sh\nfor command; do :; done\neval "$command"\n')
+    ssh.chmod(0o755)
+    shop.sh(f"""
+        git remote set-url origin git@hub.invalid:$(realpath ../hub.git)
+        git config core.sshCommand {ssh}
+    """)
+    task = await shop.task(level="contained", base="origin/main")
+    await task.turn(f"{FIX}; git commit -qam Fix; git config core.sshCommand false")
+
+    outgoing = await pushed(task)
+
+    assert "hub.invalid" in outgoing.address
+    assert subjects(shop) == ["Fix"]

@@ -63,6 +63,8 @@ class StatusCommands:
         if context.task:
             state = self._control.state(task.id)
             lines.insert(0, phrase("Task `{task}`: {state}", task=task.id, state=state))
+        if (pull := self._store.pull_requests.get(task.id)) and pull.state == "open":
+            lines.insert(1, phrase("Pull request {label}: {url}", label=pull.label, url=pull.url))
         if codes := self._card_codes(context):
             lines.append(phrase("Cards: {codes}. `cards` lists yours.", codes=codes))
         if queue.paused_by:
