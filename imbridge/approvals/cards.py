@@ -66,6 +66,9 @@ class CardBuilder:
 
     def ended(self, result: ApprovalResult, record: str | None) -> Card:
         status = [self._ending(result)]
+        if result.status == "expired" and self.approval.request.task and not result.unattended:
+            # It has lost its buttons, so few people can still click it and be told this.
+            status.append(phrase("To try again, send: retry {code}", code=self.code))
         if record:
             status.append(phrase("audit {hash}", hash=record[:_SHORT_HASH]))
         return replace(self._base(), status=" · ".join(map(self.text, status)))

@@ -49,9 +49,11 @@ async def test_a_card_is_short_calls_its_approvers_and_can_be_tried_again(team):
     assert card.pings == [chat.approver, chat.second_approver]
 
     assert (await team.hears("is still waiting")).pings == [chat.approver, chat.second_approver]
-    await team.shows(card, "Expired")
+    await team.shows(card, f"To try again, send: retry {code}")
     await team.approver.clicks(card, "Approve")
-    await chat.until(lambda: f"retry {code}" in str([chat.notices, chat.posted]))
+    await chat.until(
+        lambda: "Nothing was changed. To try again" in str([chat.notices, chat.posted])
+    )
     await team.approver.mentions(f"retry {code}", follows=card)
     await eventually(lambda: "The card began: npm test" in team.prompts())
 

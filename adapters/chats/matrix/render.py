@@ -11,8 +11,9 @@ from imbridge.ports.chat import Draft, Part
 from imbridge.ports.split import split
 from imbridge.ports.text import Block, Code, Document, Paragraph, Span
 
-# Clients show a link to this site as a mention of a person or a room.
-_PILL = re.compile(r"https?://(www\.)?matrix\.to\b", re.IGNORECASE)
+# Clients show a link to this site as a mention of a person or a room. A message's address,
+# as `link_to` spells it, calls nobody.
+_PILL = re.compile(r"https?://(www\.)?matrix\.to\b(?!/#/%21[\w%.-]+/%24)", re.IGNORECASE)
 
 
 def render(body: Document | Draft | Card) -> list[Part]:

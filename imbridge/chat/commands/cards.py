@@ -57,7 +57,11 @@ class CardCommands:
         return []
 
     def _retry(self, context: MessageContext, argument: str) -> Reply:
-        ended = self._approvals.lately_ended(code_in(argument))
+        code = code_in(argument)
+        if (ended := self._approvals.lately_ended(code)) is None and self._waits(context, code):
+            raise Problem(
+                phrase("Card `{code}` has not expired, and can still be decided.", code=code)
+            )
         if not (ended and ended.missed and ended.address.chat == context.member.chat):
             raise Problem(phrase("There is no expired card with that code to try again."))
         request = ended.missed.request
@@ -71,6 +75,10 @@ class CardCommands:
         self._admission.submit(task, replace(again, publish=request.publish))
         ended.missed = None
         return [phrase("Trying again, in task `{task}`.", task=request.task)]
+
+    def _waits(self, context: MessageContext, code: str) -> bool:
+        address = self._approvals.address_of(code)
+        return address is not None and address.chat == context.member.chat
 
     def commands(self) -> tuple[ChatCommand, ...]:
         return (
@@ -108,7 +116,8 @@ def _line(context: MessageContext, pending: PendingApproval) -> Block:
         minutes=pending.builder.minutes_left,
     )
     spans = [Span(pending.code, code=True), Span(f" {composer.text(about)}")]
-    card = replace(pending.card.address, reply_to=pending.card.message_id)
+    address = pending.card.address  # until the card's receipt comes, this leads to its request
+    card = replace(address, reply_to=pending.card.message_id or address.reply_to)
     if link := link_to(context.outbox, card):
         spans += Span(" · "), Span(composer.text(phrase("open")), link=link)
     return Paragraph(tuple(spans), depth=1, marker="•")
