@@ -34,7 +34,9 @@ class RoomAliases:
         chats = {
             name: chat.model_copy(update={"approvals_room": room})
             for name, chat in config.chats.items()
-            if (room := self._rooms.get(f"{name}:{chat.approvals_room}"))
+            if chat.approvals_room
+            and (room := self._room(f"{name}:{chat.approvals_room}").partition(":")[2])
+            != chat.approvals_room
         }
         projects = {
             name: project.model_copy(update={"rooms": rooms})

@@ -188,10 +188,12 @@ class Approvals:
         if approval.kind == "call" and settings.approvals_user:
             place = await self._outboxes[own.chat].chat.direct_place(settings.approvals_user)
         elif approval.kind == "call" and settings.approvals_room:
-            place = Place(settings.approvals_room)
+            room, topic = settings.room_and_topic(settings.approvals_room)
+            place = Place(room, topic=topic)
         else:
             return own
-        return own if place.room == own.place.room else Address(own.chat, place)
+        is_here = place.room == own.place.room and place.topic in (None, own.place.topic)
+        return own if is_here else Address(own.chat, place)
 
     def _open(self, approval: ApprovalRequest, address: Address) -> PendingApproval:
         taken = {*self._pending, *(ended.code for ended in self.ended)}

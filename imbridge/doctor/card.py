@@ -178,7 +178,8 @@ async def try_card(
     try:
         async with opened(name, settings) as (chat, _):
             if settings.approvals_room:
-                place = Place(settings.approvals_room)
+                room, topic = settings.room_and_topic(settings.approvals_room)
+                place = Place(room, topic=topic)
             else:
                 place = await chat.direct_place(settings.approvals_user or approvers[0])
             trial = _Trial(name, chat, approvers, composer, inbox)

@@ -57,6 +57,10 @@ class ChatSettings(Section):
     recent_messages: int = Field(default=0, ge=0, le=50)  # of a group's talk, quoted to the agent
     admit_from_chat: bool = False  # an approver can make a colleague a sender
 
+    def room_and_topic(self, written: str) -> tuple[str, str | None]:
+        """A platform with topics overrides this. Elsewhere an id may hold any character."""
+        return written, None
+
 
 class AgentSettings(Section):
     """`[agents.NAME]`."""

@@ -115,9 +115,10 @@ class TelegramChat:
 
     def link_to(self, ref: MessageRef) -> str | None:
         """Only a supergroup's messages have addresses."""
-        if (group := -int(ref.place.room) - _SUPERGROUPS) <= 0:
+        room, message = self._api.upgrades.as_now(ref.place.room, ref.id)
+        if (group := -room - _SUPERGROUPS) <= 0:
             return None
-        return "/".join(filter(None, (f"https://t.me/c/{group}", ref.place.topic, ref.id)))
+        return "/".join(filter(None, (f"https://t.me/c/{group}", ref.place.topic, str(message))))
 
     async def revise(self, ref: MessageRef, part: Part) -> None:
         edit = partial(self._api.edit_message_text, chat_id=ref.place.room, message_id=int(ref.id))
@@ -150,7 +151,11 @@ class TelegramChat:
         return await self._drafts.show(place, activity) if self._shows_drafts else Shown.NOTHING
 
     async def set_command_menu(self, commands: Mapping[str, str]) -> None:
-        menu = [(name, text[:256]) for name, text in commands.items() if _COMMAND.fullmatch(name)]
+        menu = [
+            (name, text.replace("`", "")[:256])  # a menu has no formatting
+            for name, text in commands.items()
+            if _COMMAND.fullmatch(name)
+        ]
         with chat_errors():
             await self._api.set_my_commands(menu[:100])
 

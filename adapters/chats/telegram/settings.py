@@ -24,3 +24,14 @@ class TelegramSettings(ChatSettings):
                     "send the bot `whoami`, or run `imbridge pair`"
                 )
         return value
+
+    @field_validator("approvals_room")
+    @classmethod
+    def _topic_is_a_number(cls, value: str | None) -> str | None:
+        if value and "/" in value and not value.partition("/")[2].isdecimal():
+            raise ValueError("a topic is a number after the group's id, as `whoami` shows it")
+        return value
+
+    def room_and_topic(self, written: str) -> tuple[str, str | None]:
+        room, _, topic = written.partition("/")
+        return room, topic or None

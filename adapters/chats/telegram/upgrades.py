@@ -46,6 +46,11 @@ class Upgrades:
             request["reply_parameters"] = {"message_id": to, "allow_sending_without_reply": True}
         return request
 
+    def as_now(self, room: str, message: str) -> tuple[int, int]:
+        """The ids by which Telegram knows a message."""
+        request = self.outgoing({"chat_id": room, "message_id": message})
+        return int(request["chat_id"]), int(request["message_id"])
+
     def incoming(self, value: object) -> None:
         """Change an update or a result in place."""
         if not isinstance(value, dict):

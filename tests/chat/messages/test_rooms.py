@@ -27,6 +27,23 @@ async def test_each_topic_can_have_a_project(team):
     await reply_to(team, team.sender, "whoami", f"telegram:{room}/8", follows=Sent("8", room, "8"))
 
 
+async def test_cards_can_have_a_topic_of_their_own_in_an_upgraded_group(team):
+    chat, report = team.chat, team.file("report.csv")
+    team.table["approvals_room"] = f"{SUPERGROUP}/9"
+    await team.start()
+    await team.asks(team.sender, room=GROUP)
+    chat.upgrade(GROUP, SUPERGROUP, announced=True)
+    topic = {number: Sent(number, SUPERGROUP, number) for number in ("7", "9")}
+    asked = await team.sender.mentions("!rm report.csv", follows=topic["7"])
+    card = await team.next_card()
+    assert (card.room, card.thread) == (SUPERGROUP, "9")
+    assert card.links == [f"https://t.me/c/1000000041/7/{asked.id}"]
+    assert (await team.hears("sent to the approvers")).thread == "7"
+    await team.approver.mentions("approve", follows=card)
+    assert (await team.hears("exit 0")).thread == "7"
+    assert not report.exists()
+
+
 @pytest.mark.parametrize("announced", [True, False])
 async def test_rooms_cards_tasks_and_waiting_output_follow_an_upgrade(team, announced):
     chat, report = team.chat, team.file("report.csv")
