@@ -19,6 +19,7 @@ from imbridge.turn.report import TurnReport
 from imbridge.turn.thoughts import without_thoughts
 
 _ALL_MESSAGES = "messages.md"
+_LONGEST, _START = 250_000, 2000  # characters
 
 
 class Conversation:
@@ -89,6 +90,8 @@ class Conversation:
             report.notes.append(
                 phrase("The agent ended its turn without an answer. Ask it again, or say `new`.")
             )
+        elif len(answer.whole) > _LONGEST and not context.outbox.chat.abilities.any_length:
+            await self._send_as_file(answer.whole)
         elif abridged := answer.abridged:
             with suppress(Problem, OSError):  # the whole is posted instead
                 file = File(_ALL_MESSAGES, answer.whole.encode(errors="replace"))
@@ -97,6 +100,16 @@ class Conversation:
                 report.notes.append(
                     phrase("Its remarks along the way are in `{name}`.", name=file.name)
                 )
+
+    async def _send_as_file(self, whole: str) -> None:
+        """A file is masked in a thread. An answer is masked on the event loop."""
+        report, outbox = self._report, self._context.outbox
+        file = File("answer.md", whole.encode(errors="replace"))
+        with suppress(Problem, OSError):  # the outbox does what it can with the whole instead
+            await outbox.send_file(self._context.request, file)
+            start = outbox.composer.settled(whole[:_START])
+            report.answer = f"{start} …"
+            report.notes.append(phrase("The whole answer is in `{name}`.", name=file.name))
 
     async def session(self) -> Session:
         task, runtime = self._task, self._runtime

@@ -4,9 +4,10 @@ import random
 
 import pytest
 
+from imbridge.text.masking import Masker
 from imbridge.turn.thoughts import ThoughtFilter, without_thoughts
 from tests.conversation import direct_reply_to
-from tests.team import eventually, run, say
+from tests.team import eventually, run, say, tool
 
 
 async def answer_to(team, text, expected):
@@ -30,6 +31,19 @@ async def test_many_remarks_go_in_a_file_and_findings_stay_in_the_answer(team):
     assert "step 6" not in answer
     [content] = await eventually(lambda: [m.file for m in team.chat.posted if m.file])
     assert all(f"step {number}".encode() in content for number in range(8))
+
+
+async def test_a_huge_answer_is_masked_only_as_a_file(team, monkeypatch):
+    token, sizes, mask = "ghp_" + "a1B2" * 9, [], Masker.mask
+    monkeypatch.setattr(Masker, "mask", lambda *both: sizes.append(len(both[1])) or mask(*both))
+    text = "word " * 396 + f"{token} " + "word " * 100_000  # the start ends inside the token
+    team.file("huge.md", text)
+    await team.start()
+    answer = await answer_to(team, tool("Read", file_path="huge.md"), "is in answer.md")
+    assert (answer[:9], "ghp_" in answer) == ("DONE word", False)
+    [content] = [message.file for message in team.chat.posted if message.file]
+    assert content.decode().strip() == f"DONE {text}".replace(token, "[masked]").strip()
+    assert max(sizes) < 100_000
 
 
 @pytest.mark.parametrize("nothing", ["", " \n", "<think>I never get to the end"])
