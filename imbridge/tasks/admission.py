@@ -142,7 +142,12 @@ class Admission:
         place, allows = self._place_in_queue(request), self._notices.allows
         may_hint = allows(f"place {address.room}", _PLACES_PER_MINUTE)
         told = may_hint and outbox.send_if_quota(address, place, task=request.task)
-        if not told and allows(f"busy {address.room}", 1):
+        if told:
+            return
+        if not (queue.paused_by or running or queue.waiting_turns().allow(request.member)):
+            if allows(f"capped {request.member.id}", 1):  # it starts only once someone acts
+                outbox.send(address, place, task=request.task)
+        elif allows(f"busy {address.room}", 1):
             busy = phrase("Requests here are queued. Each will be answered in its turn.")
             outbox.send(address, place if queue.paused_by else busy)
 

@@ -1,8 +1,11 @@
 """Which turn runs next, and how many run at once."""
 
 import re
+from dataclasses import replace
 
-from tests.conversation import Hold, direct_reply_to
+from imbridge.ports.chat import Quota
+from tests.conversation import Hold, direct_reply_to, reply_to
+from tests.inprocess.chat import MemoryAdapter
 from tests.team import User, eventually, say
 
 
@@ -82,6 +85,17 @@ async def test_one_persons_cards_hold_up_only_that_person(team):
     await team.agent.has_begun(12)
     await team.settle()
     assert len((await team.control("status"))["cards"]) == 10
+
+
+async def test_a_busy_room_still_hears_why_a_persons_work_does_not_start(team, monkeypatch):
+    team.config["limits"]["waiting_turns_per_person"] = 1
+    abilities = replace(MemoryAdapter.abilities, group_quotas=(Quota(20, 3600),))
+    monkeypatch.setattr(MemoryAdapter, "abilities", abilities)
+    await team.start()
+    for _ in range(11):  # past half of the quota, status is dropped
+        await reply_to(team, team.approver, "whoami", "approver")
+    await ask_for_plans(team, team.sender, 1)
+    await reply_to(team, team.sender, "new: more", "because 1 of your turns")
 
 
 async def test_near_the_limit_in_all_only_people_without_a_turn_get_one(team):
