@@ -36,7 +36,6 @@ _READ_AT_EACH_USE = {
     "approvals_user",
     "follow_threads",
     "recent_messages",
-    "admit_from_chat",
 }
 _TRY_OUT_SECONDS = 10
 

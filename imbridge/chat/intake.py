@@ -275,6 +275,8 @@ class Intake:
             context.submit(text[1:].strip(), "shell")
         elif question:
             self._approvals.vote(question, context.member, "answer", text)
+            if not all(quote.from_bridge for quote in message.quotes):
+                return [phrase("The agent gets your words as the answer, but not the quote.")]
         elif advice := self._undecided.advice(context):
             return advice
         else:

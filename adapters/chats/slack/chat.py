@@ -57,6 +57,7 @@ class SlackChat:
         self._posts = Posts(self._api)
         self._status = ThreadStatus(self._api)
         self._shows_status = settings.native_status
+        self._names_newcomers = settings.admit_from_chat
         if settings.stream:
             self.abilities = replace(self.abilities, stream_interval=_STREAM_SECONDS)
 
@@ -73,7 +74,14 @@ class SlackChat:
 
     async def listen(self, listener: Listener) -> None:
         self._people.look_up(self._team)
-        events = Events(listener, self._people, self._status, self._api, self._background)
+        events = Events(
+            listener,
+            self._people,
+            self._status,
+            self._api,
+            self._background,
+            names_newcomers=self._names_newcomers,
+        )
         await socket_mode.run(self._api, events.handle, listener.alive)
 
     def render(self, body: Document | Draft | Card) -> Sequence[Part]:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -35,7 +36,11 @@ class Events:
         status: ThreadStatus,
         api: Api,
         background: BackgroundCalls,
+        *,
+        names_newcomers: bool,
     ) -> None:
+        """An approver who lets someone in needs the name, and may get no second message."""
+        self._names_newcomers = names_newcomers
         self._listener = listener
         self._people = people
         self._status = status
@@ -64,6 +69,8 @@ class Events:
         elif post.bot_id:
             return
         if message := inbound.read(post, self._people, shared_outside=event.is_ext_shared_channel):
+            if message.addressed and self._names_newcomers:
+                message = replace(message, sender=await self._people.named(message.sender))
             if message.addressed:
                 self._people.look_up([message.sender.id])
             await self._listener.accept(message)

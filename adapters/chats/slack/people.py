@@ -1,6 +1,9 @@
 """Who a Slack id is. Names are looked up in the background, and done without until then."""
 
+import asyncio
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from pydantic import ValidationError
@@ -12,6 +15,7 @@ from imbridge.ports.chat import Person
 from imbridge.ports.phrase import phrase
 
 _MOST_NAMES = 5000
+_PATIENCE_SECONDS = 0.5
 
 
 class UserDirectory:
@@ -38,6 +42,14 @@ class UserDirectory:
         if wanted := [user_id for user_id in unknown if user_id not in self._gate]:
             self._gate.update(wanted)
             self._background.start(partial(self._fetch, wanted))
+
+    async def named(self, person: Person) -> Person:
+        """Waits, but only for a moment, since events and clicks wait too."""
+        if not person.name and person.id not in self._names:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_PATIENCE_SECONDS):
+                    await self._fetch([person.id])
+        return replace(person, name=person.name or self.name(person.id))
 
     async def _fetch(self, user_ids: list[str]) -> None:
         for user_id in user_ids:

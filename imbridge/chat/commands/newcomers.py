@@ -96,8 +96,11 @@ class NewcomerCommands:
     def _named(self, context: MessageContext, typed: str) -> Member | None:
         typed = typed.strip("`").removeprefix(f"{context.member.chat}:")
         waiting = self._waiting(context)
+        word = fold(typed.removeprefix("@"))
         found = [m for m in waiting if m.user_id == typed]
-        found = found or [m for m in waiting if fold(m.user_id) == fold(typed.removeprefix("@"))]
+        found = found or [m for m in waiting if fold(m.user_id) == word]
+        # A mention arrives as a name. The card shows the id that goes with it.
+        found = found or [m for m in waiting if m.name and fold(m.name) == word]
         return found[0] if len(found) == 1 else None
 
     def _choices(self, context: MessageContext) -> Reply:

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.conversation import reply_to
+from tests.conversation import card_to_read, reply_to
 from tests.fakes.platforms import PLATFORMS
-from tests.team import run
+from tests.team import run, tool
 
 
 @pytest.mark.parametrize("platform", ["slack", "telegram", "matrix"])
@@ -91,3 +91,12 @@ async def test_yes_while_a_card_waits_says_how_to_decide_it(team):
 async def test_a_file_under_a_command_is_named(team):
     await team.start()
     await reply_to(team, team.sender, "status", "only with a request", file=("a.log", b"a"))
+
+
+async def test_a_forward_under_an_answer_is_named(team):
+    await team.start()
+    asked = await team.sender.mentions(tool("Ask", text="Which?", options=[], multiple=False))
+    await card_to_read(team, "Which?")
+    forward = [{"is_share": True, "author_id": team.approver.id, "text": "Take the red one"}]
+    await reply_to(team, team.sender, "this", "not the quote", follows=asked, attachments=forward)
+    await team.hears("DONE this")
