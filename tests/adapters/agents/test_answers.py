@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from imbridge.ports.agent import Image, Notice
+from imbridge.turn.thoughts import without_thoughts
 from tests.adapters.agents.bench import plain_bench, rigged_bench
 from tests.adapters.agents.rig import write_files
 from tests.fakes import acp_agent
@@ -83,6 +84,11 @@ async def test_what_the_agent_says_the_chosen_effort_and_the_advice_after_each_f
     assert said(await first) == ["The cart is wrong.", "See above."]
     assert first.said.strip() == "The cart is wrong.\n\nSee above."
     assert effort_sent(bench) == EFFORT[name][1]
+
+    thoughtful = await bench.turn(rig.say("<think>Hm.</think>Found."))
+    assert without_thoughts(thoughtful.answer) == "Found."
+    if name != "gemini":  # which asks the model again
+        assert said(await bench.turn(rig.say(""))) == [""]
 
     long = await bench.turn("CUT{One half}", rig.say("and the other."))
     assert "One half" in long.answer

@@ -187,10 +187,15 @@ async def test_no_value_of_an_unproven_template_passes_a_kilobyte(bot, new_bot):
 
 @pytest.mark.parametrize(
     "code",
-    ["param.contentUnsafe", "param.templateNotExist", "Forbidden.AccessDenied.ApiCountLimitForOrg"],
+    [
+        "param.contentUnsafe",
+        "param.templateNotExist",
+        "Forbidden.AccessDenied.ApiCountLimitForOrg",
+        "90020",
+    ],
 )
 async def test_a_refused_card_names_the_cause(fake, bot, code):
-    fake.refuses_cards = Answer(400, code=code)
+    fake.refuses_cards = Answer(errcode=int(code)) if code.isdigit() else Answer(400, code=code)
     with pytest.raises(Refused, match=code):
         await bot.send(ROOM, CARD)
 
