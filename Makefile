@@ -2,7 +2,7 @@ PYTHON ?= python3
 PEER_PYTHON ?= $(PYTHON)
 BIN := .venv/bin
 
-.PHONY: run test test-fast check bench bench-cards interruptions newest-agents
+.PHONY: run test test-fast check bench bench-cards bench-console interruptions newest-agents
 
 run: .venv/.run
 	@$(BIN)/imbridge connect
@@ -32,6 +32,9 @@ bench: .venv/.dev .tools/agents/.done .tools/untether/.done
 
 bench-cards: .venv/.dev
 	$(BIN)/python -m bench.cards $(ARGS)
+
+bench-console: .venv/.dev
+	$(BIN)/python -m bench.console $(ARGS)
 
 interruptions: .venv/.dev
 	$(BIN)/python -m tests.chaos.interruptions $(ARGS)

@@ -9,12 +9,11 @@ from itertools import cycle
 import click
 import tomlkit
 
-from bench.contenders import running, throwaway_owner
+from bench.contenders import offer_scripted_agent, running, throwaway_owner
 from tests.fakes.chat import Posted
 from tests.fakes.telegram import FakeTelegram
 from tests.owner import IMBRIDGE, Owner
 from tests.team import run, tool
-from tests.tools import ROOT
 
 TARGET = 0.1  # seconds, at the 99th percentile
 BETWEEN_CLICKS = 0.05
@@ -61,13 +60,7 @@ class BusyTelegram(FakeTelegram):
 def set_up(owner: Owner, chat: BusyTelegram, cards: int) -> None:
     for name, text in ANSWERS.items():
         (owner.project / name).write_text(f"\n\n{text}")
-    site = owner.account.parent / "site"
-    (info := site / "scripted-1.dist-info").mkdir(parents=True)
-    (info / "METADATA").write_text("Name: scripted\nVersion: 1\n")
-    (info / "entry_points.txt").write_text(
-        "[imbridge.agents]\nscripted = bench.programs.scripted_agent:plugin\n"
-    )
-    owner.env["PYTHONPATH"] = f"{site}:{ROOT}"
+    offer_scripted_agent(owner)
     project = {"path": str(owner.project), "agent": "scripted", "workspace": "in-place"}
     project |= {"sandbox": "off", "rules": [{"action": "ask", "command": ["true"]}]}
     config = {

@@ -15,7 +15,7 @@ import tomlkit
 
 from tests.fakes.telegram import TOKEN, FakeTelegram
 from tests.owner import IMBRIDGE, Owner
-from tests.tools import TOOLS, agent_cli
+from tests.tools import ROOT, TOOLS, agent_cli
 
 PROGRAMS = Path(__file__).with_name("programs")
 MEGABYTE = 2**20
@@ -35,6 +35,17 @@ def throwaway_owner() -> Iterator[Owner]:
         for command in ("git init -q", "git add .", "git commit -qm Start"):
             subprocess.run(command.split(), cwd=owner.project, env=owner.env, check=True)
         yield owner
+
+
+def offer_scripted_agent(owner: Owner) -> None:
+    """Install the agent that has no process, under the name `scripted`."""
+    site = owner.account.parent / "site"
+    (info := site / "scripted-1.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text("Name: scripted\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(
+        "[imbridge.agents]\nscripted = bench.programs.scripted_agent:plugin\n"
+    )
+    owner.env["PYTHONPATH"] = f"{site}:{ROOT}"
 
 
 def claude_variables(model_url: str) -> dict[str, str]:

@@ -63,7 +63,7 @@ class ConsoleSwitch:
             await console.close()
 
     def _create(self) -> "Console":
-        if not find_spec("jinja2"):
+        if not all(map(find_spec, ("jinja2", "segno"))):
             raise misconfigured("[console] needs an extra: pip install 'imbridge[console]'")
         from imbridge.console.server import Console
 

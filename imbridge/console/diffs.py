@@ -38,8 +38,15 @@ def by_file(patch: str) -> list[FileDiff]:
 
 def marked_lines(diff: str) -> Iterator[tuple[str, str]]:
     """Each line with its kind. Only a line feed ends one; other controls are spelt out."""
-    for line in make_visible(diff).removesuffix("\n").split("\n"):
-        yield _KINDS.get(line[:1], ""), line
+    lines = make_visible(diff).removesuffix("\n").split("\n")
+    # A push has prose around its hunks, in which a dash starts a list. An agent may write no `@@`.
+    has_hunks, in_hunk = any(line.startswith("@@") for line in lines), False
+    for line in lines:
+        in_hunk = line.startswith("@@") or (in_hunk and line[:1] in " +-\\")
+        if in_hunk or not has_hunks:
+            yield _KINDS.get(line[:1], ""), line
+        else:
+            yield "start" if line.startswith("diff --git ") else "", line
 
 
 def _file(part: str) -> FileDiff:

@@ -44,7 +44,7 @@ def running_chromium(folder):
 
 
 class Browser:
-    def __init__(self, address, console):
+    def __init__(self, address, console=None):
         self.faults = []  # errors of scripts, breaches of the page's policy, and outside requests
         self._address = address
         self._console = console

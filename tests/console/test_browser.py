@@ -116,7 +116,8 @@ async def test_a_task_from_its_start_to_its_pull_request(team, browser, tmp_path
         await link(page, "Changes").tap()
         await expect(page.locator(".file .added")).to_have_text(["+fixed"])
         await button(page, "Open pull request").tap()
-        await expect(page.locator(".card")).to_contain_text("+fixed")
+        await page.get_by_text("Read its diff").tap()
+        await expect(page.locator(".card .added")).to_have_text("+fixed", use_inner_text=True)
         assert [*await forge.branches()] == ["main"]
         await button(page, "Approve").tap()
         await expect(link(page, "Pull request #")).to_have_attribute("href", re.compile("/pull/"))
@@ -152,6 +153,7 @@ async def test_typing_survives_updates_and_reloads_while_a_turn_is_followed(team
     await team.hears(f"Stopped by {team.sender.id}")
     await expect(page.locator("li.ended")).to_contain_text("stopped")
     await expect(page.locator(".said")).to_have_text(["Nearly there"])
+    await expect(button(page, "Stop")).to_have_count(0)
 
 
 async def test_a_cut_stream_a_restart_and_a_proxy_that_holds_streams_back(team, console, browser):

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import aiohttp
 
-from imbridge.console.diffs import by_file
+from imbridge.console.diffs import by_file, marked_lines
 from imbridge.store import Store, migrations
 from imbridge.store.database import Database
 from tests.conversation import direct_reply_to, reply_to, waiting_delete
@@ -245,3 +245,10 @@ def test_a_diff_is_split_by_file_whatever_the_files_hold():
         ("gone", 0, 1),
         ("a.png", 0, 0),
     ]
+
+
+def test_only_the_lines_of_a_hunk_are_coloured():
+    push = "- a list\ndiff --git a/x b/x\n--- a/x\n@@ -1 +1 @@\n-old\n\n+new\ncommit 1\n- more\n"
+    kinds = ["", "start", "", "hunk", "removed", "", "added", "", ""]
+    assert list(marked_lines(push)) == list(zip(kinds, push.splitlines(), strict=True))
+    assert [kind for kind, _ in marked_lines("-old\n+new")] == ["removed", "added"]

@@ -89,6 +89,7 @@ class TaskScreens:
         """With `after`, only the entries that have changed since that event."""
         member, events = visit.member, self._store.events
         found = self._visibility.task(member, visit.text("task"))
+        has_servers = await self._has_left_running(found.task.id)
         task, before, after = found.task, visit.number("before"), visit.number("after")
         latest = events.latest(task.id, _EVENTS_ON_A_PAGE, before or None)
         first, last = (latest[0].number, latest[-1].number) if latest else (0, 0)
@@ -105,8 +106,7 @@ class TaskScreens:
             "is_latest": not before,
             "has_private": not all(sees_event(member, event) for event in latest),
             "draft": draft if draft and sees_event(member, draft) else None,
-            "may_stop": task.id in self._queue.busy_tasks()
-            or self._control.may_have_processes(task.id),
+            "may_stop": task.id in self._queue.busy_tasks() or has_servers,
             "commands_only": self._access.is_current(task)
             and self._runner.traits(task.agent).commands_only,
         }
@@ -137,6 +137,10 @@ class TaskScreens:
             "has_forge": project.forge is not None,
         }
         return Page("changes", phrase("Task {task}", task=task.id), values)
+
+    async def _has_left_running(self, task: str) -> bool:
+        may_have = self._control.may_have_processes(task)
+        return may_have and bool(await self._runner.left_running(task))
 
     def _files(self, patch: bytes) -> list[FileDiff]:
         return by_file(self._masker.mask_bytes(patch).decode(errors="replace"))

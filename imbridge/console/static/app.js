@@ -78,6 +78,7 @@ async function load() {
       draw(await response.text(), address);
       shown = { address, version };
     }
+    if (!byId("offline").hidden) holdCards(); // they move up as the notice goes
     byId("offline").hidden = true;
   } catch {
     if (loading === controller) byId("offline").hidden = false;
