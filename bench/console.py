@@ -36,7 +36,8 @@ TAP = "(id) => { const at = Date.now() / 1000; document.getElementById(id).click
 SEARCH = """(words) => {
     const at = Date.now() / 1000, field = document.getElementById("q");
     field.value = words;
-    field.dispatchEvent(new Event("input", {bubbles: true}));
+    field.focus();
+    field.form.requestSubmit();
     return at;
 }"""
 

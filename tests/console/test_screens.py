@@ -170,7 +170,7 @@ async def test_long_lists_transcripts_and_diffs_come_in_pages(team, console, mon
     ):
         monkeypatch.setattr(f"imbridge.console.screens.tasks._{name}", limit)
     await team.with_git().start()
-    for word in ("alpha", "Beta 100%", "gamma"):
+    for word in ("alpha", 'Beta 100% "价格"', "gamma"):
         write = tool("Write", file_path="big 文件.txt", content="line\n" * 20)
         task = task_of(await reply_to(team, team.sender, f"new: {word} {write}", "DONE"))
     await team.settle()
@@ -181,7 +181,8 @@ async def test_long_lists_transcripts_and_diffs_come_in_pages(team, console, mon
         "Older",
     ]
     assert re.findall("alpha|Beta|gamma", await device.reads("/tasks", page=1)) == ["alpha"]
-    assert re.findall("alpha|Beta|gamma", await device.reads("/tasks", q="0% beta")) == ["Beta"]
+    assert re.findall("alpha|Beta|gamma", await device.reads("/tasks", q='0% beta "价')) == ["Beta"]
+    assert "No task matches" in await device.reads("/tasks", q="folder")
 
     latest = (await device.get(f"/tasks/{task}")).body
     assert 'id="event-1"' not in latest

@@ -6,6 +6,7 @@ const SILENCE_MS = 40_000; // the bridge writes to a stream every 15 s
 const LOAD_MS = 30_000;
 const SEND_MS = 150_000;
 const SETTLE_MS = 800; // cards that have moved take no tap, since it was meant for another
+const TYPING_MS = 200; // a search waits for a pause
 const TOAST_MS = 4000;
 
 const byId = (id) => document.getElementById(id);
@@ -20,6 +21,7 @@ let loadAgain = false;
 let stream = null;
 let settledAt = 0;
 let toastTimer;
+let searchTimer;
 
 // Talking to the bridge
 
@@ -162,6 +164,7 @@ function writeTime(time, language) {
 }
 
 function go(address, { replace = false } = {}) {
+  clearTimeout(searchTimer);
   history.replaceState({ scroll: scrollY }, "");
   history[replace || address === here() ? "replaceState" : "pushState"](null, "", address);
   load();
@@ -276,6 +279,7 @@ function signOut() {
 }
 
 function start() {
+  clearTimeout(searchTimer);
   if (location.pathname === "/sign-in") {
     linkCode = location.hash.slice(1);
     history.replaceState(null, "", "/");
@@ -313,7 +317,10 @@ document.addEventListener("input", ({ target }) => {
   const { form } = target;
   form.key = null;
   if ("draft" in target.dataset) sessionStorage.setItem(draftKey(target), target.value);
-  if ("instant" in form.dataset) search(form, { replace: true });
+  if ("instant" in form.dataset) {
+    clearTimeout(searchTimer);
+    searchTimer = setTimeout(() => search(form, { replace: true }), TYPING_MS);
+  }
   if (target.files) form.querySelector("output").textContent = [...target.files].map(({ name }) => `📎 ${name}`).join(" ");
 });
 
