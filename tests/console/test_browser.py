@@ -83,6 +83,24 @@ async def test_a_click_in_the_chat_races_one_in_the_console(team, browser):
     assert [each["outcome"] for each in team.audit("decision")] == ["denied", "approved"]
 
 
+async def test_a_tap_that_lands_on_a_card_as_it_appears_decides_nothing(team, browser):
+    await team.start()
+    page = await browser.signed_in(team.approver)
+    await page.evaluate(
+        """new MutationObserver((_, observer) => {
+            const approve = document.querySelector(".card .primary");
+            if (!approve) return;
+            observer.disconnect();
+            approve.click();
+        }).observe(document.body, {childList: true, subtree: true})"""
+    )
+    report, _ = await waiting_delete(team)
+    await button(page, "Deny").tap()
+    await eventually(lambda: team.audit("decision"))
+    assert [each["outcome"] for each in team.audit("decision")] == ["denied"]
+    assert report.exists()
+
+
 async def test_a_task_from_its_start_to_its_pull_request(team, browser, tmp_path):
     async with hosted("github", tmp_path) as forge:
         await forge.publish(team.with_git().project)
@@ -327,7 +345,7 @@ async def test_a_desktop_in_chinese_by_keyboard(team, browser):
     await team.start()
     page = await browser.signed_in(team.approver, DESKTOP, locale="zh-CN")
     report, card = await waiting_delete(team)
-    await expect(page.locator(".card h2")).to_contain_text("审批")
+    await expect(page.locator("#app:not(.settling) .card h2")).to_contain_text("审批")
     await page.get_by_label("拒绝的理由").focus()
     await page.keyboard.type("不要删")
     await page.keyboard.press("Enter")

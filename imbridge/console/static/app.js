@@ -5,7 +5,7 @@ const POLL_MS = 3000; // while no stream delivers
 const SILENCE_MS = 40_000; // the bridge writes to a stream every 15 s
 const LOAD_MS = 30_000;
 const SEND_MS = 150_000;
-const SETTLE_MS = 800; // cards that have moved take no tap, since it was meant for another
+const SETTLE_MS = 800; // a card that has just come or moved takes no tap: it was meant for another
 const TYPING_MS = 200; // a search waits for a pause
 const TOAST_MS = 4000;
 
@@ -142,7 +142,7 @@ function merge(screen) {
   Idiomorph.morph(byId("screen"), screen, { callbacks });
   if (atEnd) scrollTo(0, document.body.scrollHeight);
   const after = placesOfCards();
-  if (before.size && [...after].some(([id, top]) => Math.abs(top - (before.get(id) ?? -Infinity)) > 8)) holdCards();
+  if ([...after].some(([id, top]) => Math.abs(top - (before.get(id) ?? -Infinity)) > 8)) holdCards();
 }
 
 function placesOfCards() {
