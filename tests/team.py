@@ -120,6 +120,11 @@ class BaseTeam:
         records = map(json.loads, self.owner.home.audit_log.read_text().splitlines())
         return [record for record in records if record["kind"] == kind]
 
+    def task_behind(self, card):
+        """A card does not name its task. This is the first one that asked about its call."""
+        asked = (call for call in self.audit("call") if call["verdict"] == "ask")
+        return next(call["task"] for call in asked if call["input"] in card.text)
+
     async def hears(self, text, chat=None):
         """The next message that holds `text` and is neither a card nor progress."""
 

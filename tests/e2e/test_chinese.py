@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.fakes.platforms import fake_chat
-from tests.team import run, say, task_of, tool
+from tests.team import run, say, tool
 
 # An English sentence has two words in a row, or is one capitalised word.
 ENGLISH = re.compile(r"\b[A-Za-z]{2,} [a-z]{2,}\b|\b[A-Z][a-z]+\b")
@@ -47,7 +47,9 @@ async def test_a_card_its_decision_and_the_answer_are_in_chinese(team):
     answer = await team.hears("删好了。")
     await team.shows(card, "已同意")
     assert not report.exists()
-    assert re.search(rf"任务 {task_of(card)} · .*\d+ 秒 · .* · 修改了 notes.txt", answer.text)
+    assert re.search(
+        rf"任务 {team.task_behind(card)} · .*\d+ 秒 · .* · 修改了 notes.txt", answer.text
+    )
 
     seen += (message.text for message in team.chat.posted)
     seen += (text for _, text in team.chat.notices)

@@ -15,9 +15,8 @@ async def test_only_an_approvers_click_releases_a_call_and_only_once(team):
     card = await team.next_card()
     assert "sh count.sh" in card.text
     await team.chat.until(lambda: asked.id in team.chat.seen)
-    assert all(
-        fact in card.text for fact in (team.sender.id, str(team.project), "deletes", "15 min")
-    )
+    for fact in (team.sender.id, str(team.project), "runs project code", "15 min"):
+        assert fact in card.text
 
     assert "not an approver" in await team.stranger.is_refused(card, "Approve")
     assert "not an approver" in await team.sender.is_refused(card, "Approve")
@@ -28,7 +27,7 @@ async def test_only_an_approvers_click_releases_a_call_and_only_once(team):
     answer = await team.hears("Counted it.")
     assert answer.room == asked.room
     assert asked.id in (answer.thread, answer.reply_to) or team.chat.name == "dingtalk"
-    assert task_of(answer) == task_of(card)
+    assert task_of(answer) == team.task_behind(card)
     await team.shows(card, "Approved by")
     await team.chat.until(lambda: not card.buttons)
 

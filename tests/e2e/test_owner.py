@@ -13,7 +13,7 @@ import tomlkit
 from imbridge.common.paths import socket_address
 from tests.conversation import status, waiting_delete
 from tests.fakes.chat import DEADLINE
-from tests.team import eventually, run, say, task_of
+from tests.team import eventually, run, say
 
 
 async def send_raw(team, line):
@@ -38,7 +38,7 @@ async def test_status_shows_connections_tasks_cards_and_cost(team):
     await team.hears("Hello.")
     await team.sender.mentions(run("rm README.md"))
     card = await team.next_card()
-    task, code = task_of(card), await team.code_of(card)
+    task, code = team.task_behind(card), await team.code_of(card)
 
     now = await status(team)
     assert (now["running"], now["pid"], now["paused_by"]) == (True, team.process.pid, None)
@@ -89,7 +89,7 @@ async def test_stop_ends_the_command_and_what_is_queued(team):
     await eventually((team.project / "began").exists)
     await team.sender.mentions("!touch queued")
     await team.hears("Queued")
-    task = task_of(card)
+    task = team.task_behind(card)
     assert f"At work: {task}" in (await team.cli("pause")).stdout
 
     assert (await team.cli("stop", task.upper())).returncode == 0
@@ -112,7 +112,7 @@ async def test_the_socket_is_the_owners_alone_and_cannot_approve(team):
     code, token = await team.code_of(card), card.buttons["Approve"]
 
     for word in ("approve", "allow", "click"):
-        request = {"order": word, "task": task_of(card), "code": code, "token": token}
+        request = {"order": word, "task": team.task_behind(card), "code": code, "token": token}
         assert "no such order" in (await send_raw(team, json.dumps(request).encode()))["error"]
     for garbage in (b"", b"\xff", b"[" * 50_000, b'{"order": "stop", "task": 7}'):
         assert (await send_raw(team, garbage))["error"]

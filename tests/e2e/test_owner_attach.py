@@ -107,12 +107,12 @@ async def test_what_cannot_be_attached_says_why(team):
     await team.approver.clicks(only_commands, "Approve")
     await team.hears("exit 1")
 
-    assert "needs a terminal" in (await team.cli("attach", task_of(card))).stderr
+    assert "needs a terminal" in (await team.cli("attach", team.task_behind(card))).stderr
     with Terminal(team.owner) as terminal:
         for task, why in (
             ("2bcde", "There is no task"),
-            (task_of(card), "is at work"),
-            (task_of(only_commands), "has no session"),
+            (team.task_behind(card), "is at work"),
+            (team.task_behind(only_commands), "has no session"),
         ):
             assert why in await terminal.run(f"imbridge attach {task}", code=1)
     await team.approver.clicks(card, "Approve")

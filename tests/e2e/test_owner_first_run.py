@@ -71,10 +71,10 @@ async def test_from_an_empty_home_to_a_first_approved_call(team, account, tmp_pa
         card = await team.next_card()
         assert await team.code_of(card) in await second.run("imbridge status")
         await team.approver.clicks(card, "Approve")
-        await team.hears("Removed it.")
-        await chat.message(f"imbridge/{task_of(card)}")
+        task = task_of(await team.hears("Removed it."))
+        await chat.message(f"imbridge/{task}")
         assert (team.project / "report.csv").exists()
-        await second.run(f"imbridge apply {task_of(card)}")
+        await second.run(f"imbridge apply {task}")
         assert not (team.project / "report.csv").exists()
 
         first.type(CTRL_C)

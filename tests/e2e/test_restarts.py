@@ -53,7 +53,7 @@ async def test_after_a_kill_the_card_expires_queued_work_runs_and_resume_asks_ag
 
     await team.start()
     notice = await team.hears("interrupted by a restart")
-    assert task_of(notice) == task_of(card)
+    assert task_of(notice) == team.task_behind(card)
     await team.hears("A shop.")
     await team.shows(card, "Expired: the bridge was restarted")
     await team.chat.until(lambda: not card.buttons)
@@ -224,6 +224,6 @@ async def test_the_main_job_outlasts_a_restart_of_synapse_and_one_of_the_bridge(
     await team.sender.mentions("resume")
     for _ in range(2):  # the scripted model starts from the top
         await team.approver.clicks(await team.next_card(), "Approve")
-    assert task_of(await team.hears("Both are gone.")) == task_of(card)
+    assert task_of(await team.hears("Both are gone.")) == team.task_behind(card)
     assert not second.exists()
     assert (await team.cli("audit", "verify")).returncode == 0

@@ -59,10 +59,10 @@ async def test_a_subtask_answers_in_the_chat_behind_the_same_gate(team):
     parent = await reply_to(team, team.sender, run("sh start.sh") + say("Handed on."), "Handed on.")
     card = await team.next_card()
     assert "Subtask for" in card.text
-    assert task_of(card) != task_of(parent)
+    assert team.task_behind(card) != task_of(parent)
     assert report.exists()
     await team.approver.clicks(card, "Approve")
-    assert f"subtask {task_of(card)}" in (await team.hears(" · ")).text
+    assert f"subtask {team.task_behind(card)}" in (await team.hears(" · ")).text
     assert "Another agent hands you this subtask" in team.agent.prompts[-1]
     assert not report.exists()
 
