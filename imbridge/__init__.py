@@ -1,1 +1,1 @@
-"""The core and the command line. Only `imbridge.ports` is for import by other programs."""
+"""The core and the command line. Other programs import only `api`, `ports` and `testing`."""

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from imbridge.common.values import Address, Member, Task
+from imbridge.config.console import TokenSettings
 from imbridge.config.live import LiveConfig
 from imbridge.config.model import Project
 from imbridge.ports.phrase import Problem, phrase
@@ -20,6 +21,8 @@ class Access:
         settings = self._config.now.chats.get(member.chat)
         if settings is None:
             return None
+        if member.program:
+            return "sender" if member.program == "script" or self._token(member) else None
         if member.user_id in settings.approvers:
             return "approver"
         paired = self._people.role(member.chat, member.user_id)
@@ -53,7 +56,7 @@ class Access:
             (name, project)
             for name, project in self._config.now.projects.items()
             if (not project.rooms or not here.isdisjoint(project.rooms))
-            and (project.users is None or member.id in project.users)
+            and self._is_user(member, name, project)
         ]
         allowed.sort(key=lambda e: (address.room_or_topic not in e[1].rooms, not e[1].rooms))
         return dict(allowed)
@@ -86,3 +89,12 @@ class Access:
                 project=task.project,
             )
         )
+
+    def _is_user(self, member: Member, name: str, project: Project) -> bool:
+        if member.program == "token":
+            return bool((token := self._token(member)) and token.project == name)
+        return bool(member.program) or project.users is None or member.id in project.users
+
+    def _token(self, member: Member) -> TokenSettings | None:
+        console = self._config.now.console
+        return console.tokens.get(member.user_id) if console else None

@@ -118,6 +118,7 @@ class CardBuilder:
             "schedule": phrase("Scheduled for"),
             "agent": phrase("Subtask for"),
             "check": phrase("Automatic fix for"),
+            "api": phrase("Asked by"),
         }[self.approval.request.origin]
 
     def _line(self, said: Phrase | str) -> str:

@@ -36,7 +36,7 @@ class Votes:
     def awaited(self) -> list[Member]:
         """Those for whom the card waits."""
         asker = self._approval.request.member
-        if self._approval.kind != "call":
+        if self._approval.kind != "call" and not asker.program:
             return [asker]
         return [each for each in self._access.approvers(asker.chat) if self.waits_for(each)]
 
@@ -73,8 +73,11 @@ class Votes:
 
     def _may_decide(self, member: Member) -> bool:
         named = any(member.id in quorum.approvers for quorum in self._quorums)
-        by_rule = named and self._access.is_approver(member)
-        return by_rule or self._access.may_decide(member, self._approval.project)
+        request = self._approval.request
+        has_no_project = bool(request.member.program) and not request.task
+        if named or (has_no_project and member.chat == request.member.chat):
+            return self._access.is_approver(member)
+        return self._access.may_decide(member, self._approval.project)
 
     def _approve(self, member: Member) -> ApprovalResult | None:
         if member.id in self._approvals:

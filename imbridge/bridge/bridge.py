@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from imbridge.access.aliases import RoomAliases
@@ -80,6 +80,7 @@ from imbridge.util.locks import exclusive
 
 if TYPE_CHECKING:
     from imbridge.console.server import BridgeParts
+    from imbridge.programs.services import ProgramServices
 
 log = logging.getLogger(__name__)
 
@@ -199,6 +200,17 @@ class Bridge:
             config, store, queue, approvals, control, runner, self.connections, outboxes, clock
         )
 
+        @cache
+        def programs() -> "ProgramServices":
+            from imbridge.programs import cards, following, rooms, services, starting
+
+            return services.ProgramServices(
+                rooms.ProgramRooms(config, lambda: self.connections.all),
+                starting.TaskStarter(store, reserve, access, admission, runner, outboxes),
+                following.TaskFollower(store),
+                cards.ProgramCards(config, audit, approvals, queue.unpaused),
+            )
+
         def console_parts() -> "BridgeParts":
             from imbridge.console.server import BridgeParts
 
@@ -217,11 +229,13 @@ class Bridge:
                 runner=runner,
                 outboxes=outboxes,
                 connections=lambda: self.connections.all,
+                programs=programs(),
                 jobs=jobs,
                 masker=masker,
                 clock=clock,
             )
 
+        self.programs = programs
         self.console = ConsoleSwitch(devices, console_parts)
         self.disk = DiskMonitor(store, reserve)
         self._cleanup = Cleanup(config, store, queue, runner, clock)

@@ -3,26 +3,24 @@
 import asyncio
 import logging
 import signal
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import click
 
-from imbridge.bridge.bridge import Bridge, running_bridge
+from imbridge.api import Bridge
 from imbridge.cli.logs import configure_logging
 from imbridge.cli.options import config_option
-from imbridge.common.errors import misconfigured
 from imbridge.common.paths import Home
+from imbridge.config.hosted import Source
 from imbridge.config.load import embedded_config, is_configured, load_config, load_console
 from imbridge.config.model import Config
-from imbridge.control.server import serving_control
 from imbridge.plugins.manifests import agent_manifests, chat_manifests
 from imbridge.ports.manifest import PluginManifest
 from imbridge.ports.phrase import Problem
 from imbridge.service.notify import feed_watchdog, notify
-from imbridge.text.masking import Masker
 from imbridge.util.background import Background
 
 log = logging.getLogger(__name__)
@@ -41,12 +39,12 @@ def command(home: Home, log_json: bool, verbose: bool) -> None:
     configured = is_configured(home)
     load = partial(load_config, home) if configured else partial(_terminal_default, home)
     config = load()
-    masker = Masker(config.secrets)
+    bridge = Bridge(Source(home, config, load))
     level = logging.WARNING if config.uses_terminal else logging.INFO
-    configure_logging(masker.mask, json=log_json, level=logging.DEBUG if verbose else level)
+    configure_logging(bridge.mask, json=log_json, level=logging.DEBUG if verbose else level)
     if not configured:
         _greet(config)
-    asyncio.run(_run(config, home, masker, load))
+    asyncio.run(_run(bridge, in_terminal=config.uses_terminal))
 
 
 def _terminal_default(home: Home) -> Config:
@@ -77,36 +75,27 @@ def _titles(manifests: Mapping[str, PluginManifest]) -> str:
     return " or ".join(filter(None, [", ".join(titles[:-1]), *titles[-1:]]))
 
 
-async def _run(config: Config, home: Home, masker: Masker, load: Callable[[], Config]) -> None:
+async def _run(bridge: Bridge, *, in_terminal: bool) -> None:
     background = Background()
-    async with running_bridge(config, home, masker) as bridge, serving_control(bridge, home, load):
-        loop, ending = asyncio.get_running_loop(), bridge.connections.none_left
-        loop.add_signal_handler(signal.SIGTERM, ending.set)
-        loop.add_signal_handler(signal.SIGINT, ending.set)
-        if config.uses_terminal:  # there it means that the terminal was closed
-            loop.add_signal_handler(signal.SIGHUP, ending.set)
+    async with bridge:
+        loop, serving = asyncio.get_running_loop(), asyncio.create_task(bridge.wait())
+        loop.add_signal_handler(signal.SIGTERM, serving.cancel)
+        loop.add_signal_handler(signal.SIGINT, serving.cancel)
+        if in_terminal:  # there it means that the terminal was closed
+            loop.add_signal_handler(signal.SIGHUP, serving.cancel)
         else:
-            loop.add_signal_handler(signal.SIGHUP, lambda: background.start(_reload(bridge, load)))
-        _warn_if_closed(bridge)
+            loop.add_signal_handler(signal.SIGHUP, lambda: background.start(_reload(bridge)))
         notify("READY=1")
         background.start(feed_watchdog())
-        await ending.wait()
+        await asyncio.wait([serving])
         notify("STOPPING=1")
         await background.close()
-        connections = bridge.connections.all
-    if all(connection.state == "refused" for connection in connections):
-        raise misconfigured("\n".join(masker.mask(each.error) for each in connections))
+    if not serving.cancelled():
+        serving.result()
 
 
-def _warn_if_closed(bridge: Bridge) -> None:
-    for name in bridge.chats_without_approver():
-        log.warning("Nobody can approve on %s yet. `imbridge pair` lets someone in.", name)
-    if bridge.control.is_paused:
-        log.warning("The bridge is paused. `imbridge resume` lifts that.")
-
-
-async def _reload(bridge: Bridge, load: Callable[[], Config]) -> None:
+async def _reload(bridge: Bridge) -> None:
     try:
-        await bridge.reload(load)
+        await bridge.reload()
     except Problem as problem:
         log.error("Keeping the last good configuration. %s", problem)

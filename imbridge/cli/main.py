@@ -14,7 +14,12 @@ from imbridge.ports.phrase import Problem
 class Exit(IntEnum):
     """The exit statuses of the `imbridge` command."""
 
+    DONE = 0
     FAILED = 1
+    # From sysexits.h, far from the codes of the commands that `ask` runs.
+    UNREACHABLE = 69
+    EXPIRED = 75
+    DENIED = 77
     MISCONFIGURED = 78  # EX_CONFIG; the systemd unit does not restart on it
     INTERRUPTED = 130
 
@@ -37,6 +42,10 @@ _SECTIONS = {
         "resume": "Carry on after a pause.",
         "stop": "Stop a task.",
         "reload": "Read the configuration again.",
+    },
+    "From scripts": {
+        "run": "Start a task on the running bridge.",
+        "ask": "Post a card, and go on only if it is approved.",
     },
     "Review": {
         "tasks": "List tasks, and remove their copies and merged branches.",

@@ -72,19 +72,19 @@ def _print_connections(connections: list[dict[str, Any]]) -> None:
 
 
 def _print_work(tasks: list[dict[str, Any]], cards: list[dict[str, Any]]) -> None:
-    click.echo()
-    if not tasks:
-        click.echo("No task is at work, and no card is waiting.")
-        return
-    keys = ("id", "project", "agent", "creator", "queued", "state")
-    heads = ("TASK", "PROJECT", "AGENT", "STARTED BY", "QUEUED", "STATE")
-    print_table(heads, ([task[key] for key in keys] for task in tasks))
+    if not (tasks or cards):
+        click.echo("\nNo task is at work, and no card is waiting.")
+    if tasks:
+        click.echo()
+        keys = ("id", "project", "agent", "creator", "queued", "state")
+        heads = ("TASK", "PROJECT", "AGENT", "STARTED BY", "QUEUED", "STATE")
+        print_table(heads, ([task[key] for key in keys] for task in tasks))
     if cards:
         click.echo()
         rows = (
             (
                 card["code"],
-                card["task"],
+                card["task"] or "-",
                 _span(card["expires_in_seconds"]),
                 card["tool"] or card["kind"],
             )

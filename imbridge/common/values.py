@@ -8,18 +8,20 @@ from imbridge.ports.chat import Attachment, Person, Place, Quote
 from imbridge.ports.publishing import Publish
 
 HOST_GRANT = "host:"  # begins a host's grant; no command that can be granted starts like this
+PROGRAM_NAME = r"[A-Za-z0-9_.-]{1,40}"
 
 _LONGEST_NAME = 40
 
 
 @dataclass(frozen=True, slots=True)
 class Member:
-    """A person on one chat. Whether they have any rights is for `Access` to say, each time."""
+    """A person on one chat, or a program that posts there. `Access` says what they may do."""
 
     chat: str
     user_id: str
     name: str = ""
     device: str = field(default="", compare=False)  # if they act through the console
+    program: Literal["", "script", "token"] = ""  # then `user_id` is its name
 
     @classmethod
     def of(cls, chat: str, person: Person) -> "Member":
@@ -27,10 +29,13 @@ class Member:
 
     @property
     def id(self) -> str:
-        return f"{self.chat}:{self.user_id}"
+        """A program's has no colon, so it is never a person's."""
+        return f"{self.program}/{self.user_id}" if self.program else f"{self.chat}:{self.user_id}"
 
     def __str__(self) -> str:
         """With the id, because anyone can choose any name."""
+        if self.program:
+            return self.id
         named = self.name not in ("", self.user_id)
         return f"{self.name} ({self.user_id})" if named else self.user_id
 
@@ -85,7 +90,7 @@ class Request:
     address: Address
     text: str
     kind: RequestKind = "work"
-    origin: Literal["person", "schedule", "agent", "check"] = "person"
+    origin: Literal["person", "schedule", "agent", "check", "api"] = "person"
     quotes: tuple[Quote, ...] = ()
     attachments: tuple[Attachment, ...] = ()
     quiet: bool = False  # it shows no progress, and no answer if there is nothing to report

@@ -2,11 +2,19 @@
 
 from urllib.parse import urlsplit
 
-from pydantic import Field, field_validator
+from pydantic import Field, SecretStr, field_validator
 
-from imbridge.ports.settings import Section
+from imbridge.ports.settings import Id, Section
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class TokenSettings(Section):
+    """`[console.tokens.NAME]`. Once loaded, `room` is "CHAT:ID"."""
+
+    token: SecretStr = Field(description="A random text, as from `openssl rand -hex 24`")
+    project: Id
+    room: Id = Field(description="Where its tasks and their cards are shown")
 
 
 class ConsoleSettings(Section):
@@ -14,6 +22,7 @@ class ConsoleSettings(Section):
 
     port: int = Field(default=8787, ge=1, le=65535)
     public_url: str = ""  # where a proxy or a tunnel offers it
+    tokens: dict[str, TokenSettings] = Field(default_factory=dict)
 
     @property
     def address(self) -> str:

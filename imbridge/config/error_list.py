@@ -64,7 +64,7 @@ class ErrorList:
                 self._explain(key, model, error)
             return None
 
-    def raise_if_any(self, file: Path) -> None:
+    def raise_if_any(self, file: Path | str) -> None:
         if count := len(self._found):
             amount = "a mistake" if count == 1 else f"{count} mistakes"
             raise misconfigured("\n  ".join([f"{file} has {amount}:", *self]))

@@ -16,13 +16,16 @@ from imbridge.config.secrets import keys_among, secrets_of
 from imbridge.config.sources import Table, overrides_in, read_table, read_variables
 from imbridge.config.spelling import did_you_mean
 from imbridge.config.tables import TableReader
+from imbridge.config.tokens import with_checked_tokens
 from imbridge.plugins import agent_names, agent_plugin, chat_names, chat_plugin
 from imbridge.plugins.manifests import preferred_agents, terminal_chats
+from imbridge.plugins.provided import Provided, ProvidedAgent, ProvidedChat
 from imbridge.ports.settings import AgentSettings, ChatSettings
 
 SECTIONS = ("chats", "projects", "agents", "approvals", "limits", "console")
 
 _CHAT_NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
+_NOTHING = Provided()
 
 
 def is_configured(home: Home) -> bool:
@@ -36,16 +39,19 @@ def is_configured(home: Home) -> bool:
     return os.path.lexists(home.config_file) and _table(home).keys() != {"console"}
 
 
-def load_config(home: Home, environ: Mapping[str, str] = os.environ) -> Config:
+def load_config(
+    home: Home, environ: Mapping[str, str] = os.environ, provided: Provided = _NOTHING
+) -> Config:
     """Raises `Misconfigured`, so that nothing ever runs on a part of what the owner meant."""
     if not (is_configured(home) or os.path.lexists(home.config_file)):
         raise misconfigured(f"{home.config_file} does not exist. `imbridge init` writes one.")
-    return check_config(_table(home), home, read_variables(home, environ))
+    table = _table(home)
+    return Loader(home, read_variables(home, environ), provided).load(table)
 
 
 def load_console(home: Home) -> ConsoleSettings | None:
     """`[console]` alone."""
-    return _Loader(home, read_variables(home)).load_console(_table(home))
+    return Loader(home, read_variables(home)).load_console(_table(home))
 
 
 def _table(home: Home) -> Table:
@@ -54,7 +60,7 @@ def _table(home: Home) -> Table:
 
 def check_config(table: Table, home: Home, variables: Mapping[str, str]) -> Config:
     """What `load_config` would give if the file held this table."""
-    return _Loader(home, variables).load(table)
+    return Loader(home, variables).load(table)
 
 
 def embedded_config(folder: Path) -> Config:
@@ -71,16 +77,30 @@ def embedded_config(folder: Path) -> Config:
     )
 
 
-class _Loader:
-    def __init__(self, home: Home, variables: Mapping[str, str]) -> None:
+class Loader:
+    """Checks one table."""
+
+    def __init__(
+        self,
+        home: Home,
+        variables: Mapping[str, str],
+        provided: Provided = _NOTHING,
+        *,
+        base: Path | None = None,
+        needs_project: bool = True,
+    ) -> None:
+        """`base` is where relative paths start, for a table that comes from no file."""
         self._home = home
+        self._provided = provided
+        self._needs_project = needs_project
+        self._source = "The configuration" if base else str(home.config_file)
         self._variables = variables
         self._errors = ErrorList()
-        self._reader = TableReader(home.config_file.parent, variables, self._errors)
+        self._reader = TableReader(base or home.config_file.parent, variables, self._errors)
 
     def load_console(self, table: Table) -> ConsoleSettings | None:
         console = self._console(self._overridden(table))
-        self._errors.raise_if_any(self._home.config_file)
+        self._errors.raise_if_any(self._source)
         return console
 
     def load(self, table: Table) -> Config:
@@ -88,17 +108,21 @@ class _Loader:
         for name in table:
             if name not in SECTIONS:
                 self._errors.unknown_key(name, name, SECTIONS)
-        chats = self._chats(self._named(table, "chats") or {terminal_chats()[0]: {}})
+        named = {name: Table() for name in self._provided.chats} | self._named(table, "chats")
+        chats = self._chats(named or {terminal_chats()[0]: {}})
         projects = self._projects(self._named(table, "projects"), chats)
         agents = self._agents(self._named(table, "agents"), projects)
         approvals = self._reader.read("approvals", ApprovalSettings, table.get("approvals", {}))
         limits = self._reader.read("limits", Limits, table.get("limits", {}))
-        console = self._console(table)
-        self._errors.raise_if_any(self._home.config_file)
+        if (console := self._console(table)) and chats:
+            console = with_checked_tokens(console, chats, projects, self._errors)
+        self._errors.raise_if_any(self._source)
         assert chats and approvals and limits  # noqa: PT018 - each is None only after a mistake
 
         chat_secrets = [secret for chat in chats.values() for secret in secrets_of(chat)]
         chat_secrets += (p.forge.token.get_secret_value() for p in projects.values() if p.forge)
+        for token in console.tokens.values() if console else ():
+            chat_secrets += secrets_of(token)
         secrets = [*chat_secrets, *self._reader.secrets.keys, *keys_among(self._variables)]
         for agent in agents.values():
             secrets += secrets_of(agent) + keys_among(agent.env)
@@ -113,6 +137,7 @@ class _Loader:
             chat_secrets=tuple(chat_secrets),
             secret_files=tuple(dict.fromkeys(self._reader.secrets.files + env_files)),
             console=console,
+            tools=self._provided.tools,
         )
 
     def _overridden(self, table: Table) -> Table:
@@ -151,13 +176,24 @@ class _Loader:
         for name, table in tables.items():
             key = f"chats.{name}"
             adapter = str(table.get("adapter", name)).strip().lower()
-            if mistake := chat_name_mistake(name, adapter):
+            if name in self._provided.chats:
+                if own := self._provided_chat(key, name, table):
+                    chats[name] = own
+            elif mistake := chat_name_mistake(name, adapter):
                 self._errors.add(f"{key}.adapter" if "adapter" in table else key, mistake)
             elif chat := self._reader.read(key, chat_plugin(adapter).settings, table):
                 chats[name] = chat
                 self._check_chat(key, chat)
         self._check_distinct(chats)
         return chats if len(chats) == len(tables) else None
+
+    def _provided_chat(self, key: str, name: str, table: Table) -> ChatSettings | None:
+        if not _CHAT_NAME.fullmatch(name) or name in terminal_chats():
+            self._errors.add(key, "choose a name of small letters, digits, - and _.")
+        elif settings := self._reader.read(key, ProvidedChat, table):
+            self._check_chat(key, settings)
+            return settings.holding(self._provided.chats[name])
+        return None
 
     def _check_distinct(self, chats: dict[str, ChatSettings]) -> None:
         """A platform would hand each of a bot's messages to either of two connections."""
@@ -180,7 +216,7 @@ class _Loader:
     def _projects(
         self, tables: dict[str, Table], chats: dict[str, ChatSettings] | None
     ) -> dict[str, Project]:
-        if not tables:
+        if not tables and self._needs_project:
             self._errors.add("projects", 'there is none. Add [projects.NAME] with path = "...".')
         checker = ProjectChecker(chats, self._errors)
         return {
@@ -192,7 +228,7 @@ class _Loader:
     def _agents(
         self, tables: dict[str, Table], projects: dict[str, Project]
     ) -> dict[str, AgentSettings]:
-        known = sorted({*agent_names(), *tables})
+        known = sorted({*agent_names(), *self._provided.agents, *tables})
         for name, project in projects.items():
             for field, chosen in (("agent", (project.agent,)), ("agents", project.agents)):
                 for agent in chosen:
@@ -208,6 +244,9 @@ class _Loader:
     def _agent(self, name: str, table: Table) -> AgentSettings | None:
         key = f"agents.{name}"
         adapter = str(table.get("adapter", name)).strip().lower()
+        if name in self._provided.agents:
+            settings = self._reader.read(key, ProvidedAgent, table)
+            return settings and settings.holding(self._provided.agents[name])
         if adapter in agent_names():
             return self._reader.read(key, agent_plugin(adapter).settings, table)
         if "adapter" in table:

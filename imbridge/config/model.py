@@ -1,5 +1,6 @@
 """Every key of `config.toml`, with its default."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -9,6 +10,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretSt
 from imbridge.common.branch_names import DEFAULT_TEMPLATE
 from imbridge.config.console import ConsoleSettings
 from imbridge.plugins.manifests import terminal_chats
+from imbridge.plugins.provided import Tool
 from imbridge.ports.settings import AgentSettings, ChatSettings, Choice, Id, Many, Section, Words
 
 Level = Literal["read-only", "standard", "trusted", "contained"]
@@ -116,10 +118,11 @@ class Config:
     approvals: ApprovalSettings = field(default_factory=ApprovalSettings)
     limits: Limits = field(default_factory=Limits)
     secrets: tuple[str, ...] = field(default=(), repr=False)  # values to mask, agents' keys too
-    # The credentials of chats and forges, which are never in an agent's environment.
+    # The credentials of chats, forges and programs, which are never in an agent's environment.
     chat_secrets: tuple[str, ...] = field(default=(), repr=False)
     secret_files: tuple[Path, ...] = ()  # where secrets were read from, and so the bridge's own
     console: ConsoleSettings | None = None
+    tools: Mapping[str, Tool] = field(default_factory=dict)  # a host program's, for the agents
 
     @property
     def uses_terminal(self) -> bool:

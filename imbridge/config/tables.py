@@ -18,6 +18,7 @@ S = TypeVar("S", bound=Section)
 
 _ID_LISTS = ("senders", "approvers", "rooms", "users")
 _COMMANDS = ("command", "sandbox_command")
+_TOKENS = "console.tokens."
 _FOR_A_SHELL = ("setup", "check")
 # As shells, Compose and other programs' settings write one. Only capitals follow a bare `$`, since
 # a password may start with that sign.
@@ -76,8 +77,10 @@ class TableReader:
                 return split_ids(value)
             case "env", dict(variables):
                 return {name: self._followed(f"{key}.{name}", v) for name, v in variables.items()}
-            case "forge", {"token": token, **forge}:
-                return forge | {"token": self._secret(f"{key}.token", token)}
+            case name, {"token": token, **rest} if name == "forge" or key.startswith(_TOKENS):
+                return rest | {"token": self._secret(f"{key}.token", token)}
+            case "tokens", dict(tokens):
+                return {name: self._normalise(f"{key}.{name}", t) for name, t in tokens.items()}
             case "rules", list(rules):
                 return [self._normalise(f"{key}[{n}]", rule) for n, rule in enumerate(rules, 1)]
             case _, {"approvers": approvers, **rule}:

@@ -15,6 +15,7 @@ from imbridge.chat.devices import SignedInDevices
 from imbridge.common.values import Member
 from imbridge.config.console import ConsoleSettings
 from imbridge.config.live import LiveConfig
+from imbridge.console.api import TaskApi
 from imbridge.console.door import LINK_MINUTES, Door
 from imbridge.console.listening import Site, accept, bind_loopback
 from imbridge.console.rendering import Renderer
@@ -34,6 +35,7 @@ from imbridge.delivery.connection import Connection
 from imbridge.delivery.outbox import Outbox
 from imbridge.ports.phrase import Phrase
 from imbridge.ports.runner import Runner
+from imbridge.programs.services import ProgramServices
 from imbridge.store import Store
 from imbridge.store.reserve import Reserve
 from imbridge.tasks.admission import Admission
@@ -67,6 +69,7 @@ class BridgeParts:
     runner: Runner
     outboxes: Mapping[str, Outbox]
     connections: Callable[[], Sequence[Connection]]
+    programs: ProgramServices
     jobs: Background
     masker: Masker
     clock: Clock
@@ -84,6 +87,7 @@ class Console:
         self._routes = Routes(
             p.config, p.access, self._door, visibility, self._streams, renderer, screens, actions
         )
+        self._api = TaskApi(p.config, p.store.tasks, p.audit, p.programs)
         self._serving = AsyncExitStack()
         self._port = ExitStack()
         self._site: Site | None = None
@@ -95,8 +99,10 @@ class Console:
             return
         site, sockets = Site(settings), bind_loopback(settings.port)
         await self.close()
+        application = self._routes.application(site)
+        application.add_routes(self._api.routes())
         runner = web.AppRunner(
-            self._routes.application(site),
+            application,
             access_log=None,
             keepalive_timeout=_IDLE_SECONDS,
             shutdown_timeout=_SHUTDOWN_SECONDS,

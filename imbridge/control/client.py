@@ -1,6 +1,7 @@
 """The owner's commands reach a running bridge through a socket that only the owner can open.
 
-A request is one line of JSON, and so is its reply. No request can decide a card.
+A request is one line of JSON, and so is its reply, which a task's events may come before.
+No request can decide a card.
 """
 
 import json
@@ -13,6 +14,8 @@ from imbridge.common.paths import Home, socket_address
 from imbridge.ports.phrase import Problem
 
 Order = Literal["status", "users", "pause", "resume", "stop", "reload", "release", "console"]
+
+LONGEST_LINE = 16 * 10**6  # bytes
 
 _SECONDS = 60
 

@@ -10,10 +10,14 @@ from imbridge.common.errors import Misconfigured
 from imbridge.common.paths import Home, private_socket
 from imbridge.config.configured_users import listed_in, without
 from imbridge.config.model import Config
+from imbridge.control.client import LONGEST_LINE
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.tasks.queue import OWNER
+from imbridge.util.background import Background
 
 Reply = dict[str, object]
+
+_OF_PROGRAMS = ("ping", "submit", "follow", "require", "cancel")
 
 
 @asynccontextmanager
@@ -21,24 +25,39 @@ async def serving_control(
     bridge: Bridge, home: Home, load: Callable[[], Config]
 ) -> AsyncIterator[None]:
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        async def send(reply: Reply) -> None:
+            writer.write(json.dumps(reply).encode() + b"\n")
+            await writer.drain()
+
         with closing(writer), suppress(OSError):
             try:
-                reply = await _handle(bridge, json.loads(await reader.readline()), load)
+                request = json.loads(await reader.readline())
+                if isinstance(request, dict) and request.get("order") in _OF_PROGRAMS:
+                    from imbridge.control.programs import handle
+
+                    reply = await handle(bridge, request, reader, send)
+                else:
+                    reply = await _handle(bridge, request, load)
                 if warning := bridge.disk.warning():
                     reply["warning"] = warning
             except (Problem, OSError, ValueError, RecursionError) as error:
                 reply = {"error": str(error), "misconfigured": isinstance(error, Misconfigured)}
-            writer.write(json.dumps(reply).encode() + b"\n")
-            await writer.drain()
+            await send(reply)
 
-    path = home.control_socket
+    def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        orders.start(serve(reader, writer))
+
+    path, orders = home.control_socket, Background()
     path.unlink(missing_ok=True)
-    server = await asyncio.start_unix_server(serve, sock=private_socket(path))
+    server = await asyncio.start_unix_server(
+        connected, sock=private_socket(path), limit=LONGEST_LINE
+    )
     try:
         yield
     finally:
         server.close()
         path.unlink(missing_ok=True)
+        await orders.close()
 
 
 async def _handle(bridge: Bridge, request: object, load: Callable[[], Config]) -> Reply:

@@ -35,6 +35,7 @@ class Connection:
         self.bot = ""
         self.error = ""
         self.last_sign: float | None = None  # Unix time
+        self.tried = asyncio.Event()  # the first try has worked or failed
         self._sender = sender
         self._on_open = on_open
 
@@ -43,6 +44,7 @@ class Connection:
             log.info("Connected to %s as %s", self.name, self.bot)
         self._sender.connected = True
         self.state, self.error, self.last_sign = "connected", "", self._clock.now()
+        self.tried.set()
 
     async def run(self, listener: Listener) -> None:
         """Returns only when the credentials are refused, or there will be no more input."""
@@ -55,6 +57,8 @@ class Connection:
         except BadCredentials as error:
             self.state, self.error = "refused", about_table(self.name, error)
             self._sender.opened.clear()
+        finally:
+            self.tried.set()
 
     async def _stay_connected(self, listener: Listener) -> None:
         chat = self._sender.chat
@@ -89,6 +93,7 @@ class Connection:
             log.warning("Reconnecting to %s: %s", self.name, reason)
         self.state, self.error = "reconnecting", reason
         self._sender.connected = False
+        self.tried.set()
 
 
 def _may_pass(error: BaseException) -> bool:

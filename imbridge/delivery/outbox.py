@@ -74,7 +74,7 @@ class Outbox:
         )
         refusal = phrase("The chat refused the answer of task `{task}`.", task=request.task)
         entry = replace(entry, if_refused=self.render([refusal]))
-        if not request.address.place.direct:
+        if not (request.address.place.direct or request.member.program):
             entry = replace(entry, fallback_user=request.member.user_id)
         self.store_and_send(entry, file)
 

@@ -25,7 +25,7 @@ class TextStream:
     async def start(self, view: ProgressView) -> MessageRef | None:
         """Raises `OutcomeUnknown` if there may be a message that nobody can end."""
         request, text = self._request, self._settled(view)
-        if len(text) <= _LONGEST and self._pacer.has_quota_left():
+        if len(text) <= _LONGEST and self._pacer.has_quota_left() and not request.member.program:
             heading = self._outbox.composer.text(view.heading)
             with suppress(Refused, RetryAfter), self._pacer.request():
                 ref = await self._chat.start_stream(

@@ -90,7 +90,9 @@ class LinkedPullRequests:
         requests = [each for each, _ in self._store.inbox.conversation(task.id, _EARLIER_REQUESTS)]
         so_far = takewhile(lambda each: each.id != request.id, requests)
         return all(
-            each.origin == "person" and each.kind in ("work", "plan") and linked(forge, each.text)
+            each.origin in ("person", "api")
+            and each.kind in ("work", "plan")
+            and linked(forge, each.text)
             for each in (*so_far, request)
         )
 

@@ -4,6 +4,7 @@ import re
 from typing import cast
 
 from imbridge.common.entry_points import AGENTS, CHATS, FORGES, installed
+from imbridge.plugins.provided import ProvidedAgent, ProvidedChat
 from imbridge.ports.agent import Agent, AgentPlugin
 from imbridge.ports.chat import Chat, ChatPlugin
 from imbridge.ports.forge import ForgePlugin
@@ -35,6 +36,8 @@ def forge_plugin(name: str) -> ForgePlugin:
 
 
 def create_chat(name: str, settings: ChatSettings) -> Chat:
+    if isinstance(settings, ProvidedChat):
+        return settings.chat
     return chat_plugin(settings.adapter or name).create(settings)
 
 
@@ -43,5 +46,11 @@ def about_table(name: str, error: object) -> str:
     return re.sub(r"\bchats\.\w+\.", lambda _: f"chats.{name}.", str(error))
 
 
+def plugin_of_agent(name: str, settings: AgentSettings) -> AgentPlugin[AgentSettings]:
+    if isinstance(settings, ProvidedAgent):
+        return AgentPlugin(AgentSettings, lambda _: settings.agent)
+    return agent_plugin(settings.adapter or name)
+
+
 def create_agent(name: str, settings: AgentSettings) -> Agent:
-    return agent_plugin(settings.adapter or name).create(settings)
+    return plugin_of_agent(name, settings).create(settings)

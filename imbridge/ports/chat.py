@@ -167,6 +167,7 @@ class Abilities:
     stream_interval: float | None = None  # seconds between pieces of an answer; None: no stream
     drops_repeats: bool = False  # a second post with the same key makes no copy
     any_length: bool = False  # no answer is too long for a message
+    threads: bool = False  # a message of the bot's can be the `Place.thread` of later ones
 
 
 @dataclass(frozen=True, slots=True)

@@ -69,4 +69,23 @@ class Recur:
     quiet: bool = False  # as for `WakeUp`
 
 
-Act = PostUpdate | SendFile | ReadThread | AskPerson | StartSubtask | WakeUp | Recur | Publish
+@dataclass(frozen=True, slots=True)
+class CallTool:
+    """A request to call a function of the program that hosts the bridge."""
+
+    name: str
+    arguments: str  # a JSON object
+    kind: Literal["tool"] = "tool"
+
+
+Act = (
+    PostUpdate
+    | SendFile
+    | ReadThread
+    | AskPerson
+    | StartSubtask
+    | WakeUp
+    | Recur
+    | Publish
+    | CallTool
+)

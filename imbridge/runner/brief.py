@@ -1,6 +1,10 @@
 """What an agent is told about where it is."""
 
+import inspect
+from collections.abc import Mapping
+
 from imbridge.config.model import Project
+from imbridge.plugins.provided import Tool
 from imbridge.runner.agent_tools import USAGE
 
 _CHAT = """\
@@ -23,8 +27,14 @@ background keeps running. The home folder is hidden, and a new host waits for ap
 _IN_PLACE = "You work directly in the owner's folder, where the owner may be working too."
 
 
-def brief(project: Project, *, isolated: bool, mounted: bool) -> str:
+def brief(project: Project, tools: Mapping[str, Tool], *, isolated: bool, mounted: bool) -> str:
     place: tuple[str, ...] = (_COPY if isolated else _IN_PLACE, _MOUNTED if mounted else "")
     place += (_CONTAINED if project.level == "contained" else "",)
     check = f"This runs the project's tests: {project.check}" if project.check else ""
-    return "\n".join(filter(None, (_CHAT, *place, check, USAGE)))
+    return "\n".join(filter(None, (_CHAT, *place, check, USAGE, *map(_usage, tools.items()))))
+
+
+def _usage(tool: tuple[str, Tool]) -> str:
+    name, function = tool
+    about = " ".join((inspect.getdoc(function) or "").split())
+    return f"  imbridge-chat tool {name} JSON_OBJECT    {name}{inspect.signature(function)} {about}"

@@ -15,7 +15,7 @@ from weakref import WeakValueDictionary
 
 from imbridge.common.paths import Home
 from imbridge.config.model import Config, Project
-from imbridge.plugins import agent_plugin
+from imbridge.plugins import plugin_of_agent
 from imbridge.policy.credentials import credential_stores
 from imbridge.ports.agent import Folders, Launch, Proof, Session, Traits, Trial
 from imbridge.ports.phrase import Phrase, Problem, phrase
@@ -65,7 +65,7 @@ class Proofs:
         self._config = config
         self._home = home
         self._settings = settings = config.agents[name]
-        self._plugin = agent_plugin(settings.adapter or name)
+        self._plugin = plugin_of_agent(name, settings)
         self._agent = self._plugin.create(settings)
         self._traits = self._agent.traits
 

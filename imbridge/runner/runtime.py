@@ -357,7 +357,12 @@ class LocalRuntime:
             folders,
             self._sandbox.launcher(name),
             self._host_proxy,
-            brief(self._project, isolated=self.isolated, mounted=bool(folders.mounted_at)),
+            brief(
+                self._project,
+                self.config.tools,
+                isolated=self.isolated,
+                mounted=bool(folders.mounted_at),
+            ),
             model or settings.model,
             resume,
             contained=self._project.level == "contained",

@@ -44,12 +44,17 @@ class TaskEvent:
     seconds: float = 0
     tokens: int = 0
     cost_usd: float | None = None
+    # Of "ended", for a program's result.
+    answer: str = ""
+    branch: str = ""
+    check: str = ""
     # The store sets the rest.
     task: str = ""
     request: str = ""
     number: int = 0
     at: float = 0
     private_to: str = ""  # the person in whose direct messages this happened
+    for_program: bool = False  # its request came from one
 
 
 class Events:
@@ -90,8 +95,8 @@ class Events:
     def of(self, request: Request, event: TaskEvent) -> TaskEvent:
         """The event as a part of that request, at this moment."""
         private_to = request.member.id if request.address.place.direct else ""
-        now = self._db.clock.now()
-        return replace(event, task=request.task, request=request.id, at=now, private_to=private_to)
+        event = replace(event, task=request.task, request=request.id, at=self._db.clock.now())
+        return replace(event, private_to=private_to, for_program=request.origin == "api")
 
     def after(self, task: str, number: int = 0) -> list[TaskEvent]:
         statement = "SELECT body FROM events WHERE task = ? AND number > ? ORDER BY number"

@@ -34,6 +34,17 @@ class Inbox:
     def update(self, request: Request) -> None:
         self._db.run("UPDATE requests SET body = ? WHERE id = ?", dump(request), request.id)
 
+    def task_of(self, request_id: str) -> str | None:
+        task: str | None = self._db.value("SELECT task FROM requests WHERE id = ?", request_id)
+        return task
+
+    def has_open_request(self, task: str, origin: str) -> bool:
+        statement = (
+            "SELECT 1 FROM requests WHERE task = ? AND state IN ('queued', 'running')"
+            " AND json_extract(body, '$.origin') = ?"
+        )
+        return bool(self._db.run(statement, task, origin))
+
     def has_asked(self, task: str, member: Member) -> bool:
         statement = (
             "SELECT 1 FROM requests WHERE task = ? AND json_extract(body, '$.member.chat') = ?"

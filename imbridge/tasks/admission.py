@@ -1,4 +1,4 @@
-"""Accept work, whether a person, a schedule or an agent asks for it."""
+"""Accept work, whether a person, a program, a schedule or an agent asks for it."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -56,7 +56,12 @@ class Admission:
 
     def submit(self, task: Task, request: Request) -> Request:
         """Store and queue the request, with its task if that is `NEW`. Raises at a limit."""
-        store, limits, member = self._store, self._config.now.limits, request.member
+        self.check(task, request)
+        return self.accept(task, request)
+
+    def check(self, task: Task, request: Request) -> None:
+        """The first half of `submit`. The request counts against its sender's rate."""
+        limits, member = self._config.now.limits, request.member
         self._access.require(member, request.address, task)
         if len(self._queue) >= limits.queued_requests:
             raise Overloaded(
@@ -76,6 +81,10 @@ class Admission:
             )
         if request.needs_model:
             self._budgets.require(member, task.project)
+
+    def accept(self, task: Task, request: Request) -> Request:
+        """The second half of `submit`."""
+        store = self._store
         with store.transaction(synced=True):
             if task.id == NEW:
                 task = self.store_new(task, request.text)

@@ -24,6 +24,7 @@ from imbridge.ports.risk import Effect, Risk
 from imbridge.publish.publisher import Publisher
 from imbridge.store import Store
 from imbridge.tasks.admission import NEW, Admission
+from imbridge.tasks.host_tools import call_tool
 from imbridge.tasks.schedules import Scheduler, due_time
 from imbridge.turn.context import TurnContext
 from imbridge.turn.prompt import PromptBuilder, as_quote
@@ -87,6 +88,8 @@ class AgentTools:
                 return await self._wake_up(turn, act)
             case teammate.Recur():
                 return await self._recur(turn, act)
+            case teammate.CallTool():
+                return await call_tool(self._gate, self._config.now.tools, turn, act)
             case Publish():
                 await self._publisher.forge_remote(turn, act)
                 turn.to_publish = combined([turn.to_publish, act])

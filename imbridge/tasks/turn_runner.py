@@ -88,7 +88,7 @@ class TurnRunner:
                 await self._new_turn(turn, report, progress).run()
         report.seconds = active.timer.seconds
         self._conclude(report, task)
-        active.transcript.ended(report.pieces(), report.ending, report.seconds, report.usage)
+        active.transcript.ended(report.pieces(), report.last_event())
         if live:
             live.end(report.last_progress())
 

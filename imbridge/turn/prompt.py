@@ -64,6 +64,7 @@ def spoken(request: Request) -> str:
         "schedule": f"This was scheduled for now, on behalf of {speaker}:",
         "agent": f"Another agent hands you this subtask, on behalf of {speaker}:",
         "check": f"The bridge starts this by itself, on behalf of {speaker}:",
+        "api": f"The program {speaker} asks:",
     }[request.origin]
     if not request.unsupported:
         return f"{lead}\n{request.text}"

@@ -11,6 +11,7 @@ from imbridge.ports.agent import Usage
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.publishing import Publish
 from imbridge.ports.work import Checked, Delivery, Undone
+from imbridge.store.events import TaskEvent
 from imbridge.text.amounts import dollars, tokens
 from imbridge.turn.active import Stop
 from imbridge.turn.checks import for_people
@@ -95,6 +96,18 @@ class TurnReport:
             return "\n".join(map(str, self.notes))
         return self.whole_answer
 
+    def last_event(self) -> TaskEvent:
+        return TaskEvent(
+            "ended",
+            outcome=self.ending,
+            seconds=round(self.seconds, 3),
+            tokens=self.usage.tokens,
+            cost_usd=self.usage.cost_usd,
+            answer=self.whole_answer,
+            branch=self.delivery.branch if self.delivery and self.delivery.files else "",
+            check=self.checked.outcome if self.checked else "",
+        )
+
     def last_progress(self) -> Phrase:
         if self.ending == "answered":
             return phrase("Done in {time}.", time=_duration(self.seconds))
@@ -133,6 +146,7 @@ class TurnReport:
             "schedule": phrase("scheduled task {task}", task=task),
             "agent": phrase("subtask {task}", task=task),
             "check": phrase("task {task}, after a failed check", task=task),
+            "api": phrase("task {task}", task=task),
         }[self.request.origin]
         yield _duration(self.seconds)
         if self.usage.cost_usd:

@@ -6,13 +6,14 @@ from dataclasses import replace
 from imbridge.approvals.request import ApprovalRequest, ApprovalResult
 from imbridge.common.values import Request
 from imbridge.delivery.compose import Composer, Footer, Markdown, Piece
-from imbridge.ports.agent import PlanStep, Usage
+from imbridge.ports.agent import PlanStep
 from imbridge.ports.risk import Assessment
 from imbridge.ports.split import plain
 from imbridge.store.events import Events, TaskEvent
 
 _LONGEST_TEXT = 16_000  # characters
 _LONGEST_OUTPUT = 4000
+_LONGEST_ANSWER = 100_000  # which a program gets
 _MARGIN = 8000  # masked too, since a secret that is cut short is no longer recognised
 _LONGEST_NAME = 200
 _MARKS = {"pending": "☐", "active": "▸", "done": "✓"}
@@ -86,10 +87,10 @@ class Transcript:
         if text := "\n".join(map(plain, self._composer.document(pieces).blocks)):
             self._add(TaskEvent("told", text))
 
-    def ended(self, result: Iterable[Piece], outcome: str, seconds: float, usage: Usage) -> None:
+    def ended(self, result: Iterable[Piece], end: TaskEvent) -> None:
         self.told(piece for piece in result if not isinstance(piece, Markdown | Footer))
-        end = TaskEvent("ended", outcome=outcome, seconds=round(seconds, 3))
-        self._add(replace(end, tokens=usage.tokens, cost_usd=usage.cost_usd))
+        answer = end.answer if self._request.origin == "api" else ""
+        self._add(replace(end, answer=self._start_of(answer, _LONGEST_ANSWER)))
 
     def _so_far(self) -> TaskEvent:
         text = self._composer.masker.mask_unfinished(self._draft)

@@ -6,7 +6,7 @@ import tomllib
 
 import pytest
 
-from imbridge.config.console import ConsoleSettings
+from imbridge.config.console import ConsoleSettings, TokenSettings
 from imbridge.config.model import ApprovalSettings, ForgeSettings, Limits, Project, Rule
 from imbridge.plugins import agent_names, agent_plugin, chat_names, chat_plugin
 from imbridge.ports.settings import AgentSettings, ChatSettings
@@ -21,6 +21,7 @@ CORE = {
     "[approvals]": ApprovalSettings,
     "[limits]": Limits,
     "[console]": ConsoleSettings,
+    "[console.tokens.NAME]": TokenSettings,
 }
 
 

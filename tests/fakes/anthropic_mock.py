@@ -37,6 +37,8 @@ from typing import Any
 
 from aiohttp import web
 
+from imbridge.testing.script import read_directives
+
 Json = dict[str, Any]
 Observer = Callable[[Json], None]
 Refusal = Callable[[str, Json], tuple[int, str] | None]  # from a key and a body, an HTTP error
@@ -45,7 +47,7 @@ INPUT_TOKENS = 100
 OUTPUT_TOKENS = 20
 CHUNK_CHARS = 8
 
-_DIRECTIVE = re.compile(r"\b(RUN|TOOL|PAR|PLAN|SAY|CUT|WAIT|FAIL|RECALL|IMAGES)\{")
+_DIRECTIVES = "RUN|TOOL|PAR|PLAN|SAY|CUT|WAIT|FAIL|RECALL|IMAGES"
 # Text that Claude Code adds to user messages; it is not part of the prompt.
 _ADDED_BY_CLI = re.compile(
     r"<system-reminder>.*?</system-reminder>|\[Image: [^\]]*\]|\ATool loaded\.\s*\Z"
@@ -79,16 +81,7 @@ class Reply:
 
 
 def directives(script: str) -> Iterator[tuple[str, str]]:
-    """Yield (name, argument) for each outermost directive."""
-    position = 0
-    while match := _DIRECTIVE.search(script, position):
-        depth, position = 1, match.end()
-        while depth:
-            if position == len(script):
-                raise ValueError(f"unclosed {match[0]}")
-            depth += {"{": 1, "}": -1}.get(script[position], 0)
-            position += 1
-        yield match[1], script[match.end() : position - 1]
+    return read_directives(script, _DIRECTIVES)
 
 
 def _blocks(content: str | list[Json], kind: str) -> list[Json]:

@@ -31,7 +31,7 @@ class InProcessTeam(BaseTeam):
         self._load = partial(load_config, self.owner.home)
         self._running = AsyncExitStack()
         self._bridge = None
-        _use_account(monkeypatch, self.owner)
+        use_account(monkeypatch, self.owner)
         _install(monkeypatch, {"imbridge.chats": self.chat, "imbridge.agents": self.agent})
 
     async def start(self):
@@ -69,7 +69,7 @@ class InProcessTeam(BaseTeam):
         return "\n".join(self.agent.received)
 
 
-def _use_account(monkeypatch, owner):
+def use_account(monkeypatch, owner):
     """The bridge must see nothing of the account that runs the tests."""
     for name in os.environ.keys() - {"PYTEST_CURRENT_TEST"}:
         monkeypatch.delenv(name)

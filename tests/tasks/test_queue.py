@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 
 from imbridge.ports.chat import Quota
+from imbridge.testing.chat import MemoryAdapter
 from tests.conversation import Hold, direct_reply_to, reply_to
-from tests.inprocess.chat import MemoryAdapter
 from tests.team import User, eventually, say
 
 

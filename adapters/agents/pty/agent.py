@@ -11,7 +11,6 @@ from adapters.agents.programs import stopped
 from adapters.agents.pty.settings import PtySettings
 from adapters.agents.pty.terminal import Terminal
 from adapters.agents.screen import fenced
-from adapters.agents.turns import TaskTurns
 from imbridge.ports.agent import (
     Busy,
     CallEnded,
@@ -27,6 +26,7 @@ from imbridge.ports.agent import (
 from imbridge.ports.calls import Other, ToolCall
 from imbridge.ports.phrase import Problem
 from imbridge.ports.process import Program
+from imbridge.ports.turns import TaskTurns
 
 _INTERRUPT_SECONDS = 3
 _PLAIN_OUTPUT = {"TERM": "dumb", "NO_COLOR": "1"}

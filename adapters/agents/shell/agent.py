@@ -8,7 +8,6 @@ from pathlib import Path
 from adapters.agents.gate_client import GateClient
 from adapters.agents.programs import command_line, tail
 from adapters.agents.screen import Output, fenced, plain_text
-from adapters.agents.turns import TaskTurns
 from imbridge.ports.agent import (
     Busy,
     CallEnded,
@@ -25,6 +24,7 @@ from imbridge.ports.calls import Run, ToolCall
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.process import Program
 from imbridge.ports.settings import AgentSettings
+from imbridge.ports.turns import TaskTurns
 
 _LONGEST_COMMAND = 100_000  # bytes; Linux refuses an argument of more than 128 KiB
 # On the command's own line, so that bash's messages give the line numbers that were typed.

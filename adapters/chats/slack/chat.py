@@ -43,6 +43,7 @@ class SlackChat:
         progress_interval=3,
         upload_limit=1_000_000_000,
         private_notices=True,
+        threads=True,
         group_quotas=(Quota(20, 20),),
         direct_quotas=(Quota(20, 20),),
         edit_quotas=(Quota(50, 60),),

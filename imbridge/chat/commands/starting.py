@@ -10,6 +10,7 @@ from imbridge.chat.destination import is_about_code, read_destination
 from imbridge.common.branch_names import is_branch_name
 from imbridge.common.values import RequestKind, shortened
 from imbridge.config.live import LiveConfig
+from imbridge.config.model import Project
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.workspace import resolved_mode
 
@@ -49,24 +50,23 @@ class Starter:
         name = wanted.project or context.project_named_in(text) or present
         task = context.new_task(text, name and pick(name, context.projects()))
         if wanted.base:
-            self._check_base(task.project, wanted.base)
+            check_base(task.project, self._config.now.projects[task.project], wanted.base)
         context.submit(text, kind, replace(task, base=wanted.base))
         if kind == "plan":
             context.choose("plan", None)
         return []
 
-    def _check_base(self, project: str, base: str) -> None:
-        if not is_branch_name(base):
-            raise Problem(
-                phrase("`{name}` cannot be the name of a branch.", name=shortened(base, 80))
+
+def check_base(name: str, project: Project, base: str) -> None:
+    if not is_branch_name(base):
+        raise Problem(phrase("`{name}` cannot be the name of a branch.", name=shortened(base, 80)))
+    if resolved_mode(project) == "in-place":
+        raise Problem(
+            phrase(
+                "Tasks of `{project}` work directly in its folder, so they have no base.",
+                project=name,
             )
-        if resolved_mode(self._config.now.projects[project]) == "in-place":
-            raise Problem(
-                phrase(
-                    "Tasks of `{project}` work directly in its folder, so they have no base.",
-                    project=project,
-                )
-            )
+        )
 
 
 def _work(context: MessageContext, text: str) -> tuple[str, RequestKind]:

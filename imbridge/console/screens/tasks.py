@@ -158,12 +158,13 @@ class TaskScreens:
         if running := self._queue.running.get(task.id):
             activity = "waiting" if running.waiting else "working"
         chat, _, user_id = task.creator.partition(":")
+        creator = str(Member(chat, user_id, self._store.people.name(Member(chat, user_id))))
         return ShownTask(
             task.id,
             title_for(member, found),
             task.project,
             task.agent,
-            str(Member(chat, user_id, self._store.people.name(Member(chat, user_id)))),
+            creator if user_id else task.creator,  # a program's id has no colon
             task.room if found.in_group else "",
             found.used_at,
             self._control.state(task.id),

@@ -1,13 +1,16 @@
 """Read an `imbridge-chat` command line. This runs in the bridge, which trusts none of it."""
 
+import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import PurePath
 
 from imbridge.ports.publishing import Publish
 from imbridge.ports.teammate import (
     Act,
     AskPerson,
+    CallTool,
     PostUpdate,
     ReadThread,
     Recur,
@@ -67,6 +70,8 @@ def parse(words: Sequence[str], cwd: str) -> Act:
             return AskPerson(_text([question]), _options(options))
         case ["subtask", *text]:
             return _subtask(text, flags)
+        case ["tool", name, *arguments] if len(arguments) <= 1:
+            return CallTool(_text([name]), _json_object(_text(arguments or ["{}"])))
         case ["wake", delay, *text]:
             return WakeUp(_seconds(delay), _text(text), quiet="--quiet" in flags)
         case ["schedule", cron, zone, *text]:
@@ -81,6 +86,13 @@ def _text(words: Sequence[str]) -> str:
     if len(text) > _LONGEST_TEXT:
         raise BadRequest(f"The text is over {_LONGEST_TEXT:,} characters. Use send-file instead.")
     return text
+
+
+def _json_object(text: str) -> str:
+    with suppress(ValueError, RecursionError):
+        if isinstance(json.loads(text), dict):
+            return text
+    raise BadRequest("""A tool's arguments are one JSON object, such as '{"name": "value"}'.""")
 
 
 def _absolute(path: str, cwd: str) -> str:
