@@ -12,10 +12,10 @@ GITEA := $(if $(shell command -v micromamba),.tools/gitea/.done)
 test: .venv/.dev .tools/synapse/.done $(GITEA) $(if $(shell command -v npm),.tools/agents/.done .tools/managers/.done)
 	$(BIN)/pytest -n 3 $(ARGS)
 
-test: $(if $(shell command -v micromamba),.tools/emulate/.done)
+test: .tools/frameworks/.done $(if $(shell command -v micromamba),.tools/emulate/.done)
 
 # The core's logic, in process. It needs no Node, Synapse or bubblewrap.
-FAST := access approvals approvals_cards audit chat config control gate i18n ports store tasks text turn
+FAST := access api approvals approvals_cards audit chat config control gate i18n ports store tasks text turn
 
 test-fast: .venv/.dev
 	$(BIN)/pytest -n 2 $(addprefix tests/,$(FAST) test_docs.py) $(ARGS)
@@ -80,6 +80,12 @@ $(BIN)/python:
 .tools/synapse/.done: tests/tools/synapse.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet -r $<
+	@touch $@
+
+# From source, the Claude Agent SDK brings no CLI of its own.
+.tools/frameworks/.done: tests/tools/frameworks.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --no-compile --no-binary claude-agent-sdk -r $<
 	@touch $@
 
 .tools/gitea/.done: tests/tools/gitea.txt
