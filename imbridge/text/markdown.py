@@ -4,9 +4,11 @@ Where CommonMark would drop words, the document keeps them. The parser's flat to
 without recursion, because emphasis can nest as deep as the text is long.
 """
 
+import gc
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import groupby, takewhile
 from operator import attrgetter
@@ -123,6 +125,19 @@ def parse_quickly(markdown: str) -> Document:
     return _parse(markdown, _QUICK_STEPS)
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Tokens that outlive a collection count as old, and bring on a full one, which stalls all."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collections()
 def _parse(markdown: str, steps: int) -> Document:
     markdown = _encodable(markdown)
     if len(markdown) <= _LONGEST_FORMATTED:
