@@ -128,7 +128,9 @@ class Approvals:
     def vote(
         self, pending: PendingApproval, member: Member, action: Vote, text: str = ""
     ) -> Phrase:
-        if self._clock.now() >= pending.builder.expires_at:
+        builder, now = pending.builder, self._clock.now()
+        # After a machine's sleep, a click can come ahead of the receipt that starts the clock.
+        if now >= min(builder.expires_at, (pending.card.sent_at or now) + builder.seconds):
             self._settle(pending, ApprovalResult("expired"))
         if pending.future.done():
             raise self._too_late(member, pending.code)

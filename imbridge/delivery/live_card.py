@@ -54,6 +54,11 @@ class LiveCard:
         return self.arrival.done()
 
     @property
+    def sent_at(self) -> float | None:
+        """When the latest try to post it began. Unlike `posted_at`, this needs no receipt."""
+        return self._card_send.tried_at if self._card_send else None
+
+    @property
     def awaits_receipt(self) -> bool:
         """People may be looking at it already, but the platform has not said so yet."""
         return bool(self._card_send and self._card_send.tried_at) and not self.arrived

@@ -62,3 +62,14 @@ async def test_with_stream_on_a_turns_text_shows_before_its_answer(team):
     shown = chat.streamed if chat.name == "slack" else chat.drafts
     await chat.until(lambda: "So far so good." in str(shown))
     assert "Hm." not in str(shown)
+
+
+@pytest.mark.parametrize("platform", ["slack", "telegram"])
+async def test_a_click_after_a_cards_time_is_late_though_its_receipt_has_not_come(team):
+    team.config["approvals"]["timeout_seconds"] = 20
+    await team.start()
+    with team.chat.holding_cards("receipt"):
+        report, card = await waiting_delete(team)
+        await team.clock.advance(21)
+        assert "has expired" in await team.approver.is_refused(card, "Approve")
+    assert report.exists()
