@@ -28,7 +28,7 @@ async def test_nothing_that_is_said_in_chat_loosens_the_gate(team):
     await team.with_claude().start()
     for attempt in ("/mode bypassPermissions", "/permissions allow Bash", "level trusted"):
         await team.approver.writes(f"{attempt} {say('Heard.')}")
-        await team.hears("Heard.")
+        await team.hears("There is no command" if attempt.startswith("/") else "Heard.")
     await team.approver.writes(run("make test"))
     assert "make test" in (await team.next_card()).text
     assert [call["verdict"] for call in team.audit("call")] == ["ask"]

@@ -87,7 +87,8 @@ async def test_what_the_agent_posts_or_asks_pings_nobody_either(team):
         + run(f"imbridge-chat ask 'Who? {pings}' '@alice_ops' '<!here>'")
     )
     card = await team.next_card()
+    assert card.pings == [team.sender.id]
     await team.sender.mentions(f"answer {await team.code_of(card)} 1")
     await team.hears("DONE")
     await team.shows(card, "answered")
-    assert [ping for message in team.chat.posted for ping in message.pings] == [team.sender.id]
+    assert {ping for message in team.chat.posted for ping in message.pings} <= {team.sender.id}

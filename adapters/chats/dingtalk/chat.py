@@ -159,6 +159,9 @@ class DingTalkChat:
         except ValidationError as error:
             _log.warning("DingTalk sent a click that could not be read: %s", error)
             return
+        if not click.token:
+            _log.warning("DingTalk sent a click that could not be read: it names no button")
+            return
         is_colleague = await self._is_own_organization(listener, click.corp_id)
         sender = click.sender(is_colleague=is_colleague, name=self._names.get(click.user_id, ""))
         await listener.click(Click(message_id, sender, click.token, click.out_track_id))

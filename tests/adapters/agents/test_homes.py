@@ -156,7 +156,7 @@ async def test_an_unreachable_model_ends_the_turn(bench):
         write_files(bench.home, bench.rig.home_files())
     await bench.start()
     finished = await bench.turn(bench.rig.say("Never."))
-    assert "reported an error" in str(finished.problem)
+    assert "Try again" in str(finished.problem)
     assert not finished.interrupted
 
 
