@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 State = Literal["done", "failed", "denied", "expired", "stopped"]
-Ending = Literal["denied", "expired", "withdrawn", "failed", "unreachable"]
+Ending = Literal["denied", "expired", "failed", "unreachable"]
 
 
 @dataclass(frozen=True, slots=True)

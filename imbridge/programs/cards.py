@@ -20,7 +20,7 @@ from imbridge.util.throttle import Throttle
 _LONGEST_TITLE = 60
 _LONGEST_REASON = 2000
 _MOST_WAITING = 100  # callers
-_ENDINGS: dict[str, Ending] = {"denied": "denied", "expired": "expired", "withdrawn": "withdrawn"}
+_ENDINGS: dict[str, Ending] = {"denied": "denied", "expired": "expired"}
 
 
 @dataclass(frozen=True, slots=True)
