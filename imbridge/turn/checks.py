@@ -49,6 +49,8 @@ class Checks:
         # Masked now, because it is stored, and may be published.
         checked = replace(checked, output=turn.outbox.composer.text(checked.output))
         self._stored.save(turn.task.id, checked)
+        if checked.outcome != "not run":
+            turn.transcript.checked(checked.outcome == "passed", checked.output)
         return checked
 
 

@@ -29,6 +29,7 @@ class Transcript:
         self._draft = ""  # what the agent has streamed since it last did something else
         self._last_said = ""
         self._is_output = False
+        self._last_check = ""  # the id of its call
 
     def asked(self) -> None:
         """Unlike the rest, this is stored with the request or not at all."""
@@ -54,12 +55,17 @@ class Transcript:
 
     def called(self, call: str, assessment: Assessment, verdict: str) -> None:
         shown, tool, syntax = assessment.shown, assessment.tool, assessment.syntax
+        if tool == "check":
+            self._last_check = call
         self._add(TaskEvent("called", shown, verdict, call=call, tool=tool, syntax=syntax))
 
     def returned(self, call: str, ok: bool, output: str) -> None:
         masked = self._composer.text(output[-_LONGEST_OUTPUT - _MARGIN :])
         end = "…" * (len(output) > _LONGEST_OUTPUT) + masked[-_LONGEST_OUTPUT:]
         self._add(TaskEvent("returned", end, "ok" if ok else "failed", call=call))
+
+    def checked(self, passed: bool, output: str) -> None:
+        self.returned(self._last_check, passed, output)
 
     def proposed(self, approval: ApprovalRequest) -> None:
         if approval.kind != "call":

@@ -21,6 +21,10 @@ async def test_a_task_is_shown_in_its_room_and_gives_its_events_and_result(team,
     result = await task.result()
 
     assert [e.kind for e in events[:3]] == ["asked", "started", "called"]
+    assert [(e.outcome, e.text.strip()) for e in events if e.kind == "returned"][-1] == (
+        "ok",
+        "fixed",
+    )
     assert (events[0].person, events[-1].kind) == ("script/ci", "ended")
     assert (result.state, result.answer, result.check) == ("done", "Fixed.", "passed")
     assert (result.tokens, result.cost_usd, bool(result)) == (120, 0.01, True)
