@@ -2,17 +2,19 @@ PYTHON ?= python3
 PEER_PYTHON ?= $(PYTHON)
 BIN := .venv/bin
 
-.PHONY: run test test-fast check bench bench-cards bench-console interruptions newest-agents
+.PHONY: run tools test test-fast check bench bench-cards bench-console interruptions newest-agents
 
 run: .venv/.run
 	@$(BIN)/imbridge connect
 
-GITEA := $(if $(shell command -v micromamba),.tools/gitea/.done)
+TOOLS := synapse frameworks
+TOOLS += $(if $(shell command -v npm),agents managers)
+TOOLS += $(if $(shell command -v micromamba),gitea emulate)
 
-test: .venv/.dev .tools/synapse/.done $(GITEA) $(if $(shell command -v npm),.tools/agents/.done .tools/managers/.done)
+tools: .venv/.dev $(TOOLS:%=.tools/%/.done)
+
+test: tools
 	$(BIN)/pytest -n 3 $(ARGS)
-
-test: .tools/frameworks/.done $(if $(shell command -v micromamba),.tools/emulate/.done)
 
 # The core's logic, in process. It needs no Node, Synapse or bubblewrap.
 FAST := access api approvals approvals_cards audit chat config control gate i18n ports store tasks text turn
