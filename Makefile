@@ -17,10 +17,11 @@ test: tools
 	$(BIN)/pytest -n 3 $(ARGS)
 
 # The core's logic, in process. It needs no Node, Synapse or bubblewrap.
+# tests/chat/messages is left out, since it runs the real adapters.
 FAST := access api approvals approvals_cards audit chat config control gate i18n ports store tasks text turn
 
 test-fast: .venv/.dev
-	$(BIN)/pytest -n 2 $(addprefix tests/,$(FAST) test_docs.py) $(ARGS)
+	$(BIN)/pytest -n 2 $(addprefix tests/,$(FAST) test_docs.py) --ignore=tests/chat/messages $(ARGS)
 
 check: .venv/.dev
 	$(BIN)/ruff check
