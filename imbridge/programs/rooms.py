@@ -11,8 +11,6 @@ from imbridge.delivery.connection import Connection
 from imbridge.ports.chat import Place
 from imbridge.ports.phrase import Problem
 
-_TOPIC = re.compile(r"(?P<room>-\d+)/(?P<topic>\d+)")
-
 
 class ProgramRooms:
     """A program has no chat of its own, so it names a room, as the configuration would."""
@@ -23,16 +21,17 @@ class ProgramRooms:
 
     async def address(self, typed: str) -> Address:
         """Raises `Problem` if it is no room, or if its chat has refused the bot."""
+        chats = self._config.now.chats
         try:
-            chat, _, room = qualified(typed.strip(), "room", self._config.now.chats).partition(":")
+            chat, _, written = qualified(typed.strip(), "room", chats).partition(":")
         except Problem as problem:  # a mistake of the caller's, and not of the configuration
             raise failure(f"The room is wrong: {problem}") from None
+        room, topic = chats[chat].room_and_topic(written)
         for connection in (each for each in self._connections() if each.name == chat):
             await connection.tried.wait()
             if connection.state == "refused":
                 raise failure(f"{chat} refuses the bot's credentials: {connection.error}")
-        topic = _TOPIC.fullmatch(room)
-        return Address(chat, Place(topic["room"], topic=topic["topic"]) if topic else Place(room))
+        return Address(chat, Place(room, topic=topic))
 
 
 def script(name: str, address: Address) -> Member:
