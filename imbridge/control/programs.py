@@ -37,10 +37,9 @@ async def handle(
             return await _while_connected(reader, asking)
         case {"order": "cancel", "name": str(name), "task": str(task)}:
             by = f"script/{name}"[:80]
-            stopped = bridge.control.stop(task, by, phrase("Stopped by {person}.", person=by))
-            if left := await bridge.control.end_processes(task, by):
-                bridge.control.tell_ended(task, left, phrase("{person} stopped it", person=by))
-            return {"stopped": bool(stopped or left)}
+            reason = phrase("Stopped by {person}.", person=by)
+            why = phrase("{person} stopped it", person=by)
+            return {"stopped": await bridge.control.stop_from_outside(task, by, reason, why)}
     raise ValueError("The bridge knows no such order.")
 
 

@@ -76,10 +76,8 @@ async def _handle(bridge: Bridge, request: object, load: Callable[[], Config]) -
             (control.pause if action == "pause" else control.resume)(OWNER)
             return {"was_paused": was_paused, "at_work": control.at_work}
         case {"order": "stop", "task": str(task)}:
-            stopped = control.stop(task, OWNER, phrase("Stopped by the owner."))
-            if left := await control.end_processes(task, OWNER):
-                control.tell_ended(task, left, phrase("the owner stopped it"))
-            if not (stopped or left):
+            reason, why = phrase("Stopped by the owner."), phrase("the owner stopped it")
+            if not await control.stop_from_outside(task, OWNER, reason, why):
                 raise ValueError(f"Task {task} is not running. `imbridge status` lists the tasks.")
         case {"order": "release", "task": str(task)}:
             if not await control.release(task):

@@ -86,8 +86,12 @@ class TaskControl:
             self._audit.try_append("admin", action="stop", task=task_id, person=by)
         return left
 
-    def tell_ended(self, task_id: str, left: Sequence[LeftRunning], why: Phrase) -> None:
-        tell_ended(self._store.inbox, self._outboxes, task_id, left, why)
+    async def stop_from_outside(self, task_id: str, by: str, reason: Phrase, why: Phrase) -> bool:
+        """`stop` and `end_processes`, for someone who is not in the task's chat, which is told."""
+        stopped = self.stop(task_id, by, reason)
+        if left := await self.end_processes(task_id, by):
+            tell_ended(self._store.inbox, self._outboxes, task_id, left, why)
+        return stopped or bool(left)
 
     async def release(self, task_id: str) -> bool:
         """End an idle task's agent, so that the owner can continue it. False if it is busy."""

@@ -92,10 +92,9 @@ class WorkActions:
         if not self._access.is_approver(member):
             self._access.require(member, self._rooms.of_task(member, task), task)
         reason = phrase("Stopped by {person}.", person=member)
-        stopped = self._control.stop(task.id, member.id, reason)
-        if left := await self._control.end_processes(task.id, member.id):
-            self._control.tell_ended(task.id, left, phrase("{person} stopped it", person=member))
-        return Done(phrase("Stopped.") if stopped or left else phrase("Nothing is running."))
+        why = phrase("{person} stopped it", person=member)
+        stopped = await self._control.stop_from_outside(task.id, member.id, reason, why)
+        return Done(phrase("Stopped.") if stopped else phrase("Nothing is running."))
 
     def _task(self, visit: Visit) -> tuple[Task, Address]:
         task = self._visibility.task(visit.member, visit.text("task")).task
