@@ -73,6 +73,9 @@ class Attachment:
     handle: str  # what `download` needs; is stored, so holds no credential
     media_type: str = ""
     size: int | None = None
+    # Marks a voice note, unlike an audio file. Of one that is quoted or forwarded, its author.
+    spoken_by: Person | None = field(default=None, compare=False)
+    transcript: str = field(default="", compare=False)  # of a voice note, if the platform has one
 
 
 @dataclass(frozen=True, slots=True)
