@@ -1,9 +1,7 @@
 """DingTalk's HTTP APIs: one attempt a call, and errors that hold no address or credential."""
 
-import asyncio
 import re
-import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Literal, TypeVar
 from urllib.parse import quote
@@ -13,11 +11,12 @@ from pydantic import ValidationError
 from yarl import URL
 
 from adapters.chats.dingtalk.settings import DingTalkSettings
-from adapters.chats.dingtalk.wire import Wire, compact_json
+from adapters.chats.dingtalk.wire import Wire
 from adapters.chats.shared import web
+from adapters.chats.shared.tokens import AccessToken
+from adapters.chats.shared.wire import compact_json
 from imbridge.ports.chat import BadCredentials, File, OutcomeUnknown, Refused, RetryAfter
 
-_TOKEN_MARGIN = 300  # seconds before its expiry at which a token is replaced
 _BAD_TOKEN = {"InvalidAuthentication", "40001", "40014", "42001"}
 _THROTTLED = {"90002": 1, "90018": 1, "130101": 60, "410100": 60}  # code: seconds to wait
 _THROTTLED |= dict.fromkeys(
@@ -61,6 +60,10 @@ class Rejected(Refused):
         self.code = code
 
 
+def _is_about_the_token(refusal: Refused) -> bool:
+    return isinstance(refusal, Rejected) and refusal.code in _BAD_TOKEN
+
+
 class Api:
     """A client for DingTalk's HTTP APIs."""
 
@@ -71,27 +74,19 @@ class Api:
         self._root = self._own_root or "https://api.dingtalk.com"
         self._oapi_root = self._own_root or "https://oapi.dingtalk.com"
         self._http: aiohttp.ClientSession | None = None
-        self._token = ""
-        self._token_good_until = 0.0  # by the wall clock, which runs on while a laptop sleeps
-        self._refreshing = asyncio.Lock()
+        self._token = AccessToken(self._issue_token, _is_about_the_token)
 
     async def close(self) -> None:
         if self._http:
             await self._http.close()
             self._http = None
 
-    async def token(self, rejected: str = "") -> str:
-        async with self._refreshing:
-            if self._token == rejected or time.time() >= self._token_good_until:
-                credentials = {"appKey": self._id, "appSecret": self._secret}
-                fresh = await self._sign_in("/v1.0/oauth2/accessToken", credentials, _Token)
-                self._token = fresh.access_token
-                self._token_good_until = time.time() + fresh.expire_in - _TOKEN_MARGIN
-            return self._token
+    async def token(self) -> str:
+        return await self._token.get()
 
     async def call(self, method: str, path: str, body: Mapping[str, object], reply: type[W]) -> W:
         url = self._root + path
-        return await self._with_token(lambda token: self._request(method, url, body, reply, token))
+        return await self._token.use(lambda token: self._request(method, url, body, reply, token))
 
     async def post_to_webhook(self, webhook: str, body: Mapping[str, object]) -> None:
         url = self._own_root + URL(webhook).raw_path_qs if self._own_root else webhook
@@ -115,7 +110,7 @@ class Api:
             url = f"{self._oapi_root}/media/upload?access_token={quote(token)}"
             return await self._request("POST", url, form, _Media)
 
-        return (await self._with_token(attempt)).media_id
+        return (await self._token.use(attempt)).media_id
 
     async def download(self, code: str, limit: int) -> bytes:
         request = {"robotCode": self._id, "downloadCode": code}
@@ -161,14 +156,10 @@ class Api:
                 "copy them again from the app's Credentials page (凭证与基础信息)"
             ) from None
 
-    async def _with_token(self, attempt: Callable[[str], Awaitable[W]]) -> W:
-        token = await self.token()
-        try:
-            return await attempt(token)
-        except Rejected as error:
-            if error.code not in _BAD_TOKEN:
-                raise
-        return await attempt(await self.token(rejected=token))
+    async def _issue_token(self) -> tuple[str, float]:
+        credentials = {"appKey": self._id, "appSecret": self._secret}
+        fresh = await self._sign_in("/v1.0/oauth2/accessToken", credentials, _Token)
+        return fresh.access_token, fresh.expire_in
 
     async def _request(
         self,
@@ -209,6 +200,6 @@ class Api:
         if response.status >= 500 or _BUSY.fullmatch(code):
             raise OutcomeUnknown(f"DingTalk had a server error ({code})")
         message = failure.errmsg or failure.message or "no reason given"
-        for secret in filter(None, (self._secret, self._token, *response.url.query.values())):
+        for secret in filter(None, (self._secret, self._token.value, *response.url.query.values())):
             message = message.replace(secret, "…")
         raise Rejected(code, message[:300])

@@ -8,7 +8,8 @@ from adapters.chats.dingtalk.api import Api, Rejected
 from adapters.chats.dingtalk.inbound import OUTSIDER
 from adapters.chats.dingtalk.render import Outgoing
 from adapters.chats.dingtalk.settings import DingTalkSettings
-from adapters.chats.dingtalk.wire import Wire, compact_json
+from adapters.chats.dingtalk.wire import Wire
+from adapters.chats.shared.wire import compact_json
 from imbridge.ports.chat import MessageRef, Person, Refused
 
 _CATALOG = "https://dingtalk.com/card/a2ui/catalogs/public/catalog.json"

@@ -13,8 +13,9 @@ from pydantic import (
     WrapValidator,
 )
 
-from adapters.chats.dingtalk.wire import Wire, compact_json
+from adapters.chats.dingtalk.wire import Wire
 from adapters.chats.shared.content import DEEPEST, Extras, with_files
+from adapters.chats.shared.wire import compact_json
 from imbridge.ports.chat import Attachment, Message, MessageRef, Person, Place, Quote
 from imbridge.ports.phrase import phrase
 

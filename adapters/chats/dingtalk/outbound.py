@@ -12,8 +12,9 @@ from pathlib import PurePosixPath
 from adapters.chats.dingtalk.api import Api, Rejected
 from adapters.chats.dingtalk.inbound import Incoming
 from adapters.chats.dingtalk.settings import DingTalkSettings
-from adapters.chats.dingtalk.wire import Wire, compact_json
+from adapters.chats.dingtalk.wire import Wire
 from adapters.chats.shared.pictures import picture_type
+from adapters.chats.shared.wire import compact_json
 from imbridge.ports.chat import File, MessageRef, Place, Refused, RetryAfter
 
 _REMEMBERED_ROOMS = 5_000

@@ -3,21 +3,22 @@
 import json
 import re
 from functools import partial
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from pydantic import BaseModel
 
 from adapters.chats.dingtalk.settings import CardStyleName
+from adapters.chats.shared.markdown import MarkdownWriter
+from adapters.chats.shared.wire import encodable
 from approvals_cards import Card
 from approvals_cards import dingtalk as cards
 from imbridge.ports.chat import Draft, Part
 from imbridge.ports.split import plain, split
-from imbridge.ports.text import Block, Code, Document, Paragraph, Span
+from imbridge.ports.text import Code, Document, Paragraph, Span
 
 _MESSAGE_BYTES = 12_000  # as JSON; `msgParam` holds 15,000 with the title
 _MESSAGE_CHARACTERS = 4_000
 _TITLE_CHARACTERS = 40
-_FIRST_TO_LAST_WORD = re.compile(r"[^\W_](?:.*[^\W_])?")
 _ACTS_IN_THE_APP = re.compile(r"dtmd:|dingtalk:|applink\.dingtalk\.com", re.IGNORECASE)
 _NOT_FOR_A_TITLE = re.compile(r"[\s<>\[\]@]+|dtmd:|dingtalk:", re.IGNORECASE)
 
@@ -52,7 +53,7 @@ def preview(text: str) -> str:
 
 def _part(outgoing: Outgoing) -> Part:
     payload = json.dumps(outgoing.model_dump(exclude_defaults=True), ensure_ascii=False)
-    return Part(payload.encode(errors="replace").decode())
+    return Part(encodable(payload))
 
 
 def _card(card: Card, style: CardStyleName | None) -> Outgoing:
@@ -103,46 +104,28 @@ def _fits(document: Document) -> bool:
 
 
 def _markdown(document: Document, line_break: str) -> str:
-    return "\n\n".join(_block(block, line_break) for block in document.blocks)
+    return _Writer(line_break).write(document)
 
 
-def _block(block: Block, line_break: str) -> str:
-    """Lists are drawn as text, so that their numbers carry on in the next message."""
-    if isinstance(block, Code):
-        return cards.verbatim(block.text, block.syntax, line_break)
-    indent = "&nbsp;" * 4 * (block.depth - bool(block.marker))
-    marker = f"{cards.escape(block.marker, '')} " if block.marker else ""
-    text = indent + marker + _spans(block.spans, line_break)
-    if block.heading:
-        text = f"#### {text}"
-    return "> " + text.replace("\n", "\n> ") if block.quoted else text
+class _Writer(MarkdownWriter):
+    links_addresses = False
 
+    def __init__(self, line_break: str) -> None:
+        self._line_break = line_break
 
-def _spans(spans: tuple[Span, ...], line_break: str) -> str:
-    markdown = ""
-    for span in spans:
-        text = _styled(span, line_break)
-        if text.startswith(("*", "~", "`")) and markdown.endswith(("*", "~", "`")):
-            text = cards.escape(span.text, line_break)  # touching markers would run together
-        if span.link and "\n" not in span.text and not _ACTS_IN_THE_APP.search(unquote(span.link)):
-            if markdown.endswith("!"):  # which would make the link an image
-                markdown = markdown[:-1] + "\\!"
-            text = f"[{text}]({quote(span.link, safe=':/?#@$&+,;=%', errors='replace')})"
-        elif span.link and span.link != span.text:
-            text += cards.escape(f" ({span.link})", line_break)
-        markdown += text
-    return markdown
+    def escape(self, text: str) -> str:
+        return cards.escape(text, self._line_break)
 
+    def is_inert(self, code: str) -> bool:
+        return cards.is_inert(code)
 
-def _styled(span: Span, line_break: str) -> str:
-    if span.mention:  # DingTalk puts the name in the id's place
-        return cards.escape(f"@{span.mention}", line_break)
-    text = span.text
-    if span.code and text.isprintable() and text == text.strip() and "`" not in text:
-        return f"`{text}`" if text and cards.is_inert(text) else cards.escape(text, line_break)
-    mark = "~~" if span.strike else "*" * (2 * span.bold + span.italic)
-    # A marker next to punctuation shows as itself when a Chinese character is on its other side.
-    if not mark or not (words := _FIRST_TO_LAST_WORD.search(text)):
-        return cards.escape(text, line_break)
-    pieces = text[: words.start()], words[0], text[words.end() :]
-    return mark.join(cards.escape(piece, line_break) for piece in pieces)
+    def verbatim(self, code: Code) -> str:
+        return cards.verbatim(code.text, code.syntax, self._line_break)
+
+    def mention(self, user_id: str) -> str:
+        return self.escape(f"@{user_id}")  # DingTalk puts the name in the id's place
+
+    def link(self, label: str, span: Span, address: str) -> str:
+        if not _ACTS_IN_THE_APP.search(unquote(address)):
+            return super().link(label, span, address)
+        return label if address == span.text else label + self.escape(f" ({address})")

@@ -1,14 +1,16 @@
-"""Calls that nothing depends on, such as a reaction or the answer to a click."""
+"""Work beside the stream of events, such as a reaction or the answer to a click."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
+from typing import NoReturn
 
 from imbridge.ports.chat import ChatError
 
 _log = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 5
+_MOST_WAITING = 1000
 
 
 @asynccontextmanager
@@ -22,7 +24,7 @@ async def best_effort(purpose: str) -> AsyncIterator[None]:
 
 
 class BackgroundCalls:
-    """Runs such calls beside the stream of events, so that they never hold it up."""
+    """Runs calls that nothing depends on, so that they never hold up the stream of events."""
 
     def __init__(self) -> None:
         self._running: set[asyncio.Task[None]] = set()
@@ -43,3 +45,32 @@ class BackgroundCalls:
             await call()
         except Exception:
             _log.exception("a background call failed")
+
+
+async def until_one_ends(*jobs: Coroutine[object, object, object]) -> None:
+    """Run them side by side. Raises what the first to end raised, and cancels the others."""
+    tasks = [asyncio.create_task(job) for job in jobs]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in tasks:
+        if task in done:
+            task.result()
+
+
+class Backlog:
+    """Events that may need a look-up. They are handled in order, and no click waits for them."""
+
+    def __init__(self) -> None:
+        self._waiting: asyncio.Queue[Callable[[], Awaitable[None]]] = asyncio.Queue(_MOST_WAITING)
+
+    async def add(self, handle: Callable[[], Awaitable[None]]) -> None:
+        await self._waiting.put(handle)
+
+    async def run(self) -> NoReturn:
+        while True:
+            handle = await self._waiting.get()
+            await handle()

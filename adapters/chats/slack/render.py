@@ -1,18 +1,16 @@
 """Documents and cards as Slack rich text, which unlike mrkdwn needs no spaces around bold."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
+from adapters.chats.shared.markdown import BARE_ADDRESS
 from approvals_cards import Card, slack
 from approvals_cards.slack import Content, Element
 from imbridge.ports.chat import Draft, Part
 from imbridge.ports.split import split
 from imbridge.ports.text import Block, Code, Document, Paragraph, Span
 
-# Slack does not link the addresses in rich text by itself.
-_BARE_ADDRESS = re.compile(r"(https?://[\w/@.~%?=&#+:,;!*$-]{0,500}[\w/=#-])", re.ASCII)
 _DEEPEST_INDENT = 6
 
 
@@ -89,7 +87,8 @@ def _runs(paragraph: Paragraph) -> Iterator[Element]:
             continue
         styles = {"bold": span.bold or paragraph.heading, "italic": span.italic}
         styles |= {"strike": span.strike, "code": span.code}
-        pieces = [span.text] if span.code or span.link else _BARE_ADDRESS.split(span.text)
+        # Slack does not link the addresses in rich text by itself.
+        pieces = [span.text] if span.code or span.link else BARE_ADDRESS.split(span.text)
         for index, piece in enumerate(pieces):
             if piece:
                 yield slack.run(piece, piece if index % 2 else span.link, **styles)

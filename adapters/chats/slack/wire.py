@@ -1,24 +1,12 @@
 """The parts of Slack's payloads that we read."""
 
-from pydantic import AliasPath, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AliasPath, Field
 
-from adapters.chats.shared.content import without_nulls
+from adapters.chats.shared.wire import Wire
 from imbridge.ports.chat import Attachment
 
 
-class _Wire(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, defer_build=True, hide_input_in_errors=True, coerce_numbers_to_str=True
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_nulls(cls, data: object) -> object:
-        """An app's post has whatever the app wrote, which may be null for a list."""
-        return without_nulls(data)
-
-
-class Identity(_Wire):
+class Identity(Wire):
     """The bot, from auth.test."""
 
     user_id: str
@@ -28,14 +16,14 @@ class Identity(_Wire):
     url: str = "https://slack.com/"  # the workspace's
 
 
-class Profile(_Wire):
+class Profile(Wire):
     """The names in a user's profile."""
 
     display_name: str | None = None
     real_name: str | None = None
 
 
-class User(_Wire):
+class User(Wire):
     """A Slack user."""
 
     id: str = ""
@@ -46,7 +34,7 @@ class User(_Wire):
     profile: Profile = Profile()
 
 
-class SharedFile(_Wire):
+class SharedFile(Wire):
     """A file that is attached to a message."""
 
     id: str | None = None
@@ -65,14 +53,14 @@ class SharedFile(_Wire):
         return Attachment(self.name or "file", address, self.mimetype or "", self.size)
 
 
-class InsetField(_Wire):
+class InsetField(Wire):
     """A labelled value in an `Inset`."""
 
     title: str | None = None
     value: str | None = None
 
 
-class Inset(_Wire):
+class Inset(Wire):
     """An `attachments` entry: a shared message, the preview of a link, or an app's panel."""
 
     is_share: bool = False
@@ -101,13 +89,13 @@ class Inset(_Wire):
         return self.is_share or self.is_msg_unfurl
 
 
-class Edit(_Wire):
+class Edit(Wire):
     """When a post was last edited."""
 
     ts: str = ""
 
 
-class Post(_Wire):
+class Post(Wire):
     """A `message` or `app_mention` event, or an entry of a thread's history."""
 
     ts: str = Field(pattern=r"^[0-9]+(\.[0-9]+)?$")
@@ -133,14 +121,14 @@ class Post(_Wire):
     previous_text: str | None = Field(None, validation_alias=AliasPath("previous_message", "text"))
 
 
-class Event(_Wire):
+class Event(Wire):
     """The envelope of an event."""
 
     event: Post
     is_ext_shared_channel: bool | None = None
 
 
-class Action(_Wire):
+class Action(Wire):
     """One press of a button."""
 
     action_id: str = ""
@@ -148,7 +136,7 @@ class Action(_Wire):
     action_ts: str | None = None
 
 
-class Container(_Wire):
+class Container(Wire):
     """Where the message with a pressed button is."""
 
     channel_id: str | None = None
@@ -156,19 +144,19 @@ class Container(_Wire):
     thread_ts: str | None = None
 
 
-class Channel(_Wire):
+class Channel(Wire):
     """The channel in which a button was pressed."""
 
     id: str | None = None
 
 
-class Clicked(_Wire):
+class Clicked(Wire):
     """The message whose button was pressed."""
 
     thread_ts: str | None = None
 
 
-class Press(_Wire):
+class Press(Wire):
     """A `block_actions` payload."""
 
     user: User
