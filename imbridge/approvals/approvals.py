@@ -4,7 +4,8 @@ import asyncio
 import logging
 import secrets
 from collections import Counter, deque
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from typing import cast
 
 from imbridge.access.rights import Access
@@ -54,6 +55,7 @@ class Approvals:
         self._outboxes = outboxes
         self._pending: dict[str, PendingApproval] = {}
         self._unattended: set[str] = set()
+        self._held_back = asyncio.Lock()  # no card opens while this is locked
         self._open_requests: Counter[str] = (
             Counter()
         )  # calls of `request` that have not returned, by chat
@@ -78,15 +80,26 @@ class Approvals:
         finally:
             self._open_requests[chat] -= 1
 
+    @asynccontextmanager
+    async def no_cards(self) -> AsyncIterator[None]:
+        """For an input that could press a button. Cards that come meanwhile wait for its end."""
+        async with self._held_back:
+            if self._pending:
+                raise Problem(
+                    phrase("Another card is waiting, and the input could press its buttons.")
+                )
+            yield
+
     async def _request(self, approval: ApprovalRequest) -> ApprovalResult:
         try:
             address = await self._address(approval)
         except ChatError as error:
             log.warning("No card could be sent for task %s: %s", approval.request.task, error)
             return self._record(approval, ApprovalResult("failed"))[0]
-        if address.chat in self._unattended:
-            return self._record(approval, _UNATTENDED)[0]
-        pending = self._open(approval, address)
+        async with self._held_back:
+            if address.chat in self._unattended:
+                return self._record(approval, _UNATTENDED)[0]
+            pending = self._open(approval, address)
         try:
             await self._wait(pending)
         finally:

@@ -134,7 +134,17 @@ class Bridge:
         checks = Checks(config, store.checks)
         publisher = Publisher(store.inbox, audit, gate, checks, self.pull_requests)
         tools = AgentTools(
-            config, store, audit, access, gate, admission, scheduler, prompts, publisher, clock
+            config,
+            store,
+            audit,
+            access,
+            gate,
+            approvals,
+            admission,
+            scheduler,
+            prompts,
+            publisher,
+            clock,
         )
 
         def new_turn(context: TurnContext, report: TurnReport, progress: Progress) -> Turn:

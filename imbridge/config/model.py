@@ -54,6 +54,9 @@ class Project(Section):
     base: str = ""  # what a task starts from; none: the owner's folder as it stands
     branch: str = DEFAULT_TEMPLATE  # names each task's branch
     skills: bool = False  # the owner's and the repository's committed skills, commands, subagents
+    screen: Choice[Literal["off", "private"]] = "off"  # a display inside the sandbox
+    real_screen: bool = False  # the owner's own, behind a card each time
+    approvals_on_another_device: bool = False  # the owner's word, without which it takes no input
     rooms: Many[Id] = ()  # none: every room
     users: Many[Id] | None = None  # None: every sender
     rules: Many[Rule] = ()

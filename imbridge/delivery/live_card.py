@@ -184,7 +184,12 @@ class LiveCard:
         return replace(card, notes=(composer.text(pointer), *card.notes))
 
     def _attachment(self, file: File) -> tuple[OutboxEntry, bytes | None]:
-        """If the chat does not take the file, a short one goes as text."""
+        """If the chat does not take a diff, a short one goes as text. A picture has to arrive."""
+        if file.name.endswith(".png"):
+            heading = phrase("The picture for card `{code}`:", code=self._code)
+            return replace(
+                self._entry(self._outbox.render([heading])), file_name=file.name
+            ), file.content
         instead: Phrase | Code = phrase("⚠ This chat does not take that file.")
         if len(file.content) <= _LARGEST_FILE_AS_TEXT:
             instead = Code(file.content.decode(), "diff")

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-from imbridge.policy import file_tools, reasons
+from imbridge.policy import file_tools, reasons, screens
 from imbridge.policy.changes import describe
 from imbridge.policy.command_line import CommandLine
 from imbridge.policy.containment import AllowList
@@ -13,7 +13,7 @@ from imbridge.policy.findings import Findings
 from imbridge.policy.limits import TooLarge
 from imbridge.policy.programs.network import fetch
 from imbridge.policy.scope import Scope
-from imbridge.ports.calls import Change, Fetch, Other, Read, Run, Think, ToolCall, Write
+from imbridge.ports.calls import Change, Fetch, Other, Read, Run, Think, ToolCall, UseScreen, Write
 from imbridge.ports.risk import UNRESOLVED, Assessment, Effect, Risk
 
 log = logging.getLogger(__name__)
@@ -78,6 +78,8 @@ def _examine(call: ToolCall, recorder: EffectRecorder) -> None:
                 file_tools.write(change, recorder)
         case Fetch(url):
             fetch(recorder, url)
+        case UseScreen() as action:
+            screens.use(action, call.cwd, recorder)
         case Think():
             pass
         case Other() | Write():
@@ -98,6 +100,8 @@ def _shown(call: ToolCall, recorder: EffectRecorder) -> tuple[str, str]:
             return "\n".join(filter(None, [url, call.input])), "text"
         case Other(changes=changes) if changes:
             return f"{call.input}\n{_diff(changes, recorder)}", "diff"
+        case UseScreen():
+            return call.input, "text"
         case _:
             return call.input, "json"
 

@@ -220,6 +220,9 @@ class Launch:
     unknown_tools: tuple[str, ...] = ()  # from this version's `Proof`: switch them off
     subagents: tuple[Subagent, ...] = ()
     effort: str | None = None  # how much the model reasons; None is the owner's own setting
+    # A folder, read-only in the sandbox, where `imbridge-chat` saves pictures for the model. An
+    # adapter whose agent cannot open a picture there by itself should give it a way.
+    pictures: str = ""
 
 
 @dataclass(frozen=True, slots=True)

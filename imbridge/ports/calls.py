@@ -64,6 +64,15 @@ class Fetch:
 
 
 @dataclass(frozen=True, slots=True)
+class UseScreen:
+    """The action of using the task's private display, or of rendering a page that it serves."""
+
+    use: Literal["look", "input", "page"]
+    command: str = ""  # a line for bash that an input starts on the display
+    kind: Literal["screen"] = "screen"
+
+
+@dataclass(frozen=True, slots=True)
 class Think:
     """Touches nothing outside the agent: a to-do list, or a subagent whose calls are gated too."""
 
@@ -79,7 +88,7 @@ class Other:
     changes: tuple[Change, ...] = ()
 
 
-Action = Run | Read | Write | Fetch | Think | Other
+Action = Run | Read | Write | Fetch | Think | Other | UseScreen
 
 
 @dataclass(frozen=True, slots=True)

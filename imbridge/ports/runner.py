@@ -11,6 +11,7 @@ from imbridge.ports.chat import File
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.publishing import Destination, Outgoing
 from imbridge.ports.risk import Assessment
+from imbridge.ports.screen import ScreenPreview, ScreenStep
 from imbridge.ports.teammate import Act
 from imbridge.ports.work import (
     NO_LABELS,
@@ -153,6 +154,21 @@ class Workplace(Protocol):
     async def skill(self, agent: str, name: str, arguments: str) -> str | None:
         """What to tell the agent so that it runs one. None if there is none of that name."""
         return None
+
+    async def display_picture(self) -> File:
+        """What the private display shows now. It does not start one."""
+        raise Problem(phrase("This runner has no screens."))
+
+    async def preview_real_screen(self, step: ScreenStep) -> ScreenPreview:
+        """For the step's card. Takes no picture, and raises `Problem` if the step is ruled out."""
+        raise Problem(phrase("This runner has no screens."))
+
+    async def use_real_screen(self, step: ScreenStep, picture_id: str) -> File | None:
+        """Once its card is approved. A look returns the picture.
+
+        An input is refused if the screen no longer matches the picture that its card showed.
+        """
+        raise Problem(phrase("This runner has no screens."))
 
 
 TaskRuntime = Workplace

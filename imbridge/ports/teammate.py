@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from imbridge.ports.chat import File
 from imbridge.ports.publishing import Publish
+from imbridge.ports.screen import ScreenStep
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +80,23 @@ class CallTool:
     kind: Literal["tool"] = "tool"
 
 
+@dataclass(frozen=True, slots=True)
+class PostPicture:
+    """A request to post a picture of a page or of the private display, which the gate allowed."""
+
+    picture: File
+    kind: Literal["picture"] = "picture"
+
+
+@dataclass(frozen=True, slots=True)
+class UseRealScreen:
+    """A request for a picture of the owner's own screen, or for one input there."""
+
+    step: ScreenStep
+    post: bool = False  # the picture goes to the chat, and not to the agent
+    kind: Literal["real-screen"] = "real-screen"
+
+
 Act = (
     PostUpdate
     | SendFile
@@ -88,4 +107,6 @@ Act = (
     | Recur
     | Publish
     | CallTool
+    | PostPicture
+    | UseRealScreen
 )

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from imbridge.config.model import Project
 from imbridge.plugins.provided import Tool
 from imbridge.runner.agent_tools import USAGE
+from imbridge.runner.agent_tools.screen_usage import screen_usage
 
 _CHAT = """\
 You are a member of a team's chat, connected through imbridge. Each request says who wrote it.
@@ -31,7 +32,8 @@ def brief(project: Project, tools: Mapping[str, Tool], *, isolated: bool, mounte
     place: tuple[str, ...] = (_COPY if isolated else _IN_PLACE, _MOUNTED if mounted else "")
     place += (_CONTAINED if project.level == "contained" else "",)
     check = f"This runs the project's tests: {project.check}" if project.check else ""
-    return "\n".join(filter(None, (_CHAT, *place, check, USAGE, *map(_usage, tools.items()))))
+    usage = (USAGE, *map(_usage, tools.items()), screen_usage(project))
+    return "\n".join(filter(None, (_CHAT, *place, check, *usage)))
 
 
 def _usage(tool: tuple[str, Tool]) -> str:

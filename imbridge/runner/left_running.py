@@ -10,6 +10,8 @@ import psutil
 from imbridge.ports.work import LeftRunning
 from imbridge.runner.scripts import PYTHON
 
+SCREEN_HELPER = "screen-helper"  # its folder in a task's toolbox
+
 _LISTENING = "0A"
 _LONGEST_COMMAND = 200
 
@@ -74,6 +76,8 @@ def _described(family: list[psutil.Process], agents_own: Collection[int]) -> Ite
     with suppress(psutil.Error, IndexError):
         words = family[0].cmdline()
         is_relay = words[0] == PYTHON and "".join(words[3:4]).endswith("/relay.py")
+        if words[0] == PYTHON and "".join(words[3:4]).endswith(f"/{SCREEN_HELPER}"):
+            words = ["imbridge-chat", "screen"]
         if family[0].pid not in agents_own and not is_relay:
             command = " ".join(
                 (Path(words[0]).name if words[0][:1] == "/" else words[0], *words[1:])

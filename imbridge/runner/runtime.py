@@ -18,6 +18,7 @@ from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.publishing import Destination, Outgoing
 from imbridge.ports.risk import Assessment
 from imbridge.ports.runner import TurnHost
+from imbridge.ports.screen import ScreenPreview, ScreenStep
 from imbridge.ports.teammate import Act
 from imbridge.ports.work import (
     NO_LABELS,
@@ -31,6 +32,7 @@ from imbridge.ports.work import (
 )
 from imbridge.runner import files
 from imbridge.runner.agent_tools import AgentToolServer
+from imbridge.runner.agent_tools.screen_usage import screen_usage
 from imbridge.runner.brief import brief
 from imbridge.runner.checking import run_check
 from imbridge.runner.launcher import sandbox_problem
@@ -41,6 +43,7 @@ from imbridge.runner.scoping import attachments_of
 from imbridge.runner.setup import set_up, set_up_ahead
 from imbridge.runner.skills.handing import TaskSkills
 from imbridge.runner.task_sandbox import open_sandbox
+from imbridge.runner.task_screens import TaskScreens
 from imbridge.runner.workspace.consent import NO_CONSENT, Consent
 from imbridge.util.background import Background
 from imbridge.util.locks import exclusive
@@ -106,8 +109,12 @@ class LocalRuntime:
         self._attachments = attachments_of(sandbox.folders)
         self._skills = TaskSkills(project, config, sandbox.folders)
         self._host_proxy = _HostProxy(self._begin_call)
+        toolbox = sandbox.folders.settings / "toolbox"
+        self._screens = screens = TaskScreens(
+            project, toolbox, self._attachments, self.left_running, lambda: self._host_proxy.host
+        )
         self._tool_server = AgentToolServer(
-            sandbox.folders.settings / "toolbox", self._host_proxy.act
+            toolbox, self._host_proxy.act, screens.run, screen_usage(project)
         )
         sandbox.extra_path, sandbox.admit_host = self._tool_server.bin, self._host_proxy.admit_host
         sandbox.before_remount, sandbox.on_limit = self._end_for_remount, self._tell_of_limit
@@ -250,6 +257,15 @@ class LocalRuntime:
         async with self._changing:
             await self._sandbox.push(outgoing)
 
+    async def display_picture(self) -> File:
+        return await self._screens.loaded.display_picture()
+
+    async def preview_real_screen(self, step: ScreenStep) -> ScreenPreview:
+        return await self._screens.loaded.real.preview(step)
+
+    async def use_real_screen(self, step: ScreenStep, picture_id: str) -> File | None:
+        return await self._screens.loaded.real.use(step, picture_id)
+
     async def remove_copy(self, *, output_too: bool = True, force: bool = False) -> Phrase | None:
         """Returns what would be lost, if the copy is kept."""
         async with self._changing:
@@ -326,6 +342,7 @@ class LocalRuntime:
     async def _end_sessions(self) -> None:
         while self._sessions:
             await self._sessions.popitem()[1].session.close()
+        await self._screens.close()
         await self._sandbox.end_programs()
 
     async def _session(
@@ -367,6 +384,7 @@ class LocalRuntime:
             resume,
             contained=self._project.level == "contained",
             effort=effort if effort in agent.traits.efforts else None,
+            pictures=str(self._attachments),
         )
         proofs = Proofs(name, self._project, self.config, self._home)
         session = await proofs.start(

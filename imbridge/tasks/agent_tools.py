@@ -6,6 +6,7 @@ from functools import partial
 from operator import attrgetter
 
 from imbridge.access.rights import Access
+from imbridge.approvals.approvals import Approvals
 from imbridge.approvals.request import ApprovalRequest
 from imbridge.audit import AuditError, AuditLog
 from imbridge.common.codes import unique_id
@@ -17,7 +18,7 @@ from imbridge.gate.gate import Gate
 from imbridge.ports import teammate
 from imbridge.ports.agent import Question
 from imbridge.ports.calls import Read, ToolCall
-from imbridge.ports.chat import Person, Quote
+from imbridge.ports.chat import File, Person, Quote
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.publishing import Publish, combined
 from imbridge.ports.risk import Effect, Risk
@@ -25,6 +26,7 @@ from imbridge.publish.publisher import Publisher
 from imbridge.store import Store
 from imbridge.tasks.admission import NEW, Admission
 from imbridge.tasks.host_tools import call_tool
+from imbridge.tasks.real_screen import use_real_screen
 from imbridge.tasks.schedules import Scheduler, due_time
 from imbridge.turn.context import TurnContext
 from imbridge.turn.prompt import PromptBuilder, as_quote
@@ -51,6 +53,7 @@ class AgentTools:
         audit: AuditLog,
         access: Access,
         gate: Gate,
+        approvals: Approvals,
         admission: Admission,
         scheduler: Scheduler,
         prompts: PromptBuilder,
@@ -62,6 +65,7 @@ class AgentTools:
         self._audit = audit
         self._access = access
         self._gate = gate
+        self._approvals = approvals
         self._admission = admission
         self._scheduler = scheduler
         self._prompts = prompts
@@ -76,8 +80,8 @@ class AgentTools:
                 turn.outbox.send(turn.request.address, Markdown(text), task=turn.request.task)
                 turn.transcript.posted(text)
                 return "Posted."
-            case teammate.SendFile(path):
-                return await self._send_file(turn, path)
+            case teammate.SendFile() | teammate.PostPicture():
+                return await self._send_file(turn, act)
             case teammate.ReadThread():
                 return await self._thread(turn)
             case teammate.AskPerson(text, options):
@@ -90,6 +94,8 @@ class AgentTools:
                 return await self._recur(turn, act)
             case teammate.CallTool():
                 return await call_tool(self._gate, self._config.now.tools, turn, act)
+            case teammate.UseRealScreen():
+                return await use_real_screen(self._gate, self._approvals, turn, act)
             case Publish():
                 await self._publisher.forge_remote(turn, act)
                 turn.to_publish = combined([turn.to_publish, act])
@@ -99,13 +105,21 @@ class AgentTools:
         task, person = turn.request.task, turn.request.member.id
         if not self._acts.allows(task, _ACTS_PER_MINUTE):
             raise Problem(phrase("A task can act {count} times a minute.", count=_ACTS_PER_MINUTE))
-        given = [str(value) for name, value in asdict(act).items() if value and name != "kind"]
+        fields = {"name": act.picture.name} if act.kind == "picture" else asdict(act)
+        given = [str(value) for name, value in fields.items() if value and name != "kind"]
         try:
             self._audit.append("act", task=task, person=person, act=act.kind, input=given)
         except AuditError as error:
             raise Problem(phrase("The audit log cannot be written, so this was denied.")) from error
 
-    async def _send_file(self, turn: TurnContext, path: str) -> str:
+    async def _send_file(
+        self, turn: TurnContext, act: teammate.SendFile | teammate.PostPicture
+    ) -> str:
+        file = act.picture if act.kind == "picture" else await self._read_file(turn, act.path)
+        await turn.outbox.send_file(turn.request, file)
+        return "Sent."
+
+    async def _read_file(self, turn: TurnContext, path: str) -> File:
         runtime = turn.runtime
         limit = min(_LARGEST_FILE, turn.outbox.chat.abilities.upload_limit)
         # Nobody is asked about what could never be sent.
@@ -113,8 +127,7 @@ class AgentTools:
             raise Problem(phrase("`{path}` is empty.", path=path))
         call = ToolCall(unique_id(), "send-file", Read((path,)), runtime.folder)
         await self._gate.authorize(turn, partial(runtime.assess, call))
-        await turn.outbox.send_file(turn.request, await runtime.read_file(path, limit))
-        return "Sent."
+        return await runtime.read_file(path, limit)
 
     async def _thread(self, turn: TurnContext) -> str:
         request = turn.request

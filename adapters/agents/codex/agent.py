@@ -7,7 +7,7 @@ from pathlib import Path
 from dotenv import dotenv_values
 
 from adapters.agents import homes
-from adapters.agents.codex import features, home
+from adapters.agents.codex import features, home, pictures
 from adapters.agents.codex.calls import USE_BASH
 from adapters.agents.codex.rpc import Json, Rpc, RpcError
 from adapters.agents.codex.session import CodexSession
@@ -125,7 +125,11 @@ class Codex:
             options["modelProvider"] = owner.config.get("model_provider", "openai")
             thread = await _resume(rpc, launch.resume, options)
         else:
-            thread = await rpc.request("thread/start", **options)
+            # A thread keeps these when it is resumed.
+            tools = (
+                [pictures.SPECIFICATION] if launch.pictures and launch.launcher.sandboxed else []
+            )
+            thread = await rpc.request("thread/start", dynamicTools=tools, **options)
         for setting in ("approvalPolicy", "approvalsReviewer"):
             if thread.get(setting) != options[setting]:
                 raise gate_not_in_force("Codex", f"{setting} = {thread.get(setting)}")

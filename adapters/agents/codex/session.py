@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
+from adapters.agents.codex import pictures
 from adapters.agents.codex.calls import USE_BASH, bash_script, command_call, patch_call
 from adapters.agents.codex.mentions import without_skill_mentions
 from adapters.agents.codex.rpc import Json, Rpc, RpcError
@@ -32,7 +33,7 @@ from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.process import Process
 
 _STEP_STATES: dict[str, Literal["active", "done"]] = {"inProgress": "active", "completed": "done"}
-_CALLS = ("commandExecution", "fileChange")
+_CALLS = ("commandExecution", "fileChange", "dynamicToolCall")
 # Any other item is the work of a tool that should be off, or that is new.
 _HARMLESS = (
     *("userMessage", "agentMessage", "plan", "reasoning", "contextCompaction"),
@@ -65,6 +66,7 @@ class CodexSession:
         self._host = launch.host
         self._workspace = str(launch.folders.workspace)
         self._only_bash = launch.contained
+        self._pictures = launch.pictures if launch.launcher.sandboxed else ""
         self._gate = GateClient(launch.host)
         self._thread = ""
         self._model: Json = {}
@@ -250,7 +252,7 @@ class CodexSession:
             self._turn.plan = item["text"]
         elif item["type"] in _CALLS:
             self._patches.pop(item["id"], None)
-            ok = item["status"] == "completed"
+            ok = item["status"] == "completed" and item.get("success") is not False
             if call := self._gate.ended(item["id"]):
                 output = tail(item.get("aggregatedOutput") or "")
                 self._turn.news.put_nowait(CallEnded(call, ok, output))
@@ -269,9 +271,19 @@ class CodexSession:
             case "item/fileChange/requestApproval":
                 changes = self._patches.get(params["itemId"], [])
                 return await self._decide(patch_call(params, changes, self._workspace))
+            case "item/tool/call":
+                return await self._show_picture(params)
             case "item/tool/requestUserInput":
                 return {"answers": {q["id"]: await self._answer(q) for q in params["questions"]}}
         return None
+
+    async def _show_picture(self, request: Json) -> Json:
+        if not (path := pictures.picture_path(request, self._pictures)):
+            return pictures.refusal(pictures.NOT_ONE)
+        decision = await self._gate.decide(pictures.picture_call(request, path, self._workspace))
+        if not decision.allowed:
+            return pictures.refusal(decision.reason)
+        return await asyncio.to_thread(pictures.picture_reply, path)
 
     async def _decide(self, call: ToolCall) -> Json:
         return await self._reply(call, await self._gate.decide(call))

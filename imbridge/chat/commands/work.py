@@ -32,7 +32,7 @@ _CONTINUE = "You were interrupted. Check what is done already, then finish this 
 
 
 class WorkCommands:
-    """`stop`, `steer`, `new`, `resume`, `plan`, `compact`, `diff`, `sync`, `undo` and `pause`."""
+    """The commands that steer a task or show its work, such as `stop`, `plan` and `diff`."""
 
     def __init__(
         self,
@@ -177,6 +177,18 @@ class WorkCommands:
         await context.outbox.send_file(request, File(f"{task.id}.diff", patch))
         return await asyncio.to_thread(summary_of, patch)
 
+    def _screen(self, context: MessageContext, _: str) -> Reply:
+        task = context.require_task()
+        request = context.request(task, "screen", "diff")  # like a diff, it is shown with no turn
+        self._start_at_once(context, task, request, partial(self._show_screen, context, task))
+        return []
+
+    async def _show_screen(self, context: MessageContext, task: Task, request: Request) -> Reply:
+        async with self._runner.use(task.id, task.project) as runtime:
+            picture = await runtime.display_picture()
+        await context.outbox.send_file(request, picture)
+        return []
+
     def _start_at_once(
         self,
         context: MessageContext,
@@ -249,6 +261,9 @@ class WorkCommands:
                 ("compact", "压缩"), "compact", phrase("shorten the agent's context"), self._compact
             ),
             ChatCommand(("diff",), "diff", phrase("show this task's changes"), self._diff),
+            ChatCommand(
+                ("screen", "屏幕"), "screen", phrase("show this task's display"), self._screen
+            ),
             ChatCommand(
                 ("sync",), "sync", phrase("bring in the owner's newer edits, or the base's"), _sync
             ),

@@ -1,6 +1,7 @@
 """The cards that wait, and voting on them."""
 
 import asyncio
+import base64
 from dataclasses import dataclass, replace
 from http import HTTPStatus
 
@@ -33,6 +34,7 @@ class ShownCard:
     has_voted: bool
     file: str  # such as the diff of a push; empty if it is too large for this page
     file_size: int
+    picture: str  # a PNG in base64, in place of the file
 
 
 class CardScreens:
@@ -96,6 +98,8 @@ class CardScreens:
         # As it would be in the request's own room, where it does not quote the request.
         builder = replace(pending.builder, text=composer.text, address=request.address)
         file = pending.approval.file.content if pending.approval.file else b""
+        is_picture = pending.approval.file and pending.approval.file.name.endswith(".png")
+        file, picture = (b"", file) if is_picture else (file, b"")
         inline = composer.file(file) if len(file) <= _LARGEST_INLINE_FILE else b""
         return ShownCard(
             composer.card(builder.waiting(pending.votes)),
@@ -107,6 +111,7 @@ class CardScreens:
             any(member.id == visit.member.id for member in pending.votes.approvers),
             inline.decode(errors="replace"),
             len(file),
+            base64.b64encode(picture).decode(),
         )
 
 

@@ -30,11 +30,27 @@ def _exchange(words: list[str]) -> tuple[bool, str]:
     with socket.socket(socket.AF_UNIX) as connection:
         connection.connect(SOCKET)
         connection.sendall(request + b"\n")
-        line = connection.makefile("rb").readline()
-    if not line.endswith(b"\n"):
-        return False, "The bridge stopped before it replied."
-    reply = json.loads(line)
-    return reply["ok"], reply["text"]
+        for line in connection.makefile("rb"):
+            if not line.endswith(b"\n"):
+                break
+            if "start" not in (reply := json.loads(line)):
+                return reply["ok"], reply["text"]
+            _start(reply["start"])
+    return False, "The bridge stopped before it replied."
+
+
+def _start(argv: list[str]) -> None:
+    """In this command's sandbox, and apart from it, since agents end what a command leaves."""
+    if child := os.fork():
+        os.waitpid(child, 0)
+        return
+    try:
+        os.setsid()
+        streams = [(os.POSIX_SPAWN_OPEN, each, os.devnull, os.O_RDWR, 0) for each in range(3)]
+        os.closerange(3, 1024)
+        os.posix_spawn(argv[0], argv, os.environ, file_actions=streams)
+    finally:
+        os._exit(0)
 
 
 def main() -> int:

@@ -51,9 +51,13 @@ def asks_for_help(words: Sequence[str]) -> bool:
     return list(words) == ["help"] or (0 < len(words) <= 2 and words[-1] in ("-h", "--help"))
 
 
-def parse(words: Sequence[str], cwd: str) -> Act:
+def check_text(words: Sequence[str]) -> None:
     if any(re.search("[\0\ud800-\udfff]", word) for word in words):
         raise BadRequest("The arguments must be UTF-8 text.")
+
+
+def parse(words: Sequence[str], cwd: str) -> Act:
+    check_text(words)
     words, flags = _take_flags(words)
     match words:
         case ["post", *text]:

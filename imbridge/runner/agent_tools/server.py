@@ -6,8 +6,9 @@ import logging
 import os
 import secrets
 import shlex
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from imbridge.common.paths import private_socket
 from imbridge.ports.phrase import Problem
 from imbridge.ports.teammate import Act
 from imbridge.runner.agent_tools import client
-from imbridge.runner.agent_tools.commands import USAGE, BadRequest, asks_for_help, parse
+from imbridge.runner.agent_tools.commands import USAGE, BadRequest, asks_for_help, check_text, parse
 from imbridge.runner.scripts import PYTHON
 
 log = logging.getLogger(__name__)
@@ -24,12 +25,33 @@ log = logging.getLogger(__name__)
 _MOST_ACTS = 16
 _MOST_CONNECTIONS = 64
 _PATIENCE = 30  # seconds for a client to send its request, or to take the reply
+_SCREEN_COMMANDS = ("screenshot", "screen", "real-screen")
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """The `imbridge-chat` command that waits for a reply."""
+
+    cwd: str
+    _writer: asyncio.StreamWriter
+
+    def start(self, argv: Sequence[str]) -> None:
+        """Have it start a program, which then shares its sandbox and outlives it."""
+        self._writer.write(json.dumps({"start": argv}).encode() + b"\n")
 
 
 class AgentToolServer:
     """`folder` is the task's alone, and read-only in the sandbox."""
 
-    def __init__(self, folder: Path, act: Callable[[Act], Awaitable[str]]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        act: Callable[[Act], Awaitable[str]],
+        use_screen: Callable[[Sequence[str], Caller], Awaitable[str]] | None = None,
+        screen_usage: str = "",
+    ) -> None:
+        self._use_screen = use_screen
+        self._usage = f"{USAGE}\n{screen_usage}".strip()
         self.bin = folder / "bin"
         self._socket = folder / client.SOCKET
         self._token_file = folder / client.TOKEN
@@ -86,7 +108,7 @@ class AgentToolServer:
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
-            ok, text = True, await self._answer(reader)
+            ok, text = True, await self._answer(reader, writer)
         except (BadRequest, Problem) as refusal:
             ok, text = False, str(refusal)
         except Exception:
@@ -98,15 +120,19 @@ class AgentToolServer:
             async with asyncio.timeout(_PATIENCE):
                 await writer.wait_closed()
 
-    async def _answer(self, reader: asyncio.StreamReader) -> str:
+    async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> str:
         token, cwd, words = await _request(reader)
         if not self._token or not secrets.compare_digest(token, self._token):
             raise BadRequest(client.NO_TURN)
         if asks_for_help(words):
-            return USAGE
+            return self._usage
         if len(self._acts) >= _MOST_ACTS:
             raise BadRequest(f"{_MOST_ACTS} commands are already under way. Wait for one to end.")
-        acting = asyncio.ensure_future(self._act(parse(words, cwd)))
+        if self._use_screen and words and words[0] in _SCREEN_COMMANDS:
+            check_text([*words, cwd])
+            acting = asyncio.ensure_future(self._use_screen(words, Caller(cwd, writer)))
+        else:
+            acting = asyncio.ensure_future(self._act(parse(words, cwd)))
         self._acts.add(acting)
         acting.add_done_callback(self._acts.discard)
         # A question whose asker was killed must not stay open in the chat.
