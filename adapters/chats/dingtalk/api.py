@@ -14,7 +14,6 @@ from adapters.chats.dingtalk.settings import DingTalkSettings
 from adapters.chats.dingtalk.wire import Wire
 from adapters.chats.shared import web
 from adapters.chats.shared.tokens import AccessToken
-from adapters.chats.shared.wire import compact_json
 from imbridge.ports.chat import BadCredentials, File, OutcomeUnknown, Refused, RetryAfter
 
 _BAD_TOKEN = {"InvalidAuthentication", "40001", "40014", "42001"}
@@ -64,7 +63,7 @@ def _is_about_the_token(refusal: Refused) -> bool:
     return isinstance(refusal, Rejected) and refusal.code in _BAD_TOKEN
 
 
-class Api:
+class Api(web.Client):
     """A client for DingTalk's HTTP APIs."""
 
     def __init__(self, settings: DingTalkSettings) -> None:
@@ -73,13 +72,7 @@ class Api:
         self._own_root = settings.api_url.rstrip("/")
         self._root = self._own_root or "https://api.dingtalk.com"
         self._oapi_root = self._own_root or "https://oapi.dingtalk.com"
-        self._http: aiohttp.ClientSession | None = None
         self._token = AccessToken(self._issue_token, _is_about_the_token)
-
-    async def close(self) -> None:
-        if self._http:
-            await self._http.close()
-            self._http = None
 
     async def token(self) -> str:
         return await self._token.get()
@@ -118,10 +111,7 @@ class Api:
         url = found.download_url
         if self._root.startswith("https:") and url.startswith("http:"):
             url = url.replace("http:", "https:", 1)  # the file store serves both
-        with web.reaching("DingTalk's file store"):
-            async with self._session.get(url, timeout=web.TRANSFER) as response:
-                web.check_status("DingTalk's file store", response.status, response.headers)
-                return await web.read_at_most(response, limit)
+        return await self.fetch("DingTalk's file store", url, limit)
 
     async def connect(self, *topics: str) -> aiohttp.ClientWebSocketResponse:
         """Open a Stream socket. The caller answers pings."""
@@ -133,17 +123,12 @@ class Api:
         }
         opened = await self._sign_in("/v1.0/gateway/connections/open", request, _Ticket)
         with web.reaching("DingTalk's socket"):
-            return await self._session.ws_connect(
+            return await self.session.ws_connect(
                 opened.endpoint,
                 params={"ticket": opened.ticket},
                 autoping=False,
                 timeout=aiohttp.ClientWSTimeout(ws_close=1),
             )
-
-    @property
-    def _session(self) -> aiohttp.ClientSession:
-        self._http = self._http or web.new_session()
-        return self._http
 
     async def _sign_in(self, path: str, body: Mapping[str, object], reply: type[W]) -> W:
         try:
@@ -169,17 +154,8 @@ class Api:
         reply: type[W],
         token: str = "",
     ) -> W:
-        is_file = isinstance(body, aiohttp.FormData)
-        with web.reaching("DingTalk"):
-            async with self._session.request(
-                method,
-                url,
-                data=body if is_file else aiohttp.JsonPayload(body, dumps=compact_json),
-                headers={"x-acs-dingtalk-access-token": token} if token else None,
-                timeout=web.TRANSFER if is_file else self._session.timeout,
-                allow_redirects=False,
-            ) as response:
-                content = await response.read()
+        headers = {"x-acs-dingtalk-access-token": token} if token else {}
+        response, content = await self.exchange("DingTalk", method, url, body, headers)
         self._check_failure(response, content)
         web.check_status("DingTalk", response.status, response.headers)
         try:

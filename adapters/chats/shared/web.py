@@ -7,6 +7,7 @@ from urllib.request import getproxies, proxy_bypass
 import aiohttp
 from yarl import URL
 
+from adapters.chats.shared.wire import compact_json
 from imbridge.ports.chat import OutcomeUnknown, ReceiptLost, Refused, RetryAfter
 
 CALL_SECONDS = 30
@@ -31,6 +32,51 @@ def new_session() -> aiohttp.ClientSession:
         timeout=aiohttp.ClientTimeout(total=CALL_SECONDS, sock_connect=10),
         cookie_jar=aiohttp.DummyCookieJar(),
     )
+
+
+class Client:
+    """The base of a client for a platform's API. Its session opens with the first request."""
+
+    _session: aiohttp.ClientSession | None = None
+
+    @property
+    def session(self) -> aiohttp.ClientSession:
+        self._session = self._session or new_session()
+        return self._session
+
+    async def close(self) -> None:
+        session, self._session = self._session, None
+        if session:
+            await session.close()
+
+    async def exchange(
+        self,
+        platform: str,
+        method: str,
+        url: str,
+        body: Mapping[str, object] | aiohttp.FormData | None,
+        headers: Mapping[str, str],
+    ) -> tuple[aiohttp.ClientResponse, bytes]:
+        """Send JSON or a file, and read the whole answer."""
+        is_file = isinstance(body, aiohttp.FormData)
+        with reaching(platform):
+            is_json = isinstance(body, Mapping)
+            async with self.session.request(
+                method,
+                url,
+                data=aiohttp.JsonPayload(body, dumps=compact_json) if is_json else body,
+                headers=headers,
+                timeout=TRANSFER if is_file else self.session.timeout,
+                allow_redirects=False,
+            ) as response:
+                return response, await response.read()
+
+    async def fetch(self, store: str, url: str, limit: int) -> bytes:
+        """From an address that is its own credential."""
+        with reaching(store):
+            async with self.session.get(url, timeout=TRANSFER) as response:
+                check_status(store, response.status, response.headers)
+                return await read_at_most(response, limit)
 
 
 def _proxy_for(url: URL, proxies: dict[str, str]) -> URL | None:
