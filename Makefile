@@ -7,7 +7,7 @@ BIN := .venv/bin
 run: .venv/.run
 	@$(BIN)/imbridge connect
 
-TOOLS := synapse frameworks
+TOOLS := synapse frameworks whisper
 TOOLS += $(if $(shell command -v npm),agents managers)
 TOOLS += $(if $(shell command -v micromamba),gitea emulate)
 
@@ -60,7 +60,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[console,matrix,dev]'
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[console,matrix,desktop,voice,dev]'
 	@touch $@ .venv/.run
 
 .tools/agents/.done: tests/tools/package.json
@@ -89,6 +89,10 @@ $(BIN)/python:
 .tools/frameworks/.done: tests/tools/frameworks.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --no-compile --no-binary claude-agent-sdk -r $<
+	@touch $@
+
+.tools/whisper/.done: tests/tools/whisper.py | .venv/.dev
+	$(BIN)/python -P $< $(@D)
 	@touch $@
 
 .tools/gitea/.done: tests/tools/gitea.txt

@@ -74,6 +74,7 @@ from imbridge.turn.report import TurnReport
 from imbridge.turn.servers import tell_ended
 from imbridge.turn.talk import RecentTalk
 from imbridge.turn.turn import Turn
+from imbridge.turn.voice import VoiceNotes
 from imbridge.util.background import Background
 from imbridge.util.clock import SYSTEM_CLOCK, Clock
 from imbridge.util.locks import exclusive
@@ -130,7 +131,8 @@ class Bridge:
         )
 
         talk, open_requests = RecentTalk(config, clock), OpenRequests()
-        prompts = PromptBuilder(config, store, access, outboxes, talk, open_requests)
+        voice = VoiceNotes(config, home, store, access, audit)
+        prompts = PromptBuilder(config, store, access, outboxes, talk, open_requests, voice)
         checks = Checks(config, store.checks)
         publisher = Publisher(store.inbox, audit, gate, checks, self.pull_requests)
         tools = AgentTools(

@@ -53,6 +53,10 @@ class ConsoleSwitch:
         link, minutes = self._console.link(Member(chat, user_id))
         return {"link": link, "minutes": minutes, "no_sandbox": str(self._no_sandbox or "")}
 
+    @property
+    def url(self) -> str | None:
+        return self._console.url if self._console else None
+
     async def stop_serving(self) -> None:
         if self._console:
             await self._console.stop_serving()

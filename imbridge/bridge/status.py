@@ -47,14 +47,27 @@ class StatusReporter:
 
     async def report(self) -> dict[str, object]:
         by_task = await self._runner.left_running()
-        now = self._clock.now()
-        busy = filter(None, map(self._store.tasks.get, self._queue.busy_tasks()))
         return {
             "version": self._version,
             "installed_version": _installed_version(),
             "host": socket.gethostname(),
             "pid": os.getpid(),
-            "uptime_seconds": round(now - self._started_at),
+            "uptime_seconds": round(self._clock.now() - self._started_at),
+            **self.activity(),
+            "cgroup": has_cgroup(self._config.now),
+            "today": asdict(self._store.spending.in_all()),
+            "left_running": [
+                {"task": task, **asdict(process)}
+                for task, each in by_task.items()
+                for process in each
+            ],
+        }
+
+    def activity(self) -> dict[str, object]:
+        """The part that is cheap enough to be asked for every second."""
+        now = self._clock.now()
+        busy = filter(None, map(self._store.tasks.get, self._queue.busy_tasks()))
+        return {
             "paused_by": self._queue.paused_by,
             "connections": [
                 {
@@ -87,13 +100,6 @@ class StatusReporter:
                     "expires_in_seconds": round(pending.builder.expires_at - now),
                 }
                 for pending in self._approvals.waiting
-            ],
-            "cgroup": has_cgroup(self._config.now),
-            "today": asdict(self._store.spending.in_all()),
-            "left_running": [
-                {"task": task, **asdict(process)}
-                for task, each in by_task.items()
-                for process in each
             ],
         }
 

@@ -284,4 +284,5 @@ class Intake:
             context.submit(text, "plan" if planning else "work")
             if planning:
                 context.choose("plan", None)
+            return self._undecided.despite_voice(context)
         return []

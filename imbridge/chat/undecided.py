@@ -30,7 +30,8 @@ class UndecidedCards:
         message, member = context.message, context.member
         if message.attachments or fold(message.text[:40]).rstrip(".!。 ") not in _WORDS:
             return []
-        cards = [each for each in self._approvals.waiting if _may_mean(context, each)]
+        waiting = (each for each in self._approvals.waiting if each.approval.kind != "question")
+        cards = [each for each in waiting if _may_mean(context, each)]
         if not message.addressed:  # it may be said to someone else, so once is enough
             in_thread = cards if context.address.place.thread else []
             cards = [c for c in in_thread if self._unasked.allows(f"{c.code} {member.id}", 1)]
@@ -47,10 +48,23 @@ class UndecidedCards:
             for pending in cards[:_MOST_CARDS]
         ]
 
+    def despite_voice(self, context: MessageContext) -> Reply:
+        """A voice note is not transcribed until its turn, so it may be meant for any card."""
+        if not any(each.spoken_by for each in context.message.attachments):
+            return []
+        cards = [each for each in self._approvals.waiting if _may_mean(context, each)]
+        return [
+            phrase(
+                "A voice note decides no card, so `{code}` still waits. Press one of its buttons, "
+                "or type.",
+                code=pending.code,
+            )
+            for pending in cards[:_MOST_CARDS]
+            if pending.votes.is_entitled(context.member)
+        ]
+
 
 def _may_mean(context: MessageContext, pending: PendingApproval) -> bool:
-    if pending.approval.kind == "question":
-        return False
     if context.task and context.task.id == pending.approval.request.task:
         return True
     elsewhere = context.task and context.message.replies_to  # it answers another task

@@ -17,12 +17,13 @@ from imbridge.config.sources import Table, overrides_in, read_table, read_variab
 from imbridge.config.spelling import did_you_mean
 from imbridge.config.tables import TableReader
 from imbridge.config.tokens import with_checked_tokens
+from imbridge.config.voice import VoiceSettings
 from imbridge.plugins import agent_names, agent_plugin, chat_names, chat_plugin
 from imbridge.plugins.manifests import preferred_agents, terminal_chats
 from imbridge.plugins.provided import Provided, ProvidedAgent, ProvidedChat
 from imbridge.ports.settings import AgentSettings, ChatSettings
 
-SECTIONS = ("chats", "projects", "agents", "approvals", "limits", "console")
+SECTIONS = ("chats", "projects", "agents", "approvals", "limits", "voice", "console")
 
 _CHAT_NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
 _NOTHING = Provided()
@@ -114,6 +115,7 @@ class Loader:
         agents = self._agents(self._named(table, "agents"), projects)
         approvals = self._reader.read("approvals", ApprovalSettings, table.get("approvals", {}))
         limits = self._reader.read("limits", Limits, table.get("limits", {}))
+        voice = self._voice(table)
         if (console := self._console(table)) and chats:
             console = with_checked_tokens(console, chats, projects, self._errors)
         self._errors.raise_if_any(self._source)
@@ -137,6 +139,7 @@ class Loader:
             chat_secrets=tuple(chat_secrets),
             secret_files=tuple(dict.fromkeys(self._reader.secrets.files + env_files)),
             console=console,
+            voice=voice,
             tools=self._provided.tools,
         )
 
@@ -151,6 +154,11 @@ class Loader:
         if "console" not in table:
             return None
         return self._reader.read("console", ConsoleSettings, table["console"])
+
+    def _voice(self, table: Table) -> VoiceSettings | None:
+        if "voice" not in table:
+            return None
+        return self._reader.read("voice", VoiceSettings, table["voice"])
 
     def _named(self, table: Table, section: str) -> dict[str, Table]:
         """The `[SECTION.NAME]` tables. Only a project's name keeps its letter case."""

@@ -9,6 +9,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretSt
 
 from imbridge.common.branch_names import DEFAULT_TEMPLATE
 from imbridge.config.console import ConsoleSettings
+from imbridge.config.voice import VoiceSettings
 from imbridge.plugins.manifests import terminal_chats
 from imbridge.plugins.provided import Tool
 from imbridge.ports.settings import AgentSettings, ChatSettings, Choice, Id, Many, Section, Words
@@ -126,6 +127,7 @@ class Config:
     secret_files: tuple[Path, ...] = ()  # where secrets were read from, and so the bridge's own
     console: ConsoleSettings | None = None
     tools: Mapping[str, Tool] = field(default_factory=dict)  # a host program's, for the agents
+    voice: VoiceSettings | None = None
 
     @property
     def uses_terminal(self) -> bool:

@@ -19,6 +19,7 @@ class _Tables(BaseSettings):
     agents: Table
     approvals: Table
     limits: Table
+    voice: Table
     console: Table
 
 

@@ -117,10 +117,14 @@ class Console:
         self._site = site
         log.info("The console is at %s. `imbridge console` signs a device in.", site.urls[0])
 
+    @property
+    def url(self) -> str:
+        assert self._site
+        return str(self._site.urls[0])
+
     def link(self, member: Member) -> tuple[str, int]:
         """A one-time link, and its minutes. What follows `#` is never sent to a server or proxy."""
-        assert self._site
-        return f"{self._site.urls[0]}/sign-in#{self._door.offer_code(member)}", LINK_MINUTES
+        return f"{self.url}/sign-in#{self._door.offer_code(member)}", LINK_MINUTES
 
     async def stop_serving(self) -> None:
         """Keeps the port, since open pages go on sending their tokens to it."""

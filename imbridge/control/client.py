@@ -13,7 +13,9 @@ from imbridge.common.errors import failure, misconfigured
 from imbridge.common.paths import Home, socket_address
 from imbridge.ports.phrase import Problem
 
-Order = Literal["status", "users", "pause", "resume", "stop", "reload", "release", "console"]
+Order = Literal[
+    "status", "activity", "users", "pause", "resume", "stop", "reload", "release", "console"
+]
 
 LONGEST_LINE = 16 * 10**6  # bytes
 

@@ -65,6 +65,8 @@ async def _handle(bridge: Bridge, request: object, load: Callable[[], Config]) -
     match request:
         case {"order": "status"}:
             return await bridge.status.report()
+        case {"order": "activity"}:
+            return {**bridge.status.activity(), "console": bridge.console.url}
         case {"order": "users"}:
             return {"listed": listed_in(bridge.config.now)}
         case {"order": "reload", "without": str(person)}:

@@ -5,6 +5,7 @@ import base64
 import re
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from html import escape
 from itertools import takewhile
 
@@ -19,6 +20,7 @@ from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.runner import TaskRuntime
 from imbridge.store import Store
 from imbridge.turn.answer import NOTHING_TO_REPORT
+from imbridge.turn.context import TurnContext
 from imbridge.turn.open_requests import OpenRequests
 from imbridge.turn.quotes import (
     LONGEST_QUOTE,
@@ -29,6 +31,7 @@ from imbridge.turn.quotes import (
     unheard_thread,
 )
 from imbridge.turn.talk import RecentTalk
+from imbridge.turn.voice import VoiceNotes, marked
 
 _MOST_COMMANDS = 3
 _MOST_FROM_PULL_REQUEST = 40
@@ -66,10 +69,12 @@ def spoken(request: Request) -> str:
         "check": f"The bridge starts this by itself, on behalf of {speaker}:",
         "api": f"The program {speaker} asks:",
     }[request.origin]
+    notes = (marked(request, each) for each in request.attachments if each.transcript)
+    words = "\n\n".join(filter(None, (request.text, *notes)))
     if not request.unsupported:
-        return f"{lead}\n{request.text}"
+        return f"{lead}\n{words}"
     missing = f"This part of the message could not be passed on: {escape(request.unsupported)}"
-    return f"{lead}\n{request.text}\n\n<missing>{missing}</missing>"
+    return f"{lead}\n{words}\n\n<missing>{missing}</missing>"
 
 
 class PromptBuilder:
@@ -83,6 +88,7 @@ class PromptBuilder:
         outboxes: Mapping[str, Outbox],
         talk: RecentTalk,
         open_requests: OpenRequests,
+        voice: VoiceNotes,
     ) -> None:
         self._config = config
         self._store = store
@@ -90,22 +96,26 @@ class PromptBuilder:
         self._outboxes = outboxes
         self._talk = talk
         self._open_requests = open_requests
+        self._voice = voice
 
     async def build(
-        self, request: Request, runtime: TaskRuntime, traits: Traits, *, first: bool
+        self, request: Request, turn: TurnContext, traits: Traits, *, first: bool
     ) -> Prompt:
+        runtime = turn.runtime
         request = await self.whole(request) or request
         if traits.commands_only:
             return Prompt(request.text)
         if request.kind == "compact":
             return Prompt("", mode="compact")
         skill = await self._skill(request, runtime)
+        request = await self._voice.in_request(turn, request, partial(self._download, request))
         heard = [] if first else [each for each, _ in self._earlier(request) if each.kind in _HEARD]
         thread = await unheard_thread(self._outboxes, request, heard)
         unheard = (*self._talk.unheard(request), *thread.quotes, *self._commands_since(request))
         quotes = (*unheard, *request.quotes, *self._from_pull_request(request))
         lines = [
             *await self._quoted_in_full(request.address.chat, quotes, runtime),
+            *await self._spoken_in(thread, turn),
             *self._undone_since(request),
             *self._standing(request),
             spoken(request),
@@ -153,9 +163,25 @@ class PromptBuilder:
                 lines.append(f"The whole of that quote: {await runtime.keep_attachment(file)}")
         return lines
 
+    async def _spoken_in(self, thread: Thread, turn: TurnContext) -> list[str]:
+        """The words of its voice notes, which are taken out of its files."""
+        files, download = [], partial(self._download, turn.request)
+        for file in thread.files:
+            try:
+                files.append(await self._voice.transcribed(turn, file, download))
+            except Problem as problem:
+                thread.missing.append(
+                    phrase(
+                        "The thread's voice note was not transcribed. {reason}",
+                        reason=problem.reason,
+                    )
+                )
+        thread.files = [file for file in files if not file.transcript]
+        return [marked(turn.request, file) for file in files if file.transcript]
+
     async def _files(self, request: Request, thread: Thread) -> AsyncIterator[tuple[str, File]]:
         """Work goes on without a file of the thread, but not without one of the request."""
-        for attachment in request.attachments:
+        for attachment in (each for each in request.attachments if not each.transcript):
             try:
                 yield "Attached file", await self._download(request, attachment)
             except ChatError as error:
@@ -243,4 +269,6 @@ class PromptBuilder:
 
 def as_quote(request: Request, outcome: str = "") -> Quote:
     typed = f"!{request.text}" if request.kind == "shell" else request.text
-    return Quote(Person(request.member.user_id, request.member.name), f"{typed}\n{outcome}".strip())
+    notes = (f"(voice note) {each.transcript}" for each in request.attachments if each.transcript)
+    text = "\n".join((typed, *notes, outcome)).strip()
+    return Quote(Person(request.member.user_id, request.member.name), text)

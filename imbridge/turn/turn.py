@@ -225,7 +225,7 @@ class Turn:
             await self._context.claim_folder()
         session = await self._conversation.session()
         first = self._conversation.is_new
-        prompt = await self._prompts.build(request, self._runtime, traits, first=first)
+        prompt = await self._prompts.build(request, self._context, traits, first=first)
         await self._conversation.send(session, prompt)
         if not (traits.commands_only and self._report.failed):
             return

@@ -8,6 +8,7 @@ import pytest
 
 from imbridge.config.console import ConsoleSettings, TokenSettings
 from imbridge.config.model import ApprovalSettings, ForgeSettings, Limits, Project, Rule
+from imbridge.config.voice import VoiceSettings
 from imbridge.plugins import agent_names, agent_plugin, chat_names, chat_plugin
 from imbridge.ports.settings import AgentSettings, ChatSettings
 from tests.tools import ROOT
@@ -20,6 +21,7 @@ CORE = {
     "[agents.NAME]": AgentSettings,
     "[approvals]": ApprovalSettings,
     "[limits]": Limits,
+    "[voice]": VoiceSettings,
     "[console]": ConsoleSettings,
     "[console.tokens.NAME]": TokenSettings,
 }

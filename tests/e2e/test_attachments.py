@@ -42,8 +42,9 @@ async def test_a_voice_message_is_its_recognised_words(team):
     await team.with_claude().start()
     voice = {"downloadCode": "voice", "recognition": "把测试跑一遍"}
     await team.chat.say(team.sender.id, team.sender.id, {"msgtype": "audio", "content": voice})
+    await team.hears("把测试跑一遍")
     await team.hears("OK")
-    assert last_prompt(team).endswith("writes:\n把测试跑一遍")
+    assert last_prompt(team).endswith("\n把测试跑一遍\n</voice-note>")
 
 
 @pytest.mark.on_every_platform

@@ -167,6 +167,8 @@ class Incoming(Wire):
         is_text = self.msgtype == "text" or self.content.rich_text
         if not (is_text or words or extras.files or self.content.forwarded):
             extras.unread.append(self.msgtype)
+        if self.msgtype == "audio" and (note := self._voice_note()):
+            extras, words = Extras([note]), ""  # spoken words must not pass for typed ones
         if replied := self.text.replied_msg:
             extras.files += replied.body.extras(replied.msg_type).files
         return Message(
@@ -180,6 +182,11 @@ class Incoming(Wire):
             attachments=extras.attachments,
             unsupported=self._failure() or extras.unsupported,
         )
+
+    def _voice_note(self) -> Attachment | None:
+        code, words = self.content.download_code or "", (self.content.recognition or "").strip()
+        note = Attachment("voice", code, spoken_by=self.sender, transcript=words)
+        return note if code or words else None
 
     def _words(self) -> str:
         """DingTalk takes the bot's mention out of plain text, but leaves it in rich text."""

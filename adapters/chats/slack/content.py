@@ -1,6 +1,7 @@
 """All that people see of a post's blocks, attachments and files. What cannot be read is named."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from adapters.chats.shared.content import DEEPEST, TOO_DEEP, Extras, fenced
 from adapters.chats.slack.markup import as_typed, link
@@ -58,6 +59,9 @@ class Content(Extras):
     def _keep(self, files: Iterable[SharedFile]) -> None:
         for file in files:
             if attachment := file.attachment:
+                if file.subtype == "slack_audio":
+                    speaker = self._people.person(file.user or "", file.user_team)
+                    attachment = replace(attachment, spoken_by=speaker)
                 self.files.append(attachment)
             else:
                 self.unread.append("external file" if file.is_external else "unavailable file")

@@ -45,6 +45,9 @@ class SharedFile(Wire):
     url_private: str | None = None
     url_private_download: str | None = None
     is_external: bool = False
+    subtype: str | None = None  # "slack_audio" for a clip that was recorded in Slack
+    user: str | None = None  # who uploaded it, whoever shares it now
+    user_team: str | None = None
 
     @property
     def attachment(self) -> Attachment | None:

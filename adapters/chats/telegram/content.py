@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from imbridge.ports.chat import Attachment
+from imbridge.ports.chat import Attachment, Person
 
 UNREAD = "unread_content"  # the field in which `readable` lists what it took out
 
@@ -53,7 +53,7 @@ def readable(message: Mapping[str, Any]) -> dict[str, Any]:
     return kept
 
 
-def files_in(holder: Mapping[str, Any], photo_name: str) -> Iterator[Attachment]:
+def files_in(holder: Mapping[str, Any], photo_name: str, author: Person) -> Iterator[Attachment]:
     """Of a message, or of a block in a rich one."""
     if sizes := holder.get("photo"):
         photo = max(sizes, key=lambda size: size["width"])
@@ -64,4 +64,5 @@ def files_in(holder: Mapping[str, Any], photo_name: str) -> Iterator[Attachment]
         # An animation is also given as a document, for older bots.
         if (file := holder.get(kind)) and not (kind == "document" and "animation" in holder):
             name, media_type = file.get("file_name") or fallback, file.get("mime_type") or ""
-            yield Attachment(name, file["file_id"], media_type, file.get("file_size"))
+            speaker = author if kind in ("voice", "voice_note") else None
+            yield Attachment(name, file["file_id"], media_type, file.get("file_size"), speaker)

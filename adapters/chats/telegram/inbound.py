@@ -9,9 +9,9 @@ from telegram import MessageEntity, User
 
 from adapters.chats.shared.content import Extras, with_files
 from adapters.chats.shared.doubts import THROUGH_AN_APP
+from adapters.chats.telegram.people import author_of, origin_of, person
 from adapters.chats.telegram.words import MENTION, Words, pieces
 from imbridge.ports.chat import Message, MessageRef, Person, Place, Quote
-from imbridge.ports.phrase import phrase
 
 # Taken in a group without the bot's name. Any other /word may be another bot's, or a folder.
 _BARE_COMMAND = re.compile(
@@ -72,57 +72,33 @@ def read(album: Sequence[telegram.Message], bot: User, *, edited: bool = False) 
     )
 
 
-def person(user: User) -> Person:
-    return Person(str(user.id), user.full_name)
-
-
 def _sender(message: telegram.Message) -> Person | None:
     user = message.from_user
     if message.is_automatic_forward or not user or (user.is_bot and not message.sender_chat):
         return None
-    return _author(message)
-
-
-def _author(message: telegram.Message) -> Person:
-    if message.from_user and not message.sender_chat:
-        return person(message.from_user)
-    chat = message.sender_chat or message.chat
-    doubt = phrase("Telegram does not say who wrote this. Write as yourself, not anonymously.")
-    return Person(str(chat.id), chat.title or "", doubt)
-
-
-def _origin(origin: telegram.MessageOrigin) -> Person:
-    match origin:
-        case telegram.MessageOriginUser(sender_user=user):
-            return person(user)
-        case telegram.MessageOriginHiddenUser(sender_user_name=name):
-            return Person("", name)
-        case (
-            telegram.MessageOriginChat(sender_chat=chat) | telegram.MessageOriginChannel(chat=chat)
-        ):
-            return Person(str(chat.id), chat.title or "")
-        case _:
-            return Person("")
+    return author_of(message)
 
 
 def _relayed(message: telegram.Message, bot: User) -> Quote | None:
     """The whole message, if its sender only passed it on."""
     if message.via_bot:
         return _quote(person(message.via_bot), message, bot)
-    return _quote(_origin(message.forward_origin), message, bot) if message.forward_origin else None
+    return (
+        _quote(origin_of(message.forward_origin), message, bot) if message.forward_origin else None
+    )
 
 
 def _replied(
     message: telegram.Message, earlier: telegram.Message | None, bot: User
 ) -> Quote | None:
     if earlier:
-        whole = _relayed(earlier, bot) or _quote(_author(earlier), earlier, bot)
+        whole = _relayed(earlier, bot) or _quote(author_of(earlier), earlier, bot)
         if message.quote:
             return Quote(whole.author, message.quote.text, whole.from_bridge)
         whole = replace(whole, unsupported=Words(earlier).unsupported)
         return whole if whole.text or whole.unsupported else None
     if message.external_reply:  # of which Telegram gives only the words that the sender selected
-        author = _origin(message.external_reply.origin)
+        author = origin_of(message.external_reply.origin)
         if message.quote:
             return Quote(author, message.quote.text)
         return Quote(author, "", unsupported="message in another chat")

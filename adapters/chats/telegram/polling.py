@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from telegram import CallbackQuery, Update
 
 from adapters.chats.shared.background import BackgroundCalls, best_effort
-from adapters.chats.telegram import inbound
+from adapters.chats.telegram import inbound, people
 from adapters.chats.telegram.api import Api, chat_errors
 from adapters.chats.telegram.content import readable
 from adapters.chats.telegram.drafts import STOP_UPDATE, Drafts
@@ -74,7 +74,7 @@ class Poller:
         notice = None
         try:
             if query.data and not query.from_user.is_bot:
-                sender = inbound.person(query.from_user)
+                sender = people.person(query.from_user)
                 card = str(query.message.message_id) if query.message else None
                 notice = await listener.click(Click(query.id, sender, query.data, card))
         finally:

@@ -8,6 +8,7 @@ from telegram import MessageEntity, User
 
 from adapters.chats.shared.content import DEEPEST, TOO_DEEP, Extras, fenced
 from adapters.chats.telegram.content import UNREAD, files_in
+from adapters.chats.telegram.people import first_author
 
 MENTION = "\0"  # holds the place of the bot's name; Telegram's text never has this character
 
@@ -32,9 +33,10 @@ class Words(Extras):
         self._bot = bot
         self._mark_code = mark_code
         self._photo_name = f"photo-{message.message_id}"
+        self._author = first_author(message)
         self.unread += message.api_kwargs.get(UNREAD, ())
         fields = message.to_dict()
-        self.files += files_in(fields, self._photo_name)
+        self.files += files_in(fields, self._photo_name, self._author)
         plain = "".join(self._piece(*each) for each in pieces(message))
         self.text = self._rich(fields.get("rich_message", {}).get("blocks"), 0, "\n\n") or plain
 
@@ -72,7 +74,7 @@ class Words(Extras):
         return node if isinstance(node, str) else ""
 
     def _block(self, node: dict[str, Any], depth: int) -> str:
-        files = [*files_in(node, f"{self._photo_name}-{len(self.files) + 1}")]
+        files = [*files_in(node, f"{self._photo_name}-{len(self.files) + 1}", self._author)]
         self.files += files
         rows = [" | ".join(self._rich(c, depth) for c in row) for row in node.get("cells", ())]
         shown = [

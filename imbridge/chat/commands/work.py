@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 from imbridge.chat.command import ChatCommand, Reply, fold
@@ -106,6 +107,9 @@ class WorkCommands:
         if not (cut_short := self._interrupted(context)):
             return [phrase("Your next message here continues task `{task}`.", task=task.id)]
         if cut_short.kind in ("work", "plan"):
+            notes = (each for each in cut_short.attachments if each.spoken_by)
+            files = (*context.message.attachments, *notes)
+            context.message = replace(context.message, attachments=files)
             context.submit(_CONTINUE + cut_short.text.removeprefix(_CONTINUE), cut_short.kind)
         else:
             context.submit(cut_short.text, cut_short.kind, publish=cut_short.publish)

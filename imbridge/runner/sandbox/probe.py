@@ -25,6 +25,12 @@ def find_bubblewrap() -> str | None:
     return find_program("bwrap")
 
 
+def working_bubblewrap() -> str | None:
+    """For a program that belongs to no project."""
+    bwrap = find_bubblewrap() if sys.platform == "linux" else None
+    return bwrap if bwrap and not _try(bwrap) else None
+
+
 def find_program(name: str) -> str | None:
     return _find(name, os.environ.get("PATH", os.defpath))
 

@@ -234,14 +234,16 @@ async def test_a_quoted_file_arrives_until_it_has_expired(fake, bot):
 
 async def test_a_voice_message_arrives_as_its_recognised_words(bot):
     message = await says(bot, "audio", {"downloadCode": "c", "recognition": "运行测试"})
-    assert (message.text, message.attachments, message.unsupported) == ("运行测试", (), None)
+    [note] = message.attachments
+    assert (message.text, message.unsupported) == ("", None)
+    assert (note.spoken_by, note.transcript) == (message.sender, "运行测试")
 
 
 @pytest.mark.parametrize(
     ("kind", "content"),
     [
         ("video", {"duration": "5", "downloadCode": "c"}),
-        ("audio", {"downloadCode": "c"}),
+        ("audio", {}),
         ("picture", {}),
         ("unknownMsgType", {"unknownMsgType": "机器人暂不支持接收"}),
         ("location", {"title": {"zh": "杭州"}}),
