@@ -56,6 +56,7 @@ class Card:
     mentions: tuple[Mention, ...] = ()  # those who can decide; the card's only pings
     link: Link | None = None  # to the conversation that it is about
     footer: str = ""  # the gist of `facts` and `typed` in one line
+    no_buttons: str = ""  # in place of `typed`, in a room where buttons cannot work
 
     def compact(self) -> "Card":
         """For a small screen: with the footer, if there is one, in place of what it sums up."""

@@ -55,6 +55,7 @@ class CardBuilder:
             status=self.text(_count(votes)) if self.approval.quorums else "",
             buttons=tuple(self._buttons()),
             typed=self.text(self._typed()),
+            no_buttons=self.text(self._no_buttons()),
             mentions=self.mentions(votes),
             footer=" · ".join((card.footer, self.text(left), self.text(typed))),
         )
@@ -174,6 +175,16 @@ class CardBuilder:
                 "Or type: approve {code} / allow {code} / deny {code} [reason]", code=self.code
             )
         return phrase("Or type: approve {code} / deny {code} [reason]", code=self.code)
+
+    def _no_buttons(self) -> Phrase:
+        if self.approval.kind == "question":
+            return self._typed()
+        if self.approval.grants:
+            return phrase(
+                "To decide, type: approve {code} / allow {code} / deny {code} [reason]",
+                code=self.code,
+            )
+        return phrase("To decide, type: approve {code} / deny {code} [reason]", code=self.code)
 
     def _ending(self, result: ApprovalResult) -> Phrase:
         people, text = _names(result.by), shortened(self._line(result.text), 120)

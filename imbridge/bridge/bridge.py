@@ -206,7 +206,7 @@ class Bridge:
 
         menu = command_menu(self.commands.all)
         self.connections = Connections(
-            store, audit, queue, outboxes, listener, menu, masker, home.outbox, clock
+            store, audit, queue, outboxes, listener, menu, masker, home, clock
         )
         self.status = StatusReporter(
             config, store, queue, approvals, control, runner, self.connections, outboxes, clock

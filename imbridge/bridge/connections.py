@@ -5,11 +5,11 @@ import logging
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 
 from imbridge.audit import AuditLog
 from imbridge.bridge.bot_locks import BotLocks
 from imbridge.common.errors import misconfigured
+from imbridge.common.paths import Home
 from imbridge.config.model import Config
 from imbridge.delivery.compose import Composer
 from imbridge.delivery.connection import Connection
@@ -62,7 +62,7 @@ class Connections:
         new_listener: NewListener,
         menu: Mapping[str, Phrase],
         masker: Masker,
-        spool_folder: Path,
+        home: Home,
         clock: Clock,
     ) -> None:
         self.none_left = asyncio.Event()
@@ -73,7 +73,7 @@ class Connections:
         self._new_listener = new_listener
         self._menu = menu
         self._masker = masker
-        self._spool_folder = spool_folder
+        self._home = home
         self._clock = clock
         self._links: dict[str, _Link] = {}
         self._bots = BotLocks()
@@ -87,11 +87,11 @@ class Connections:
         """Before a reload, so that a mistyped token does not end a connection that works."""
         off = {each.name for each in self.all if each.state == "refused"}
         changed = (name for name in self._changed(config) if name not in off)
-        await asyncio.gather(*(_try_out(name, config.chats[name]) for name in changed))
+        await asyncio.gather(*(_try_out(name, config.chats[name], self._home) for name in changed))
 
     def prepare(self, config: Config) -> dict[str, Chat]:
         """Adapters for the chats that need a new connection. Changes nothing if it raises."""
-        fresh = {name: _create(name, config.chats[name]) for name in self._changed(config)}
+        fresh = {n: _create(n, config.chats[n], self._home) for n in self._changed(config)}
         self._bots.claim(config)
         return fresh
 
@@ -104,7 +104,7 @@ class Connections:
         for name, settings in config.chats.items():
             composer = Composer(settings.language, self._masker)
             if name in newcomers:
-                store, spool = self._store, Spool.of(self._spool_folder, name)
+                store, spool = self._store, Spool.of(self._home.outbox, name)
                 self._outboxes[name] = Outbox(
                     name, fresh[name], composer, store, spool, self._clock
                 )
@@ -159,15 +159,15 @@ class Connections:
         await sender.chat.close()
 
 
-def _create(name: str, settings: ChatSettings) -> Chat:
+def _create(name: str, settings: ChatSettings, home: Home) -> Chat:
     try:
-        return create_chat(name, settings)
+        return create_chat(name, settings, home)
     except Problem as problem:
         raise misconfigured(str(problem)) from None
 
 
-async def _try_out(name: str, settings: ChatSettings) -> None:
-    chat = _create(name, settings)
+async def _try_out(name: str, settings: ChatSettings, home: Home) -> None:
+    chat = _create(name, settings, home)
     try:
         await asyncio.wait_for(chat.open(), _TRY_OUT_SECONDS)
     except BadCredentials as error:

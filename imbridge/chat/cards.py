@@ -40,7 +40,9 @@ class CardFinder:
         message = context.message
         if not (here := self._cards_here(context)):
             raise Problem(phrase("No card is waiting here. For one elsewhere, add its code."))
-        if _is_a_reply(context):
+        if message.needs_code:
+            meant = []
+        elif _is_a_reply(context):
             meant = [each for each in here if each.card.message_id == message.replies_to]
         else:
             deciders = ([member.id for member in each.by] for each in self._just_ended(context))

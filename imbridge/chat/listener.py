@@ -146,8 +146,10 @@ class ChatListener:
 
     def admits(self, user_id: str) -> bool:
         """While a code is open, a newcomer needs a room in which to send it."""
-        known = self._access.role(Member(self._chat, user_id)) is not None
-        return known or self._store.people.code_is_open(self._chat)
+        return self.has_role(user_id) or self._store.people.code_is_open(self._chat)
+
+    def has_role(self, user_id: str) -> bool:
+        return self._access.role(Member(self._chat, user_id)) is not None
 
     def recall(self, name: str) -> str | None:
         return self._store.notes.get(f"chat {self._chat} {name}")

@@ -64,7 +64,7 @@ def command(ctx: click.Context, home: Home, send_card: bool) -> None:
     report.section("Configuration", [source, *check_files(home, config)])
     report.section("Account", check_account(Path.home()))
     approvers = approvers_by_chat(config, _paired(report, home))
-    signed_in = asyncio.run(_check_chats(report, config, approvers))
+    signed_in = asyncio.run(_check_chats(report, config, home, approvers))
     asyncio.run(_check_projects(report, config, home, approvers))
     if send_card:
         _send_cards(report, config, home, {name: approvers[name] for name in signed_in})
@@ -82,12 +82,14 @@ def _paired(report: DoctorReport, home: Home) -> list[tuple[Member, Role]]:
         return []
 
 
-async def _check_chats(report: DoctorReport, config: Config, approvers: Approvers) -> list[str]:
+async def _check_chats(
+    report: DoctorReport, config: Config, home: Home, approvers: Approvers
+) -> list[str]:
     """Returns those whose credentials were accepted."""
     signed_in = []
     for name, settings in config.chats.items():
         report.section(f"Chat {name}", [])
-        examination = await examine_chat(name, settings)
+        examination = await examine_chat(name, settings, home)
         report.add([*examination.findings, *check_approvers(settings, approvers[name])])
         if examination.bot is not None:
             signed_in.append(name)
@@ -102,9 +104,7 @@ def _send_cards(report: DoctorReport, config: Config, home: Home, approvers: App
             for name, people in approvers.items():
                 settings, seconds = config.chats[name], config.approvals.timeout_seconds
                 composer = Composer(settings.language, Masker(config.secrets))
-                trial = try_card(
-                    name, settings, people, composer, store.inbox, seconds, home.config_file
-                )
+                trial = try_card(name, settings, people, composer, store.inbox, seconds, home)
                 finding = asyncio.run(trial)
                 report.add([replace(finding, text=f"{name}: {finding.text}")])
     except Problem as problem:

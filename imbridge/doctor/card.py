@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from imbridge.common.codes import unique_id
+from imbridge.common.paths import Home
 from imbridge.common.values import Member
 from imbridge.config.editing import ConfigFile
 from imbridge.delivery.compose import Composer
@@ -84,7 +85,7 @@ class _Trial:
 
     def _instructions(self, place: Place, seconds: float) -> str:
         if len(self._samples) == 1:
-            return f"A card is in {place.room}. Press Approve within {seconds:g} s."
+            return f"A card is in {place.room}. Approve it within {seconds:g} s."
         return (
             f"A card in each style is in {place.room}. Within {seconds:g} s, press Approve on the "
             f"first that ends with {END}.\n        If nothing happens, go on to the next."
@@ -108,11 +109,17 @@ class _Trial:
 
     async def accept(self, message: Message) -> None:
         # Noted as seen, or a platform that keeps history would have the bridge run it as well.
-        if not message.addressed or not self._inbox.first_sight(f"{self._name} {message.key}"):
+        voted = [sample for sample in self._posted if sample.is_approved_by(message)]
+        key = f"{self._name} {message.key}"
+        if not (message.addressed or voted) or not self._inbox.first_sight(key):
             return
-        if message.sender.id not in self._told:
+        if voted:
+            await self.click(Click(message.key, message.sender, voted[0].token))
+        elif message.sender.id not in self._told:
             self._told.add(message.sender.id)
-            said = phrase("The bot is being checked and takes no messages. Send yours again later.")
+            said = message.sender.doubt or phrase(
+                "The bot is being checked and takes no messages. Send yours again later."
+            )
             part = self._chat.render(self._composer.document([said]))[0]
             with suppress(ChatError):  # its room is not what is being checked
                 await self._chat.post(
@@ -170,13 +177,13 @@ async def try_card(
     composer: Composer,
     inbox: Inbox,
     seconds: float,
-    config_file: Path,
+    home: Home,
 ) -> Finding:
     """`seconds` is the life of an ordinary card, which this one does not exceed."""
     if not approvers:
         return Finding(False, "no card was sent, since nobody could approve it", PAIR_AN_APPROVER)
     try:
-        async with opened(name, settings) as (chat, _):
+        async with opened(name, settings, home) as (chat, _):
             if settings.approvals_room:
                 room, topic = settings.room_and_topic(settings.approvals_room)
                 place = Place(room, topic=topic)
@@ -195,10 +202,10 @@ async def try_card(
     if not style.settings:
         return Finding(True, works)
     keys = ", ".join(f"{key} = {json.dumps(value)}" for key, value in style.settings.items())
-    if not _select(style, name, config_file):
+    if not _select(style, name, home.config_file):
         fix = f"Set {keys} in [chats.{name}]."
         return Finding(False, f"{works}, but its style could not be saved", fix, fatal=False)
-    return Finding(True, f"{works}, so {config_file} now has {keys}")
+    return Finding(True, f"{works}, so {home.config_file} now has {keys}")
 
 
 def _select(style: CardStyle, name: str, config_file: Path) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
+from imbridge.common.paths import Home
 from imbridge.plugins import about_table, create_chat
 from imbridge.ports.chat import BadCredentials, Chat, ChatError, Finding
 from imbridge.ports.phrase import Problem
@@ -23,8 +24,8 @@ class Examination:
 
 
 @asynccontextmanager
-async def opened(name: str, settings: ChatSettings) -> AsyncIterator[tuple[Chat, str]]:
-    chat = create_chat(name, settings)
+async def opened(name: str, settings: ChatSettings, home: Home) -> AsyncIterator[tuple[Chat, str]]:
+    chat = create_chat(name, settings, home)
     try:
         async with asyncio.timeout(_SECONDS):
             bot = await chat.open()
@@ -33,11 +34,11 @@ async def opened(name: str, settings: ChatSettings) -> AsyncIterator[tuple[Chat,
         await chat.close()
 
 
-async def examine_chat(name: str, settings: ChatSettings) -> Examination:
+async def examine_chat(name: str, settings: ChatSettings, home: Home) -> Examination:
     bot = None
     findings: list[Finding] = []
     try:
-        async with opened(name, settings) as (chat, bot), asyncio.timeout(2 * _SECONDS):
+        async with opened(name, settings, home) as (chat, bot), asyncio.timeout(2 * _SECONDS):
             findings.append(Finding(True, f"signed in as {bot}"))
             findings += await chat.diagnose()
     except BadCredentials as error:

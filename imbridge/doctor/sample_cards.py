@@ -4,9 +4,9 @@ from bisect import bisect_left
 from dataclasses import dataclass, replace
 
 from approvals_cards import Button, Card, CardTooLarge
-from imbridge.common.codes import unique_id
+from imbridge.common.codes import card_code, unique_id
 from imbridge.delivery.compose import Composer
-from imbridge.ports.chat import CardStyle, Chat, HasCardStyles
+from imbridge.ports.chat import CardStyle, Chat, HasCardStyles, Message
 from imbridge.ports.phrase import phrase
 
 END = "END-OF-CARD"
@@ -25,6 +25,12 @@ class Sample:
     def token(self) -> str:
         return self.card.buttons[0].token
 
+    def is_approved_by(self, message: Message) -> bool:
+        """Where a card has buttons, only a press proves that they work."""
+        vote = message.text.lower().split()
+        wanted = self.card.no_buttons.replace("：", " ").split()[-2:]
+        return message.needs_code and vote == wanted
+
 
 def samples(chat: Chat, composer: Composer) -> list[Sample]:
     """One for each style that the chat has."""
@@ -41,6 +47,7 @@ def _small(composer: Composer) -> Card:
         syntax="sh",
         notes=(text(phrase("Approving this runs nothing. It shows that cards work.")),),
         buttons=(Button(text(phrase("Approve")), f"doctor-{unique_id()}", "approve"),),
+        no_buttons=text(phrase("To approve, type: approve {code}", code=card_code())),
     )
 
 

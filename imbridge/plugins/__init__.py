@@ -4,9 +4,10 @@ import re
 from typing import cast
 
 from imbridge.common.entry_points import AGENTS, CHATS, FORGES, installed
+from imbridge.common.paths import Home
 from imbridge.plugins.provided import ProvidedAgent, ProvidedChat
 from imbridge.ports.agent import Agent, AgentPlugin
-from imbridge.ports.chat import Chat, ChatPlugin
+from imbridge.ports.chat import Chat, ChatPlugin, KeepsFiles
 from imbridge.ports.forge import ForgePlugin
 from imbridge.ports.settings import AgentSettings, ChatSettings
 
@@ -35,10 +36,15 @@ def forge_plugin(name: str) -> ForgePlugin:
     return cast(ForgePlugin, installed(FORGES)[name].load())
 
 
-def create_chat(name: str, settings: ChatSettings) -> Chat:
+def create_chat(name: str, settings: ChatSettings, home: Home) -> Chat:
     if isinstance(settings, ProvidedChat):
-        return settings.chat
-    return chat_plugin(settings.adapter or name).create(settings)
+        chat = settings.chat
+    else:
+        chat = chat_plugin(settings.adapter or name).create(settings)
+    if isinstance(chat, KeepsFiles):
+        home.create()
+        chat.use_folder(home.state / "chats" / name)
+    return chat
 
 
 def about_table(name: str, error: object) -> str:

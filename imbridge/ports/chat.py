@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Generic, Protocol, TypeVar, runtime_checkable
 
 from approvals_cards import Card
@@ -111,6 +112,8 @@ class Message:
     unsupported: str | None = None  # the kinds of content that could not be read: "sticker, map"
     edited: bool = False  # a later version of the message `ref`, with a `key` of its own
     for_others: bool = False  # mentions or replies to someone else, and does not name the bot
+    # Its words are proven, but not its time or what it replies to. So a vote must name its card.
+    needs_code: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -222,6 +225,14 @@ class KeepsAliases(Protocol):
         """Say that a room has a new id. The adapter keeps to `room`; the owner may write either."""
 
 
+@runtime_checkable
+class KnowsRoles(Protocol):
+    """What a `Listener` may offer besides."""
+
+    def has_role(self, user_id: str) -> bool:
+        """Whether this is a sender or an approver. Unlike `admits`, no pairing code widens it."""
+
+
 class Chat(Protocol):
     """The core paces, retries and reconnects. An adapter tries once and raises a `ChatError`."""
 
@@ -299,6 +310,17 @@ class LinksMessages(Protocol):
 
     def link_to(self, ref: MessageRef) -> str | None:
         """After `open`: the https address of a message in a group, if it has one. No I/O."""
+
+
+@runtime_checkable
+class KeepsFiles(Protocol):
+    """What a `Chat` may offer besides."""
+
+    def use_folder(self, folder: Path) -> None:
+        """Before `open`: a place for keys, which no agent can read. It may not exist yet.
+
+        `doctor` is given the same folder, also while the bridge runs.
+        """
 
 
 @dataclass(frozen=True, slots=True)

@@ -144,7 +144,7 @@ class BotSetup:
     def _try(self, settings: ChatSettings) -> str:
         """The bot's name. What else is wrong can be fixed now or later."""
         while True:
-            examination = asyncio.run(examine_chat(self._chat, settings))
+            examination = asyncio.run(examine_chat(self._chat, settings, self._home))
             if examination.refused:
                 raise misconfigured(
                     self._masker.mask(f"{examination.findings[0].text.rstrip('.')}.")
