@@ -9,7 +9,7 @@ run: .venv/.run
 
 TOOLS := synapse frameworks whisper
 TOOLS += $(if $(shell command -v npm),agents managers)
-TOOLS += $(if $(shell command -v micromamba),gitea emulate)
+TOOLS += $(if $(shell command -v micromamba),gitea emulate matrix-client)
 
 tools: .venv/.dev $(TOOLS:%=.tools/%/.done)
 
@@ -78,6 +78,12 @@ $(BIN)/python:
 .tools/emulate/.done: tests/tools/emulate/package.json
 	micromamba create --quiet --yes --prefix $(abspath $(@D))/node --override-channels -c conda-forge nodejs=24.16.0
 	cp $< $(@D) && cd $(@D) && PATH="$$PWD/node/bin:$$PATH" npm install --ignore-scripts --no-audit --no-fund --no-package-lock
+	@touch $@
+
+# The people's side of an encrypted room. It needs that Node.js too.
+.tools/matrix-client/.done: tests/tools/matrix-client/package.json | .tools/emulate/.done
+	mkdir -p $(@D) && cp $< $(@D)
+	cd $(@D) && PATH="$$PWD/../emulate/node/bin:$$PATH" npm install --ignore-scripts --no-audit --no-fund --no-package-lock
 	@touch $@
 
 .tools/synapse/.done: tests/tools/synapse.txt
