@@ -26,6 +26,7 @@ from imbridge.doctor.forges import check_forge
 from imbridge.doctor.machine import check_account, check_files, check_project
 from imbridge.doctor.people import approvers_by_chat, check_approvers, check_rules
 from imbridge.doctor.report import DoctorReport, warning
+from imbridge.doctor.screens import check_screens
 from imbridge.ports.chat import Finding
 from imbridge.ports.phrase import Problem
 from imbridge.store import Store
@@ -125,6 +126,7 @@ async def _check_projects(
             report.add([finding])
         if project.level == "contained":
             report.add(check_containment(project, config, home))
+        report.add(check_screens(project))
         async for finding in check_copy(project, config, home):
             report.add([finding])
         for agent in dict.fromkeys((project.agent, *project.agents)):

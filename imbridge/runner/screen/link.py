@@ -85,7 +85,9 @@ class HelperLink:
                         await asyncio.sleep(0)
             except (OSError, ValueError, LookupError, TypeError, RecursionError):
                 self._writer.close()
-                raise Problem(phrase("The browser or the display stopped answering.")) from None
+                raise Problem(
+                    phrase("The browser or the display has ended. The next command starts another.")
+                ) from None
         return result_of(reply)
 
     async def close(self) -> None:

@@ -99,6 +99,9 @@ class Gemini(Preset):
         policy.write_text(_POLICY.format(turned_off=turned_off))
 
         arguments = ["--acp", f"--admin-policy={policy}"]
+        if launch.pictures:  # its file tools reach no folder but those that it is given
+            Path(launch.pictures).mkdir(exist_ok=True)
+            arguments.append(f"--include-directories={launch.pictures}")
         if model := self.model(launch):
             arguments.append(f"--model={model}")
         moved = [url for name, url in {**env, **saved}.items() if name.endswith("_BASE_URL")]

@@ -39,7 +39,7 @@ class Display:
         self._tab: Tab | None = None
         os.environ.pop("WAYLAND_DISPLAY", None)
         os.environ.update(_variables(folder))
-        self._start_server()
+        self.server = self._start_server()
         self._camera = cleanup.enter_context(mss.MSS())
         self._inputs = Inputs(programs, os.environ)
         self._elements: Elements | Exception
@@ -124,7 +124,7 @@ class Display:
         child = Child(argv, os.environ, next(self._logs), cwd=cwd)
         return self._cleanup.enter_context(closing(child))
 
-    def _start_server(self) -> None:
+    def _start_server(self) -> Child:
         number = os.environ["DISPLAY"][1:]
         fields = (b"", number.encode(), b"MIT-MAGIC-COOKIE-1", secrets.token_bytes(16))
         entry = b"".join(struct.pack(">H", len(field)) + field for field in fields)
@@ -137,6 +137,7 @@ class Display:
             *("-nolisten", "tcp", "-nolisten", "local"),
         )
         _await_socket(server, Path(f"/tmp/.X11-unix/X{number}"), "Xvfb")
+        return server
 
     def _start_bus(self) -> Elements:
         address = os.environ["DBUS_SESSION_BUS_ADDRESS"]

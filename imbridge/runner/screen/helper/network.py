@@ -1,10 +1,10 @@
 """The sandbox's network: which ports are served, and the proxy that leads out."""
 
 import http.client
-import os
 from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
+from urllib.request import getproxies
 
 from . import Failed
 from .processes import poll
@@ -29,7 +29,7 @@ def _listens(port: int) -> bool:
 
 def proxy() -> str:
     """Without a login, which Chromium would not take."""
-    address = os.environ.get("https_proxy") or os.environ.get("HTTPS_PROXY")
+    address = (proxies := getproxies()).get("https") or proxies.get("http") or proxies.get("all")
     if not address:
         return ""
     url = urlsplit(address if "://" in address else f"http://{address}")

@@ -12,6 +12,7 @@ from pathlib import Path
 from . import Failed, Json, network
 from .browser import Browser
 from .pages import photograph
+from .processes import Child
 
 
 class Orders:
@@ -20,6 +21,7 @@ class Orders:
     def __init__(self, folder: Path, cleanup: ExitStack) -> None:
         self._folder = folder
         self._cleanup = cleanup
+        self.server: Child | None = None  # of the display
         self.by_name: dict[str, Callable[..., object]] = {
             "await_port": network.await_port,
             "await_admission": network.await_admission,
@@ -35,6 +37,7 @@ class Orders:
         from .display import Display  # which needs the `desktop` extra
 
         display = Display(programs, self._folder, self._cleanup)
+        self.server = display.server
         orders = (display.look, display.describe, display.perform, display.find)
         self.by_name |= {each.__name__: each for each in (*orders, display.start, display.open)}
 
@@ -61,6 +64,8 @@ def main(address: str, key: str) -> None:
         folder = tempfile.TemporaryDirectory("", "screen-", "/tmp", ignore_cleanup_errors=True)
         orders = Orders(Path(cleanup.enter_context(folder)), cleanup)
         for line in bridge.makefile("rb"):
+            if orders.server and orders.server.has_ended:
+                return
             number, name, arguments = json.loads(line)
             reply = answer(lambda: orders.by_name[name](**arguments))  # noqa: B023
             bridge.sendall(encoded({**reply, "number": number}))
