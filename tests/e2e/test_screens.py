@@ -154,8 +154,10 @@ async def test_an_address_that_is_not_the_tasks_own_is_a_fetch(team, port):
         assert all("docs.example" in request for request in proxy.requests)
         assert not any(message.file for message in team.chat.posted)
 
-    await team.sender.mentions(f"!sh dev.sh; imbridge-chat screenshot --desktop --full :{port}")
-    await team.hears("URL")
+    await team.sender.mentions("!sh dev.sh; imbridge-chat screenshot file:///etc/passwd")
+    await team.hears("Only http: and https:")
+    await team.sender.mentions(f"!imbridge-chat screenshot localhost:{port}/orders.zip")
+    await team.hears("is a download")
     await team.sender.mentions(f"!imbridge-chat screenshot --desktop --full localhost:{port}")
     whole = await next_picture(team, "page.png")
     assert (whole.width, whole.height > 1200, whole.getpixel((2, 2))) == (1280, True, BLUE)

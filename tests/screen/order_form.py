@@ -26,7 +26,7 @@ class Site(BaseHTTPRequestHandler):
 
     def reply(self, page):
         self.send_response(200)
-        self.send_header("Content-Type", "text/html")
+        self.send_header("Content-Type", "application/zip" if ".zip" in self.path else "text/html")
         self.end_headers()
         self.wfile.write((HEAD + page).encode())
 

@@ -35,7 +35,10 @@ class Tab:
         self.call("Page.setLifecycleEventsEnabled", enabled=True)
         self._browser.on_event = self._note
         went = self.call("Page.navigate", url=url)
-        if (error := went.get("errorText")) and not self._status:
+        if went.get("isDownload"):
+            raise Failed("That address is a download, and no page.")
+        # An HTTP error with no body has both, and Chromium's page for it is worth a picture.
+        if (error := went.get("errorText")) and self._status < 400:
             raise Failed(f"The page could not be loaded: {error}")
         if loaded := self._await("load", _LOAD_SECONDS):
             self._await("networkIdle", _QUIET_SECONDS)
