@@ -60,7 +60,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[console,matrix,desktop,voice,dev]'
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[console,matrix,desktop,voice,fleet,dev]'
 	@touch $@ .venv/.run
 
 .tools/agents/.done: tests/tools/package.json

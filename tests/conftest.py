@@ -1,14 +1,27 @@
 import logging
+import os
 
 import pytest
 
+from tests.fleet.teams import RemoteInProcessTeam
 from tests.inprocess.team import InProcessTeam
 
 
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("on_every_runner"):
+        metafunc.parametrize("runs_on", ["local", "remote"])
+
+
 @pytest.fixture
-async def team(tmp_path, monkeypatch, caplog):
+def runs_on():
+    """The bridge's own machine, unless a test is marked `on_every_runner` or overrides this."""
+    return os.environ.get("IMBRIDGE_TEST_RUNNER", "local")
+
+
+@pytest.fixture
+async def team(runs_on, tmp_path, monkeypatch, caplog):
     """In this process, and not started yet. `tests/e2e` has a `team` of its own."""
-    team = InProcessTeam(tmp_path, monkeypatch)
+    team = (RemoteInProcessTeam if runs_on == "remote" else InProcessTeam)(tmp_path, monkeypatch)
     yield team
     await team.stop()
     records = (*caplog.get_records("call"), *caplog.records)

@@ -109,6 +109,10 @@ class BaseTeam:
         command = ["git", "-C", str(self.project), *arguments]
         return subprocess.check_output(command, env=self.owner.env, text=True)
 
+    @property
+    def tasks_folder(self):
+        return self.owner.home.tasks
+
     def file(self, name, text="stale"):
         (self.project / name).write_text(text)
         return self.project / name

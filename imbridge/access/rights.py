@@ -64,7 +64,7 @@ class Access:
     def is_current(self, task: Task) -> bool:
         """Whether the configuration still has the task's project and agent."""
         project = self._config.now.projects.get(task.project)
-        if project is None or str(project.path) != task.folder:
+        if project is None or task.folder not in (project.folder, str(project.path)):
             return False
         return task.agent in (project.agent, *project.agents)
 
@@ -81,7 +81,7 @@ class Access:
                 )
             )
         if project := self.projects(member, address).get(task.project):
-            return project
+            return self._config.project_of(task.id, task.project) or project
         raise Problem(
             phrase(
                 "{person} may not use project `{project}` here.",

@@ -92,16 +92,17 @@ class CardBuilder:
         }[approval.kind]
         asker = Fact(self.text(self._asked_by()), self.text(str(approval.request.member)))
         task = Fact(self.text(phrase("Task")), approval.request.task)
+        machine = Fact(self.text(phrase("Machine")), approval.machine)
         why = [] if brief else [self.text(phrase("Why: {reasons}", reasons=reasons))]
         label = self.text(phrase("Open the thread"))
         return Card(
             title=shortened(make_visible(self.text(title)), 2 * _LONGEST_LINE),
             body="\n".join([approval.body, *self._listed_options()]),
             syntax=approval.syntax,
-            facts=(asker, task) if task.value else (asker,),
+            facts=tuple(fact for fact in (asker, task, machine) if fact.value),
             notes=(*why, *map(self._line, (*approval.notes, *self._quotes()))),
             link=Link(label, self.link) if self.link and self.is_elsewhere else None,
-            footer=f"{asker.label} {asker.value}",
+            footer=" · ".join(f"{f.label} {f.value}" for f in (asker, machine) if f.value),
         )
 
     def _quotes(self) -> Iterator[Phrase]:

@@ -39,6 +39,7 @@ class ApprovalRequest:
     grants: tuple[str, ...] = ()
     options: tuple[str, ...] = ()
     project: str = ""  # whose approvers may decide
+    machine: str = ""  # the runner that the task is on, if it is on one
     description: str = ""  # the agent's own words about the call, which nothing has checked
     file: File | None = None  # posted before the card
 

@@ -50,6 +50,11 @@ class Record:
         return {**start, **self.fields, "prev": self.prev, "hash": self.hash}
 
 
+def on_machine(runner: str) -> dict[str, str]:
+    """The field that names a runner. A record about the bridge's own machine has none."""
+    return {"machine": runner} if runner else {}
+
+
 def _start(seq: int, time: datetime, kind: str) -> dict[str, Value]:
     return {"seq": seq, "time": time.isoformat(timespec="milliseconds"), "kind": kind}
 

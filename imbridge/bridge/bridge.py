@@ -14,7 +14,6 @@ from imbridge.audit import AuditError, AuditLog
 from imbridge.bridge.connections import Connections
 from imbridge.bridge.console import ConsoleSwitch
 from imbridge.bridge.disk import DiskMonitor, full_disk
-from imbridge.bridge.sandboxes import check_sandboxes
 from imbridge.bridge.status import StatusReporter
 from imbridge.chat.attention import Attention
 from imbridge.chat.cards import CardFinder
@@ -22,6 +21,7 @@ from imbridge.chat.commands import Commands
 from imbridge.chat.commands.approvals import ApprovalCommands
 from imbridge.chat.commands.cards import CardCommands
 from imbridge.chat.commands.devices import DeviceCommands
+from imbridge.chat.commands.machines import MachineCommands
 from imbridge.chat.commands.newcomers import NewcomerCommands
 from imbridge.chat.commands.reviews import ReviewCommands
 from imbridge.chat.commands.settings import SettingsCommands
@@ -36,7 +36,7 @@ from imbridge.chat.menu import command_menu
 from imbridge.chat.pairing import Pairing
 from imbridge.chat.pieces import Pieces
 from imbridge.chat.refusals import RefusalNotices
-from imbridge.common.errors import failure
+from imbridge.common.errors import failure, misconfigured
 from imbridge.common.paths import Home
 from imbridge.config.live import LiveConfig
 from imbridge.config.model import Config
@@ -49,8 +49,10 @@ from imbridge.forges.watcher import PullRequestWatcher
 from imbridge.gate.gate import Gate
 from imbridge.gate.grants import Grants
 from imbridge.ports.phrase import Problem, phrase
+from imbridge.ports.runner import Runner
 from imbridge.publish.publisher import Publisher
-from imbridge.runner.local import LocalRunner
+from imbridge.runner.local import LocalRunner, OnEnded
+from imbridge.runner.sandbox.startup import check_sandboxes
 from imbridge.store import Damaged, Store, StoreError
 from imbridge.store.reserve import Reserve
 from imbridge.tasks.admission import Admission
@@ -81,6 +83,7 @@ from imbridge.util.locks import exclusive
 
 if TYPE_CHECKING:
     from imbridge.console.server import BridgeParts
+    from imbridge.fleet.hub.fleet import Fleet
     from imbridge.programs.services import ProgramServices
 
 log = logging.getLogger(__name__)
@@ -106,16 +109,20 @@ class Bridge:
         outboxes: dict[str, Outbox] = {}
         jobs = Background()  # commands that need no slot
         access = Access(config, store.people)
-        runner = LocalRunner(config, home, partial(tell_ended, store.inbox, outboxes))
 
         approvals = Approvals(config, access, audit, outboxes, clock)
         grants = Grants(access, store.grants, clock)
         gate = Gate(config, access, audit, grants, store.made_files, approvals, clock)
 
-        self._forges = ForgeClients(config)
+        queue = TaskQueue(config, store, reserve, approvals, outboxes)
+        on_ended = partial(tell_ended, store.inbox, outboxes)
+        self._runner = LocalRunner(config, home, on_ended)
+        fleet = self._fleet = _fleet(config, home, store, audit, queue, self._runner, on_ended)
+        runner: Runner = fleet.runner if fleet else self._runner
+
+        self._forges = ForgeClients(config, fleet.forges if fleet else None)
         self.pull_requests = PullRequests(store, audit, self._forges, outboxes, clock)
 
-        queue = TaskQueue(config, store, reserve, approvals, outboxes)
         budgets = Budgets(config, store.spending)
         admission = Admission(config, store, audit, access, budgets, queue, runner, outboxes)
         scheduler = Scheduler(store, admission, outboxes, clock)
@@ -124,7 +131,7 @@ class Bridge:
         )
 
         news = NewsReader(masker)
-        links = LinkedPullRequests(config, store, audit, self._forges, news, outboxes, clock)
+        links = LinkedPullRequests(store, audit, self._forges, news, outboxes, clock)
         followups = TaskFollowups(store, self._forges, queue, admission, runner, outboxes)
         self._watcher = PullRequestWatcher(
             config, store, audit, self._forges, self.pull_requests, news, followups, outboxes, clock
@@ -181,6 +188,7 @@ class Bridge:
             ReviewCommands(store.pull_requests),
             NewcomerCommands(config, store, audit, access, approvals, refusals),
             DeviceCommands(config, devices),
+            MachineCommands(config, runner),
         )
         context = partial(MessageContext, config, store, access, admission, runner, outboxes, jobs)
         pairing = Pairing(store, audit, refusals)
@@ -252,7 +260,7 @@ class Bridge:
         self.disk = DiskMonitor(store, reserve)
         self._cleanup = Cleanup(config, store, queue, runner, clock)
         self._store, self._audit, self._reserve, self._masker = store, audit, reserve, masker
-        self._queue, self._scheduler, self._runner = queue, scheduler, runner
+        self._queue, self._scheduler = queue, scheduler
         self._outboxes, self._jobs = outboxes, jobs
         self._background = Background()
         self._reloading = asyncio.Lock()
@@ -262,6 +270,8 @@ class Bridge:
         fresh = self.connections.prepare(config)
         await self.console.apply(config)
         self.console.drop_lapsed_devices(config)
+        if self._fleet:
+            await self._fleet.start()
         await self.connections.apply(config, fresh)
         self._queue.start(self._turns.run)
         if self._reserve.disk_is_full:
@@ -292,6 +302,8 @@ class Bridge:
             try:
                 config = self._aliases.resolved(await asyncio.to_thread(load))
                 self._masker.add(config.secrets)
+                if config.fleet != self.config.now.fleet:
+                    raise misconfigured("[fleet] has changed, which needs a restart of the bridge.")
                 check_sandboxes(config)
                 await self.connections.check_credentials(config)
                 fresh = self.connections.prepare(config)
@@ -299,6 +311,8 @@ class Bridge:
                 if config != self.config.now:
                     self.config.now = config
                     self._runner.reconfigured()
+                    if self._fleet:
+                        self._fleet.reconfigured()
             finally:
                 self.control.enforce_rights()  # paired people may have been removed, whatever else
                 self.console.drop_lapsed_devices(self.config.now)
@@ -306,6 +320,11 @@ class Bridge:
             self._queue.dispatch()
         self._audit.try_append("admin", action="reload")
         log.info("The configuration was reloaded")
+
+    async def refresh_runners(self) -> None:
+        """After the owner has invited, labelled or removed one."""
+        if self._fleet:
+            await self._fleet.refresh()
 
     async def stop(self) -> None:
         await self._reloading.acquire()  # for good: a reload would connect again
@@ -315,10 +334,33 @@ class Bridge:
         stop = Stop(phrase("The bridge is shutting down, so this was interrupted."), resumable=True)
         await self._queue.drain(_DRAIN_SECONDS, stop)
         await self._jobs.close()
+        if self._fleet:
+            await self._fleet.close()
         flushes = (outbox.flush(_DRAIN_SECONDS) for outbox in self._outboxes.values())
         await asyncio.gather(self._runner.close(), self._forges.close(), *flushes)
         await self.connections.close()
         await self.console.close()  # last, or an agent could take its port and be sent a token
+
+
+def _fleet(
+    config: LiveConfig,
+    home: Home,
+    store: Store,
+    audit: AuditLog,
+    queue: TaskQueue,
+    local: Runner,
+    on_ended: OnEnded,
+) -> "Fleet | None":
+    if not (settings := config.now.fleet):
+        return None
+    from imbridge.fleet import require_extra
+
+    require_extra()
+    from imbridge.fleet.hub.fleet import Fleet
+
+    fleet = Fleet(settings, config, home, store, audit, queue, local, on_ended)
+    queue.slots, config.on_runner = fleet.placements, fleet.placements.project_of
+    return fleet
 
 
 @asynccontextmanager

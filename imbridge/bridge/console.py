@@ -33,7 +33,7 @@ class ConsoleSwitch:
             self._console = console
         else:
             await self.close()
-        for name, project in config.projects.items():
+        for name, project in config.local_projects.items():
             if reason := sandbox_problem(project):
                 self._no_sandbox = phrase(
                     "Project `{project}` has run with none. {reason}", project=name, reason=reason

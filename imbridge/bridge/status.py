@@ -8,10 +8,10 @@ from importlib.metadata import PackageNotFoundError, version
 
 from imbridge.approvals.approvals import Approvals
 from imbridge.bridge.connections import Connections
-from imbridge.bridge.sandboxes import has_cgroup
 from imbridge.config.live import LiveConfig
 from imbridge.delivery.outbox import Outbox
 from imbridge.ports.runner import Runner
+from imbridge.runner.sandbox.startup import has_cgroup
 from imbridge.store import Store
 from imbridge.tasks.control import TaskControl
 from imbridge.tasks.queue import TaskQueue
@@ -45,6 +45,9 @@ class StatusReporter:
         self._started_at = clock.now()
         self._version = _installed_version()  # now, since an upgrade changes it under this process
 
+    def machines(self) -> list[dict[str, object]]:
+        return [*map(asdict, self._runner.machines())]
+
     async def report(self) -> dict[str, object]:
         by_task = await self._runner.left_running()
         return {
@@ -54,6 +57,7 @@ class StatusReporter:
             "pid": os.getpid(),
             "uptime_seconds": round(self._clock.now() - self._started_at),
             **self.activity(),
+            "machines": self.machines(),
             "cgroup": has_cgroup(self._config.now),
             "today": asdict(self._store.spending.in_all()),
             "left_running": [

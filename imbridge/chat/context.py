@@ -120,7 +120,7 @@ class MessageContext:
         creator, room = self.member.id, self.address.room
         effort = self.chosen("effort")
         effort = effort if effort and effort in self._runner.traits(agent).efforts else None
-        return Task(NEW, name, str(project.path), agent, model, title, creator, room, effort=effort)
+        return Task(NEW, name, project.folder, agent, model, title, creator, room, effort=effort)
 
     def project_named_in(self, text: str) -> str | None:
         """As in "In cors, fix it". Raises if this person may not use that project here."""

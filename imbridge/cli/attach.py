@@ -39,6 +39,8 @@ def command(ctx: click.Context, home: Home, task: str) -> None:
     continue with all that was said here.
     """
     stored = _find(home, task)
+    if not stored.folder:
+        raise failure(f"Task {task} is on a runner. There, `imbridge apply {task}` gets its work.")
     config = load_config(home) if is_configured(home) else embedded_config(Path(stored.folder))
     project = config.projects.get(stored.project)
     if not project or str(project.path) != stored.folder or stored.agent not in config.agents:

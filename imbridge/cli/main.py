@@ -33,6 +33,7 @@ _SECTIONS = {
         "doctor": "Check everything, and say how to fix what fails.",
         "service": "Keep the bridge running in the background.",
         "voice": "Fetch or try the model that transcribes voice notes.",
+        "runner": "Run tasks on other machines.",
         "completion": "Print the script for shell completion.",
     },
     "Run": {

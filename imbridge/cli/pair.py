@@ -21,7 +21,7 @@ _BECOMES = {
 }
 
 
-def _lifetime(_ctx: click.Context, _option: click.Parameter, minutes: float) -> float:
+def lifetime(_ctx: click.Context, _option: click.Parameter, minutes: float) -> float:
     if not 0 < minutes <= _LONGEST_MINUTES:  # unlike click's ranges, this refuses nan
         raise click.BadParameter(f"give more than 0 and at most {_LONGEST_MINUTES}, a day.")
     return minutes
@@ -42,7 +42,7 @@ def _lifetime(_ctx: click.Context, _option: click.Parameter, minutes: float) -> 
     type=float,
     default=MINUTES,
     show_default=True,
-    callback=_lifetime,
+    callback=lifetime,
     help="How long the code lasts.",
 )
 @click.option("--cancel", is_flag=True, help="Make every open code void instead.")

@@ -32,7 +32,7 @@ def command() -> None:
 @command.command()
 @config_option
 def install(home: Home) -> None:
-    """Start the bridge now and at every login.
+    """Start the bridge now and at every login, or the runner if this machine is one.
 
     Run it again after moving imbridge or an agent, since the service keeps today's PATH.
     """
@@ -47,7 +47,8 @@ def install(home: Home) -> None:
             f"The service does not get this shell's {', '.join(keys)}. If your agent needs one, "
             f'put it in {home.env_file} and add env = {{ NAME = {{ env = "NAME" }} }} to its table.'
         )
-    click.echo("Next: `imbridge status`, or `imbridge service logs`.")
+    state = "doctor" if home.membership.exists() else "status"
+    click.echo(f"Next: `imbridge {state}`, or `imbridge service logs`.")
 
 
 @command.command()
@@ -100,14 +101,15 @@ def _left_behind(config: "Config", job: Job) -> list[str]:
 
 def _unattended_config(home: Home, job: Job) -> "Config":
     """The service must run on the configuration that the owner sees from this shell."""
-    from imbridge.config.load import load_config
+    from imbridge.config.load import load_config, load_runner_config
 
-    config = load_config(home)
+    load = load_runner_config if home.membership.exists() else load_config
+    config = load(home)
     if config.uses_terminal:
         raise misconfigured("A service has no terminal to chat in. `imbridge init` adds a bot.")
     advice = f"A service does not get this shell's variables. Put them in {home.env_file}."
     try:
-        unattended = load_config(home, job.env)
+        unattended = load(home, job.env)
     except Misconfigured as mistakes:
         raise misconfigured(f"{advice} Without them, {mistakes}") from None
     if replace(unattended, secrets=()) != replace(config, secrets=()):

@@ -30,6 +30,9 @@ def command(home: Home, as_json: bool) -> None:
     else:
         _print_summary(status)
         _print_connections(status["connections"])
+        if machines := status.get("machines"):
+            click.echo()
+            print_machines(machines)
         _print_work(status["tasks"], status["cards"])
         _print_left_running(status.get("left_running", []))
 
@@ -69,6 +72,18 @@ def _print_connections(connections: list[dict[str, Any]]) -> None:
     print_table(("CHAT", "BOT", "LAST SIGN", "STATE"), map(row, connections))
     if any(each["error"] for each in connections):
         click.echo("`imbridge doctor` says how to fix a connection.")
+
+
+def print_machines(machines: list[dict[str, Any]]) -> None:
+    rows = (
+        (
+            *(each["name"], each["state"], ", ".join(each["labels"]) or "-"),
+            *(each["version"] or "-", "{turns}/{slots}".format(**each)),
+            ", ".join(each["projects"]) or "-",
+        )
+        for each in machines
+    )
+    print_table(("RUNNER", "STATE", "LABELS", "VERSION", "TURNS", "PROJECTS"), rows)
 
 
 def _print_work(tasks: list[dict[str, Any]], cards: list[dict[str, Any]]) -> None:

@@ -165,7 +165,7 @@ async def _prune(home: Home, config: Config, rows: list[_Row]) -> None:
     for row in rows:
         if row.state != _SPARE:
             await _remove(home, config, row, force=False)
-    folders = {project.path for project in config.projects.values()}
+    folders = {project.path for project in config.local_projects.values()}
     folders.update(Path(row.folder) for row in rows if row.folder)
     known = {OnDisk.read(folder).branch or "" for folder in home.tasks.glob("*/")}
     for repository in filter(None, set(map(Repository.around, folders))):

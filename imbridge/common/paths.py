@@ -45,6 +45,11 @@ class Home:
         return self.state / "control.sock"
 
     @property
+    def membership(self) -> Path:
+        """A runner's key. A machine that has this file is a runner."""
+        return self.state / "runner.json"
+
+    @property
     def tasks(self) -> Path:
         return self.state / "tasks"
 

@@ -64,7 +64,7 @@ class Task:
 
     id: str
     project: str
-    folder: str  # the project's when the task began; a project that moves is another project
+    folder: str  # the project's then, or empty on a runner; a project that moves is another project
     agent: str
     model: str | None
     title: str

@@ -10,8 +10,10 @@ from imbridge.common.errors import misconfigured
 from imbridge.common.paths import Home
 from imbridge.config.console import ConsoleSettings
 from imbridge.config.error_list import ErrorList
-from imbridge.config.model import ApprovalSettings, Config, Limits, Project
+from imbridge.config.fleet import FleetSettings
+from imbridge.config.model import NO_FOLDER, ApprovalSettings, Config, Limits, Project, RemoteAgent
 from imbridge.config.projects import ProjectChecker, check_folder
+from imbridge.config.runner import RUNNER_SECTIONS, as_runners_own
 from imbridge.config.secrets import keys_among, secrets_of
 from imbridge.config.sources import Table, overrides_in, read_table, read_variables
 from imbridge.config.spelling import did_you_mean
@@ -23,7 +25,7 @@ from imbridge.plugins.manifests import preferred_agents, terminal_chats
 from imbridge.plugins.provided import Provided, ProvidedAgent, ProvidedChat
 from imbridge.ports.settings import AgentSettings, ChatSettings
 
-SECTIONS = ("chats", "projects", "agents", "approvals", "limits", "voice", "console")
+SECTIONS = ("chats", "projects", "agents", "approvals", "limits", "voice", "console", "fleet")
 
 _CHAT_NAME = re.compile(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*")
 _NOTHING = Provided()
@@ -48,6 +50,11 @@ def load_config(
         raise misconfigured(f"{home.config_file} does not exist. `imbridge init` writes one.")
     table = _table(home)
     return Loader(home, read_variables(home, environ), provided).load(table)
+
+
+def load_runner_config(home: Home, environ: Mapping[str, str] = os.environ) -> Config:
+    """The file of a machine that works for a bridge. It has no chats."""
+    return Loader(home, read_variables(home, environ), of_runner=True).load(_table(home))
 
 
 def load_console(home: Home) -> ConsoleSettings | None:
@@ -89,11 +96,13 @@ class Loader:
         *,
         base: Path | None = None,
         needs_project: bool = True,
+        of_runner: bool = False,
     ) -> None:
         """`base` is where relative paths start, for a table that comes from no file."""
         self._home = home
         self._provided = provided
         self._needs_project = needs_project
+        self._of_runner = of_runner
         self._source = "The configuration" if base else str(home.config_file)
         self._variables = variables
         self._errors = ErrorList()
@@ -106,20 +115,20 @@ class Loader:
 
     def load(self, table: Table) -> Config:
         table = self._overridden(table)
-        for name in table:
-            if name not in SECTIONS:
-                self._errors.unknown_key(name, name, SECTIONS)
+        self._check_sections(table)
         named = {name: Table() for name in self._provided.chats} | self._named(table, "chats")
-        chats = self._chats(named or {terminal_chats()[0]: {}})
-        projects = self._projects(self._named(table, "projects"), chats)
-        agents = self._agents(self._named(table, "agents"), projects)
+        chats = {} if self._of_runner else self._chats(named or {terminal_chats()[0]: {}})
+        agent_tables = self._named(table, "agents")
+        projects = self._projects(self._named(table, "projects"), chats or None, agent_tables)
+        agents = self._agents(agent_tables, projects)
+        fleet = self._fleet(table, projects)
         approvals = self._reader.read("approvals", ApprovalSettings, table.get("approvals", {}))
         limits = self._reader.read("limits", Limits, table.get("limits", {}))
         voice = self._voice(table)
         if (console := self._console(table)) and chats:
             console = with_checked_tokens(console, chats, projects, self._errors)
         self._errors.raise_if_any(self._source)
-        assert chats and approvals and limits  # noqa: PT018 - each is None only after a mistake
+        assert chats is not None and approvals and limits  # noqa: PT018 - None only after a mistake
 
         chat_secrets = [secret for chat in chats.values() for secret in secrets_of(chat)]
         chat_secrets += (p.forge.token.get_secret_value() for p in projects.values() if p.forge)
@@ -129,6 +138,7 @@ class Loader:
         for agent in agents.values():
             secrets += secrets_of(agent) + keys_among(agent.env)
         env_files = [self._home.env_file.resolve()] if self._home.env_file.is_file() else []
+        env_files += [fleet.key] if fleet and fleet.key else []
         return Config(
             chats,
             projects,
@@ -140,8 +150,23 @@ class Loader:
             secret_files=tuple(dict.fromkeys(self._reader.secrets.files + env_files)),
             console=console,
             voice=voice,
+            fleet=fleet,
             tools=self._provided.tools,
         )
+
+    def _check_sections(self, table: Table) -> None:
+        for name in table:
+            if name not in SECTIONS:
+                self._errors.unknown_key(name, name, SECTIONS)
+            elif self._of_runner and name not in RUNNER_SECTIONS:
+                self._errors.add(name, "belongs in the bridge's file, and not in a runner's.")
+
+    def _fleet(self, table: Table, projects: dict[str, Project]) -> FleetSettings | None:
+        if "fleet" in table:
+            return self._reader.read("fleet", FleetSettings, table["fleet"])
+        for name in (name for name, project in projects.items() if project.runners):
+            self._errors.add(f"projects.{name}.runners", "needs a [fleet] table.")
+        return None
 
     def _overridden(self, table: Table) -> Table:
         if overrides := overrides_in(self._variables):
@@ -222,21 +247,29 @@ class Loader:
             self._errors.add(f"{key}.api_url", "should be an address that starts with https://.")
 
     def _projects(
-        self, tables: dict[str, Table], chats: dict[str, ChatSettings] | None
+        self,
+        tables: dict[str, Table],
+        chats: dict[str, ChatSettings] | None,
+        agents: dict[str, Table],
     ) -> dict[str, Project]:
         if not tables and self._needs_project:
             self._errors.add("projects", 'there is none. Add [projects.NAME] with path = "...".')
         checker = ProjectChecker(chats, self._errors)
-        return {
-            name: checker.checked(f"projects.{name}", project)
-            for name, table in tables.items()
-            if (project := self._reader.read(f"projects.{name}", Project, table))
-        }
+        projects = {}
+        for name, table in tables.items():
+            key, elsewhere = f"projects.{name}", {"path": str(NO_FOLDER)}
+            table = elsewhere | table if "runners" in table else table
+            if project := self._reader.read(key, Project, table):
+                if self._of_runner:
+                    project = as_runners_own(key, project, [*agents], self._errors)
+                projects[name] = checker.checked(key, project)
+        return projects
 
     def _agents(
         self, tables: dict[str, Table], projects: dict[str, Project]
     ) -> dict[str, AgentSettings]:
-        known = sorted({*agent_names(), *self._provided.agents, *tables})
+        remote = self._remote_agents(tables, projects)
+        known = sorted({*agent_names(), *self._provided.agents, *tables, *remote})
         for name, project in projects.items():
             for field, chosen in (("agent", (project.agent,)), ("agents", project.agents)):
                 for agent in chosen:
@@ -246,8 +279,21 @@ class Loader:
                         key = f"projects.{name}.{field}"
                         self._errors.add(key, _unknown("agent", agent, known))
         tables.setdefault("shell", {})
-        agents = {name: self._agent(name, table) for name, table in tables.items()}
+        agents = {
+            name: self._reader.read(f"agents.{name}", RemoteAgent, table)
+            if name in remote
+            else self._agent(name, table)
+            for name, table in tables.items()
+        }
         return {name: agent for name, agent in agents.items() if agent}
+
+    def _remote_agents(self, tables: dict[str, Table], projects: dict[str, Project]) -> set[str]:
+        """Those that only runners start, and whose table here at most lists models."""
+        here, elsewhere = {"shell", *self._provided.agents}, set[str]()
+        for project in projects.values():
+            names = elsewhere if project.path == NO_FOLDER else here
+            names.update((project.agent, *project.agents))
+        return {name for name in elsewhere - here if tables.get(name, {}).keys() <= {"models"}}
 
     def _agent(self, name: str, table: Table) -> AgentSettings | None:
         key = f"agents.{name}"

@@ -1,5 +1,6 @@
 """Every key of `config.toml`, with its default."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,12 +10,16 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, SecretSt
 
 from imbridge.common.branch_names import DEFAULT_TEMPLATE
 from imbridge.config.console import ConsoleSettings
+from imbridge.config.fleet import FleetSettings
 from imbridge.config.voice import VoiceSettings
 from imbridge.plugins.manifests import terminal_chats
 from imbridge.plugins.provided import Tool
 from imbridge.ports.settings import AgentSettings, ChatSettings, Choice, Id, Many, Section, Words
 
-Level = Literal["read-only", "standard", "trusted", "contained"]
+Level = Literal["read-only", "standard", "trusted", "contained"]  # lowest first
+
+NO_FOLDER = Path(os.devnull)
+"""The `path` of a project that only runners have."""
 
 
 class Rule(Section):
@@ -58,6 +63,7 @@ class Project(Section):
     screen: Choice[Literal["off", "private"]] = "off"  # a display inside the sandbox
     real_screen: bool = False  # the owner's own, behind a card each time
     approvals_on_another_device: bool = False  # the owner's word, without which it takes no input
+    runners: Many[Choice[str]] = ()  # names or labels; none: this machine
     rooms: Many[Id] = ()  # none: every room
     users: Many[Id] | None = None  # None: every sender
     rules: Many[Rule] = ()
@@ -72,9 +78,18 @@ class Project(Section):
     daily_tokens: PositiveInt | None = None
 
     @property
+    def folder(self) -> str:
+        """That of a new task. Empty if it goes to a runner."""
+        return "" if self.runners else str(self.path)
+
+    @property
     def listed_hosts(self) -> tuple[str, ...] | None:
         """None if the network is open."""
         return self.allow_hosts or () if self.level == "contained" else self.allow_hosts
+
+
+class RemoteAgent(AgentSettings):
+    """An agent that only runners have, each in its own file."""
 
 
 class ApprovalSettings(Section):
@@ -128,6 +143,12 @@ class Config:
     console: ConsoleSettings | None = None
     tools: Mapping[str, Tool] = field(default_factory=dict)  # a host program's, for the agents
     voice: VoiceSettings | None = None
+    fleet: FleetSettings | None = None
+
+    @property
+    def local_projects(self) -> dict[str, Project]:
+        """Those that have a folder on this machine."""
+        return {name: each for name, each in self.projects.items() if each.path != NO_FOLDER}
 
     @property
     def uses_terminal(self) -> bool:

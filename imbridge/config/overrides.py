@@ -21,6 +21,7 @@ class _Tables(BaseSettings):
     limits: Table
     voice: Table
     console: Table
+    fleet: Table
 
 
 class _Variables(EnvSettingsSource):

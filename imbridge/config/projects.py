@@ -1,5 +1,6 @@
 """Check a project against the disk and the rest of the configuration."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -7,10 +8,12 @@ from imbridge.common.branch_names import is_branch_name, template_mistakes
 from imbridge.common.errors import Misconfigured, misconfigured
 from imbridge.common.project_folder import check_project_folder
 from imbridge.config.error_list import ErrorList
+from imbridge.config.fleet import RUNNER_NAME
 from imbridge.config.forges import completed
 from imbridge.config.ids import Kind, qualified
-from imbridge.config.model import Project, Rule
+from imbridge.config.model import NO_FOLDER, Project, Rule
 from imbridge.config.rule_checks import MATCHERS, check_rule
+from imbridge.config.runner import check_for_runners
 from imbridge.ports.phrase import Problem
 from imbridge.ports.settings import ChatSettings
 
@@ -38,15 +41,11 @@ class ProjectChecker:
 
     def checked(self, key: str, project: Project) -> Project:
         """The project with its ids in the form "CHAT:ID"."""
-        try:
-            check_folder(project.path)
-        except Misconfigured as mistake:
-            self._errors.add(f"{key}.path", str(mistake))
-        if project.sandbox == "off":
-            if project.level == "trusted":
-                self._errors.add(f"{key}.level", '"trusted" needs the sandbox, which is off.')
-            if project.allow_hosts is not None:
-                self._errors.add(f"{key}.allow_hosts", "needs the sandbox, which is off.")
+        if project.runners and project.path == NO_FOLDER:
+            check_for_runners(key, project, self._errors)
+        else:
+            self._check_machine(key, project)
+        self._check_runners(f"{key}.runners", project)
         if "rooms" in project.model_fields_set and not project.rooms:
             self._errors.add(f"{key}.rooms", "is empty. List rooms, or leave it out for all.")
         self._check_branches(key, project)
@@ -62,6 +61,23 @@ class ProjectChecker:
                 "forge": forge,
             }
         )
+
+    def _check_machine(self, key: str, project: Project) -> None:
+        try:
+            check_folder(project.path)
+        except Misconfigured as mistake:
+            self._errors.add(f"{key}.path", str(mistake))
+        if project.sandbox == "off":
+            if project.level == "trusted":
+                self._errors.add(f"{key}.level", '"trusted" needs the sandbox, which is off.')
+            if project.allow_hosts is not None:
+                self._errors.add(f"{key}.allow_hosts", "needs the sandbox, which is off.")
+
+    def _check_runners(self, key: str, project: Project) -> None:
+        if "runners" in project.model_fields_set and not project.runners:
+            self._errors.add(key, "is empty. List names or labels, or leave it out.")
+        if not all(re.fullmatch(RUNNER_NAME, name) for name in project.runners):
+            self._errors.add(key, "a runner's name or label has only letters, digits, - and _.")
 
     def _check_branches(self, key: str, project: Project) -> None:
         if project.base and not is_branch_name(project.base):

@@ -16,7 +16,7 @@ from imbridge.ports.settings import Section
 
 S = TypeVar("S", bound=Section)
 
-_ID_LISTS = ("senders", "approvers", "rooms", "users")
+_ID_LISTS = ("senders", "approvers", "rooms", "users", "runners")
 _COMMANDS = ("command", "sandbox_command")
 _TOKENS = "console.tokens."
 _FOR_A_SHELL = ("setup", "check")

@@ -150,7 +150,7 @@ def _screens_and_actions(
     )
     schedules = ScheduleScreens(access, control, visibility)
     health = HealthScreens(
-        config, store, p.reserve, access, p.devices, p.queue, control, door, p.connections
+        config, store, p.reserve, access, p.devices, p.queue, control, p.runner, door, p.connections
     )
     screens: dict[str, Screen] = {
         "/": cards.waiting,

@@ -14,7 +14,16 @@ from imbridge.common.paths import Home, socket_address
 from imbridge.ports.phrase import Problem
 
 Order = Literal[
-    "status", "activity", "users", "pause", "resume", "stop", "reload", "release", "console"
+    "status",
+    "activity",
+    "users",
+    "pause",
+    "resume",
+    "stop",
+    "reload",
+    "release",
+    "console",
+    "runners",
 ]
 
 LONGEST_LINE = 16 * 10**6  # bytes

@@ -69,6 +69,9 @@ async def _handle(bridge: Bridge, request: object, load: Callable[[], Config]) -
             return {**bridge.status.activity(), "console": bridge.console.url}
         case {"order": "users"}:
             return {"listed": listed_in(bridge.config.now)}
+        case {"order": "runners"}:
+            await bridge.refresh_runners()
+            return {"machines": bridge.status.machines()}
         case {"order": "reload", "without": str(person)}:
             return await _reload_without(bridge, person, load)
         case {"order": "reload"}:
@@ -78,9 +81,7 @@ async def _handle(bridge: Bridge, request: object, load: Callable[[], Config]) -
             (control.pause if action == "pause" else control.resume)(OWNER)
             return {"was_paused": was_paused, "at_work": control.at_work}
         case {"order": "stop", "task": str(task)}:
-            reason, why = phrase("Stopped by the owner."), phrase("the owner stopped it")
-            if not await control.stop_from_outside(task, OWNER, reason, why):
-                raise ValueError(f"Task {task} is not running. `imbridge status` lists the tasks.")
+            await _stop(bridge, task)
         case {"order": "release", "task": str(task)}:
             if not await control.release(task):
                 raise ValueError(f"Task {task} is at work. Wait, or run `imbridge stop {task}`.")
@@ -89,6 +90,12 @@ async def _handle(bridge: Bridge, request: object, load: Callable[[], Config]) -
         case _:
             raise ValueError("The bridge knows no such order.")
     return {}
+
+
+async def _stop(bridge: Bridge, task: str) -> None:
+    reason, why = phrase("Stopped by the owner."), phrase("the owner stopped it")
+    if not await bridge.control.stop_from_outside(task, OWNER, reason, why):
+        raise ValueError(f"Task {task} is not running. `imbridge status` lists the tasks.")
 
 
 async def _reload_without(bridge: Bridge, person: str, load: Callable[[], Config]) -> Reply:

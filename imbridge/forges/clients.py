@@ -1,11 +1,13 @@
 """The client for each project's forge, and its failures in plain words."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from math import ceil
+from typing import Protocol
 
-from imbridge.config.forges import repository_at
+from imbridge.config.forges import remote_urls, repository_at
 from imbridge.config.live import LiveConfig
 from imbridge.config.model import ForgeSettings
 from imbridge.plugins import forge_plugin
@@ -22,6 +24,7 @@ class Target:
     project: str
     settings: ForgeSettings
     repository: str
+    machine: str = ""  # the runner that has the token, if the bridge has not
 
     @property
     def site(self) -> str:
@@ -37,21 +40,53 @@ class Target:
         return ForgeAddress(self.site, self.repository, self.settings.token.get_secret_value())
 
 
+class RemoteForges(Protocol):
+    """The forges that runners offer."""
+
+    def machine_of(self, task: str) -> str: ...
+
+    def is_online(self, machine: str) -> bool: ...
+
+    def remotes(self, task: str, project: str) -> Mapping[str, str]: ...
+
+    def offered(self, project: str) -> Sequence[ForgeSettings]: ...
+
+    def client(self, machine: str, project: str, repository: str) -> Forge: ...
+
+
 class ForgeClients:
     """Keeps one client for each repository, and leaves a forge alone while it limits its rate."""
 
-    def __init__(self, config: LiveConfig) -> None:
+    def __init__(self, config: LiveConfig, remote: RemoteForges | None = None) -> None:
         self._config = config
+        self._remote = remote
         self._open: dict[tuple[str | None, ForgeAddress], Forge] = {}
-        self._limited_until: dict[tuple[str, str], float] = {}  # by site and token
+        self._limited_until: dict[tuple[str, str], float] = {}  # by site, and token or runner
 
-    def settings(self, project: str) -> ForgeSettings | None:
-        configured = self._config.now.projects.get(project)
+    def settings(self, project: str, task: str = "") -> ForgeSettings | None:
+        configured = self._config.project_of(task, project)
         return configured.forge if configured else None
 
-    def target(self, project: str, remote_url: str) -> Target:
+    def all_settings(self, project: str) -> list[ForgeSettings]:
+        """The project's own, and those of its runners."""
+        offered = self._remote.offered(project) if self._remote else ()
+        return [*filter(None, (self.settings(project), *offered))]
+
+    def machine_of(self, task: str) -> str:
+        return self._remote.machine_of(task) if self._remote else ""
+
+    def is_reachable(self, target: Target) -> bool:
+        return not (self._remote and target.machine) or self._remote.is_online(target.machine)
+
+    async def remotes(self, project: str, task: str) -> Mapping[str, str]:
+        """Those of the checkout that the task started from."""
+        if self._remote and self.machine_of(task):
+            return self._remote.remotes(task, project)
+        return await asyncio.to_thread(remote_urls, self._config.now.projects[project].path)
+
+    def target(self, project: str, remote_url: str, task: str = "") -> Target:
         """Raises `Problem` if the project has no forge for that remote. It asks no server."""
-        if not (settings := self.settings(project)):
+        if not (settings := self.settings(project, task)):
             raise Problem(
                 phrase(
                     "Pull requests need a forge. The owner can add `[projects.{project}.forge]` "
@@ -68,19 +103,16 @@ class ForgeClients:
                     project=project,
                 )
             )
-        return Target(project, settings, repository)
+        return Target(project, settings, repository, self.machine_of(task))
 
     @contextmanager
     def client(self, target: Target) -> Iterator[Forge]:
         """Raises `ForgeError`, as the client does."""
-        address = target.address
-        account, key = (address.site, address.token), (target.settings.kind, address)
+        account = (target.site, target.machine or target.address.token)
         if (left := self._limited_until.get(account, 0) - monotonic()) > 0:
             raise port.RateLimited(left)
-        if key not in self._open:
-            self._open[key] = target.plugin.create(address)
         try:
-            yield self._open[key]
+            yield self._client(target)
         except port.RateLimited as limit:
             self._limited_until[account] = monotonic() + limit.seconds
             raise
@@ -97,6 +129,13 @@ class ForgeClients:
     async def close(self) -> None:
         while self._open:
             await self._open.popitem()[1].close()
+
+    def _client(self, target: Target) -> Forge:
+        if self._remote and target.machine:
+            return self._remote.client(target.machine, target.project, target.repository)
+        if (key := (target.settings.kind, target.address)) not in self._open:
+            self._open[key] = target.plugin.create(target.address)
+        return self._open[key]
 
 
 def explained(error: ForgeError, target: Target) -> Phrase:

@@ -1,6 +1,5 @@
 """Start a task from the pull request that its first request links."""
 
-import asyncio
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -9,8 +8,7 @@ from itertools import takewhile
 
 from imbridge.audit import AuditLog
 from imbridge.common.values import Request, Task
-from imbridge.config.forges import remote_urls, repository_at
-from imbridge.config.live import LiveConfig
+from imbridge.config.forges import repository_at
 from imbridge.config.model import ForgeSettings
 from imbridge.delivery.outbox import Outbox
 from imbridge.forges.clients import ForgeClients, Target
@@ -41,7 +39,6 @@ class LinkedPullRequests:
 
     def __init__(
         self,
-        config: LiveConfig,
         store: Store,
         audit: AuditLog,
         clients: ForgeClients,
@@ -49,7 +46,6 @@ class LinkedPullRequests:
         outboxes: Mapping[str, Outbox],
         clock: Clock,
     ) -> None:
-        self._config = config
         self._store = store
         self._audit = audit
         self._clients = clients
@@ -59,15 +55,16 @@ class LinkedPullRequests:
 
     async def adopt(self, task: Task, request: Request, *, has_copy: bool) -> Task:
         """The task, with its base if it starts from one. Raises `Problem` if the forge fails."""
-        project = self._config.now.projects[task.project]
-        links = linked(project.forge, request.text)
-        if not (project.forge and links and self._is_start(task, request, project.forge)):
+        forge = self._clients.settings(task.project, task.id)
+        links = linked(forge, request.text)
+        if not (forge and links and self._is_start(task, request, forge)):
             return task
-        remotes = await asyncio.to_thread(remote_urls, project.path)
+        remotes = await self._clients.remotes(task.project, task.id)
+        machine = self._clients.machine_of(task.id)
         own = [
-            (remote, Target(task.project, project.forge, repository), number)
+            (remote, Target(task.project, forge, repository, machine), number)
             for remote in sorted(remotes, key=lambda name: name != "origin")
-            if (repository := repository_at(project.forge, remotes[remote]))
+            if (repository := repository_at(forge, remotes[remote]))
             for name, number in links
             if name == repository.lower()
         ]

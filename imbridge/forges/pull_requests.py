@@ -44,13 +44,13 @@ class PullRequests:
         pull = self._store.pull_requests.get(task_id)
         return pull if pull and pull.state == "open" else None
 
-    def require_forge(self, project: str, remote_url: str) -> None:
+    def require_forge(self, project: str, remote_url: str, task: str = "") -> None:
         """Raises unless the project has a forge for this remote. It asks no server."""
-        self._clients.target(project, remote_url)
+        self._clients.target(project, remote_url, task)
 
-    async def default_branch(self, project: str, remote_url: str) -> str:
+    async def default_branch(self, project: str, remote_url: str, task: str = "") -> str:
         """This asks the forge, so it also shows whether the token works."""
-        with self._clients.asking(self._clients.target(project, remote_url)) as forge:
+        with self._clients.asking(self._clients.target(project, remote_url, task)) as forge:
             return (await forge.repository()).default_branch
 
     def pushed(self, task_id: str, commit: str) -> None:
@@ -77,7 +77,7 @@ class PullRequests:
         thread. Secrets in the title and the body are masked."""
         task = self._store.tasks.get(request.task)
         assert task  # a request keeps its task from being pruned
-        target = self._clients.target(task.project, remote_url)
+        target = self._clients.target(task.project, remote_url, task.id)
         masked = self._outboxes[request.address.chat].composer.text
         title, body = shortened(masked(title), _LONGEST_TITLE), masked(body)[:_LONGEST_BODY]
         intent = StoredPullRequest(

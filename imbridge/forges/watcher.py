@@ -23,6 +23,7 @@ from imbridge.util.clock import Clock, monotonic
 log = logging.getLogger(__name__)
 
 _IDLE_SECONDS = 30  # with no forge, until a reload may have brought one
+_RUNNER_SECONDS = 2  # until a runner has offered a forge
 _PATIENCE_SECONDS = 600  # for an outage or a rate limit, before the thread is told
 _REFUSED_SECONDS = 300  # between tries; GitHub bans a client that keeps being refused
 _TROUBLE = "trouble"  # the key of the news that the pull request cannot be read
@@ -86,22 +87,30 @@ class PullRequestWatcher:
         running: dict[str, asyncio.Task[None]] = {}
         try:
             while True:
-                for name, project in self._config.now.projects.items():
-                    if project.forge and (name not in running or running[name].done()):
+                for name in self._config.now.projects:
+                    if self._poll_seconds(name) and (name not in running or running[name].done()):
                         running[name] = loops.start(self._watch(name))
                 await asyncio.sleep(_IDLE_SECONDS)
         finally:
             await loops.close()
 
+    def _poll_seconds(self, project: str) -> float | None:
+        """None if it has no forge, and no runner that could bring one."""
+        configured = self._config.now.projects.get(project)
+        awaited = _RUNNER_SECONDS if configured and configured.runners else None
+        return min(
+            (each.poll_seconds for each in self._clients.all_settings(project)), default=awaited
+        )
+
     async def _watch(self, project: str) -> None:
-        while settings := self._clients.settings(project):
-            next_round = monotonic() + settings.poll_seconds
+        while seconds := self._poll_seconds(project):
+            next_round = monotonic() + seconds
             for task in self._pulls.unfinished(project):  # one at a time, as GitHub asks
                 try:
                     await self._visit(task)
                 except (Problem, OSError) as problem:
                     log.warning("The pull request of task %s was not read: %s", task, problem)
-            await asyncio.sleep(max(next_round - monotonic(), settings.poll_seconds / 10))
+            await asyncio.sleep(max(next_round - monotonic(), seconds / 10))
 
     async def _visit(self, task: str) -> None:
         if not (pull := self._pulls.get(task)) or not (target := self._target(pull)):
@@ -122,14 +131,19 @@ class PullRequestWatcher:
             await self._followups.finish(pull)
 
     def _target(self, pull: StoredPullRequest) -> Target | None:
-        """None while the configuration has another forge, or keeps the project from that room."""
-        project = self._config.now.projects.get(pull.project)
+        """None while the configuration has another forge, or keeps the project from that room.
+
+        Also while the runner that has the token is offline, as a laptop often is.
+        """
+        project = self._config.project_of(pull.task, pull.project)
         if not (project and project.forge and project.forge.api_url == pull.site):
             return None
         in_room = not project.rooms or pull.address.room in project.rooms
         if not in_room or pull.address.chat not in self._outboxes:
             return None
-        return Target(pull.project, project.forge, pull.repository)
+        machine = self._clients.machine_of(pull.task)
+        target = Target(pull.project, project.forge, pull.repository, machine)
+        return target if self._clients.is_reachable(target) else None
 
     async def _read(self, pull: StoredPullRequest, target: Target) -> _Reading:
         known = self._pulls.known_news(pull.task)
@@ -155,7 +169,7 @@ class PullRequestWatcher:
         """`sync` follows what the task started from, which need not be this base."""
         task, project = (
             self._store.tasks.get(pull.task),
-            self._config.now.projects.get(pull.project),
+            self._config.project_of(pull.task, pull.project),
         )
         start = (task.base or project.base) if task and project else ""
         if base not in (start, start.partition("/")[2]):

@@ -11,7 +11,7 @@ from typing import Protocol
 from imbridge.access.rights import Access
 from imbridge.approvals.approvals import Approvals
 from imbridge.approvals.request import ApprovalRequest, ApprovalResult
-from imbridge.audit import AuditError, AuditLog
+from imbridge.audit import AuditError, AuditLog, on_machine
 from imbridge.common.codes import unique_id
 from imbridge.common.values import Grant, Request, Task
 from imbridge.config.live import LiveConfig
@@ -41,6 +41,10 @@ class CallContext(Protocol):
     @property
     def no_sandbox(self) -> Phrase | None:
         """Why there is none."""
+
+    @property
+    def machine(self) -> str:
+        """Empty unless it is a runner."""
 
     @property
     def stopped(self) -> bool: ...
@@ -159,7 +163,8 @@ class Gate:
         result = ApprovalResult("withdrawn")  # if this is cancelled
         try:
             with turn.release_slot():
-                result = await self._approvals.request(replace(approval, project=turn.task.project))
+                placed = replace(approval, project=turn.task.project, machine=turn.machine)
+                result = await self._approvals.request(placed)
         finally:
             turn.decided(approval, result)
         return result
@@ -221,6 +226,7 @@ class Gate:
                 verdict=verdict.action,
                 reason="; ".join(map(str, verdict.reasons)),
                 prefixes=verdict.grants,
+                **on_machine(turn.machine),
             )
         except AuditError as error:
             log.error("Denied a call that could not be recorded: %s", error)

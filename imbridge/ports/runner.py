@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 from imbridge.ports.agent import Host, PastSession, Session, Traits
 from imbridge.ports.calls import ToolCall
@@ -33,6 +33,22 @@ class Skill:
     description: str
 
 
+MachineState = Literal["invited", "offline", "incompatible", "unreachable", "draining", "online"]
+
+
+@dataclass(frozen=True, slots=True)
+class MachineStatus:
+    """One runner on another machine."""
+
+    name: str
+    state: MachineState
+    labels: tuple[str, ...]
+    version: str
+    turns: int = 0  # at work
+    slots: int = 0
+    projects: tuple[str, ...] = ()  # those whose tasks may go there
+
+
 class TurnHost(Host, Protocol):
     """The core's side of a turn. Between turns there is none, and everything is denied."""
 
@@ -51,6 +67,10 @@ class TurnHost(Host, Protocol):
         """For a command of the runner's own. Raises `Problem` unless the gate releases it."""
         if not (decision := await self.decide(call)).allowed:
             raise Problem(phrase("{reason}", reason=decision.reason))
+
+    async def still_allows(self) -> bool:
+        """For a permission that has been long on its way. It waits out a pause."""
+        return False
 
     def tell(self, news: Phrase, output: str = "") -> None:
         """Say something in the task's chat, with a command's output below it."""
@@ -78,6 +98,15 @@ class Workplace(Protocol):
     @property
     def started_from(self) -> Phrase | None:
         """What its copy was made from, once it is made."""
+        return None
+
+    @property
+    def machine(self) -> str:
+        """The runner's name. Empty on the bridge's own machine."""
+        return ""
+
+    def traits(self, agent: str) -> Traits | None:
+        """If they may differ from those of the bridge's own agent of that name."""
         return None
 
     def start_from(self, base: str) -> None:
@@ -207,4 +236,11 @@ class Runner(Protocol):
         return ()
 
     async def skills(self, project: str, agent: str) -> Sequence[Skill]:
+        return ()
+
+    def machine_of(self, task: str) -> str:
+        """As `Workplace.machine`, and empty until the task has been given to one."""
+        return ""
+
+    def machines(self) -> Sequence[MachineStatus]:
         return ()

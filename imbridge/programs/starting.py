@@ -75,7 +75,7 @@ class TaskStarter:
                 return earlier
             text = new.text.strip()
             task = Task(
-                *(NEW, name, str(project.path), project.agent, None, text),
+                *(NEW, name, project.folder, project.agent, None, text),
                 *(member.id, address.room),
                 base=new.base or None,
             )

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import replace
 
-from imbridge.audit import AuditLog
+from imbridge.audit import AuditLog, on_machine
 from imbridge.common.values import Request
 from imbridge.delivery.compose import Composer
 from imbridge.delivery.links import link_to
@@ -52,14 +52,16 @@ class Publisher:
             )
         if not (url := await turn.runtime.remote_url()):
             raise Problem(phrase("The owner's repository has no remote."))
-        self._pulls.require_forge(turn.task.project, url)
+        self._pulls.require_forge(turn.task.project, url, turn.task.id)
         return url
 
     async def publish(self, turn: TurnContext, wish: Publish) -> Phrase:
         """Returns what to tell the chat. The turn has delivered its work, and hosts its runtime."""
         task, to = turn.task, wish.to
         if forge := await self.forge_remote(turn, wish):
-            await self._pulls.default_branch(task.project, forge)  # no card for a bad token
+            await self._pulls.default_branch(
+                task.project, forge, task.id
+            )  # no card for a bad token
         if (pull := self._pulls.of(task.id)) and not to.branch:
             to = replace(
                 to, branch="" if pull.from_fork else pull.head_branch, base=pull.base_branch
@@ -149,6 +151,7 @@ class Publisher:
                 branch=outgoing.branch,
                 commit=outgoing.commit,
                 ok=arrived,
+                **on_machine(turn.machine),
             )
 
 

@@ -14,12 +14,12 @@ from imbridge.config.model import Project
 from imbridge.plugins import create_agent
 from imbridge.ports.agent import PastSession, Traits
 from imbridge.ports.phrase import Phrase, phrase
-from imbridge.ports.runner import Skill
+from imbridge.ports.runner import MachineStatus, Skill
 from imbridge.ports.work import LeftRunning
 from imbridge.runner.logins import Logins
 from imbridge.runner.runtime import LocalRuntime
 from imbridge.runner.skills.catalog import Catalog
-from imbridge.runner.warm_pool import WarmPool
+from imbridge.runner.warm_pool import Spare, WarmPool
 from imbridge.runner.workspace.opening import delete_task_folder
 from imbridge.util.background import Background
 
@@ -60,10 +60,27 @@ class LocalRunner:
     def claim_spare(self, project: str, agent: str, model: str | None) -> str | None:
         usual = agent == self._config.now.projects[project].agent and model is None
         if spare := usual and self._pool.claim(project):
-            self._open[spare.task] = _Open(spare.runtime)
-            self._start_idle_timer(spare.task)
+            self._keep(spare)
             return spare.task
         return None
+
+    def spares(self) -> dict[str, str]:
+        """Their projects, by the ids that a bridge on another machine may give its next tasks."""
+        return self._pool.ready()
+
+    async def claim(self, task: str, project: str) -> None:
+        """If the task has the id of a spare, that becomes the task."""
+        if spare := await self._pool.take(task, project):
+            self._keep(spare)
+
+    def with_agent(self) -> tuple[str, ...]:
+        return tuple(filter(self.has_agent, self._open))
+
+    def machine_of(self, task: str) -> str:
+        return ""
+
+    def machines(self) -> Sequence[MachineStatus]:
+        return ()
 
     @asynccontextmanager
     async def use(self, task: str, project: str) -> AsyncIterator[LocalRuntime]:
@@ -133,12 +150,20 @@ class LocalRunner:
             self._close_idle(task, _RECONFIGURED)
         self._pool.reconfigured()
 
-    async def close(self) -> None:
+    async def end_agents(self, why: Phrase) -> None:
+        """Those of all tasks that are not in use."""
         for task in list(self._idle):
-            self._close_idle(task, phrase("the bridge is shutting down"))
+            self._close_idle(task, why)
         await asyncio.gather(*self._closing.values(), return_exceptions=True)
+
+    async def close(self) -> None:
+        await self.end_agents(phrase("the bridge is shutting down"))
         await self._background.close()
         await self._pool.close()
+
+    def _keep(self, spare: Spare) -> None:
+        self._open[spare.task] = _Open(spare.runtime)
+        self._start_idle_timer(spare.task)
 
     def _start_idle_timer(self, task: str) -> None:
         seconds = self._config.now.limits.idle_seconds

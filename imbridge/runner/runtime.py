@@ -92,6 +92,8 @@ class _HostProxy:
 class LocalRuntime:
     """Implements `TaskRuntime`. It keeps the configuration that it was opened with."""
 
+    machine = ""
+
     def __init__(
         self, task: str, project: Project, config: Config, home: Home, logins: Logins | None = None
     ) -> None:
@@ -140,6 +142,9 @@ class LocalRuntime:
     @property
     def started_from(self) -> Phrase | None:
         return self._sandbox.prepared.started_from if self._sandbox.prepared else None
+
+    def traits(self, agent: str) -> None:
+        return None
 
     def start_from(self, base: str) -> None:
         self.behind |= self._sandbox.start_from(base)

@@ -42,28 +42,44 @@ class WarmPool:
         self._logins = logins
         self._spares: list[Spare] = []
         self._wanted = asyncio.Event()
+        self._changing = asyncio.Lock()
 
     def claim(self, project: str) -> Spare | None:
         self._wanted.set()
         for spare in self._spares:
             if spare.project == project and self._is_fresh(spare):
-                (self._home.tasks / spare.task / MARK).unlink(missing_ok=True)
-                self._spares.remove(spare)
-                spare.runtime.behind = True
-                return spare
+                return self._claimed(spare)
+        return None
+
+    def ready(self) -> dict[str, str]:
+        """Their projects, by their ids."""
+        return {spare.task: spare.project for spare in self._spares if self._is_fresh(spare)}
+
+    async def take(self, task: str, project: str) -> Spare | None:
+        """Afterwards the pool has no folder of that name, not even one that it is deleting."""
+        if not (self._home.tasks / task / MARK).exists():
+            return None
+        self._wanted.set()
+        async with self._changing:
+            spare = next((spare for spare in self._spares if spare.task == task), None)
+            if spare and spare.project == project and spare.runtime.config is self._config.now:
+                return self._claimed(spare)
+            await (self._drop(spare) if spare else delete_task_folder(self._home.tasks / task))
         return None
 
     def reconfigured(self) -> None:
         self._wanted.set()
 
     async def run(self) -> None:
-        for mark in list(self._home.tasks.glob(f"*/{MARK}")):  # left by a crash
-            await delete_task_folder(mark.parent)
+        async with self._changing:
+            for mark in list(self._home.tasks.glob(f"*/{MARK}")):  # left by a crash
+                await delete_task_folder(mark.parent)
         while True:
             await asyncio.sleep(_REST_SECONDS)
             self._wanted.clear()
-            while stale := next((s for s in self._spares if not self._is_fresh(s)), None):
-                await self._renew(stale)
+            async with self._changing:
+                while stale := next((s for s in self._spares if not self._is_fresh(s)), None):
+                    await self._renew(stale)
             self._replenish()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wanted.wait(), _CHECK_SECONDS)
@@ -71,6 +87,12 @@ class WarmPool:
     async def close(self) -> None:
         while self._spares:
             await self._drop(self._spares[0])
+
+    def _claimed(self, spare: Spare) -> Spare:
+        (self._home.tasks / spare.task / MARK).unlink(missing_ok=True)
+        self._spares.remove(spare)
+        spare.runtime.behind = True
+        return spare
 
     def _is_fresh(self, spare: Spare) -> bool:
         """An agent reads the project's instructions and the owner's settings when it starts."""
@@ -81,6 +103,8 @@ class WarmPool:
     def _replenish(self) -> None:
         config = self._config.now
         for name, project in config.projects.items():
+            if project.runners:
+                continue
             ready = sum(spare.project == name for spare in self._spares)
             for _ in range(config.limits.spare_agents - ready):
                 task = next(t for t in iter(codes.task_id, None) if self._is_unused(t))

@@ -21,7 +21,7 @@ def plist_text(job: Job, log: Path) -> str:
             "RunAtLoad": True,
             "KeepAlive": {"SuccessfulExit": False},
             "ThrottleInterval": 60,  # launchd restarts on every failure, bad credentials too
-            "ExitTimeOut": _EXIT_SECONDS,
+            "ExitTimeOut": job.stop_seconds or _EXIT_SECONDS,
             "StandardOutPath": str(log),
             "StandardErrorPath": str(log),
         }

@@ -26,6 +26,7 @@ _CARRIED_OVER = (
     "SSL_CERT_FILE",
     "NODE_EXTRA_CA_CERTS",
 )
+_DRAIN_SECONDS = 900
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,9 +35,11 @@ class Job:
 
     argv: tuple[str, ...]
     env: Mapping[str, str]
+    stop_seconds: int | None = None  # how long it may take to end, if that is long
 
     @classmethod
     def for_bridge(cls, home: Home) -> "Job":
+        """Or for the runner, on a machine that has joined a bridge."""
         declared = (name for manifest in all_manifests() for name in manifest.service_variables)
         carried = {*_CARRIED_OVER, *map(str.upper, declared)}
         env = {name: value for name, value in os.environ.items() if name.upper() in carried}
@@ -44,6 +47,9 @@ class Job:
             env["IMBRIDGE_HOME"] = str(home.state)  # it may have been relative
         # -P keeps the working directory off the import path.
         python = (sys.executable, "-P", "-m", "imbridge")
+        if home.membership.exists():
+            start = (*python, "runner", "start", "--config", str(home.config_file))
+            return cls(start, env, _DRAIN_SECONDS)
         return cls((*python, "connect", "--config", str(home.config_file)), env)
 
 

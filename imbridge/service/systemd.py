@@ -22,12 +22,14 @@ def _quoted(word: str) -> str:
 
 def unit_text(job: Job) -> str:
     program, *arguments = map(_quoted, job.argv)
+    lines = [f"Environment={_quoted(f'{name}={value}')}" for name, value in job.env.items()]
+    lines += [f"TimeoutStopSec={job.stop_seconds}"] * bool(job.stop_seconds)
     return (
         (files("imbridge.service") / _UNIT)
         .read_text("utf-8")
         .format(
             command=" ".join([program, *(word.replace("$", "$$") for word in arguments)]),
-            environment="\n".join(f"Environment={_quoted(f'{k}={v}')}" for k, v in job.env.items()),
+            environment="\n".join(lines),
         )
     )
 

@@ -12,6 +12,7 @@ from imbridge.store.notes import Notes
 from imbridge.store.outbox import StoredOutbox
 from imbridge.store.people import People
 from imbridge.store.pull_requests import StoredPullRequests
+from imbridge.store.runners import StoredRunners
 from imbridge.store.schedules import Schedules
 from imbridge.store.task_search import TaskSearch
 from imbridge.store.tasks import Tasks
@@ -42,6 +43,7 @@ class Store(Database):
         self.events = Events(self)
         self.task_search = TaskSearch(self)
         self.devices = Devices(self)
+        self.runners = StoredRunners(self)
         self.uploads = Uploads(home.state / "uploads")
 
     def prune(self, before: float) -> None:

@@ -139,4 +139,13 @@ MIGRATIONS = (
 
     CREATE TABLE devices (id TEXT PRIMARY KEY, digest TEXT NOT NULL UNIQUE, body TEXT NOT NULL);
     """,
+    """
+    CREATE TABLE runners (name TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID;
+
+    CREATE TABLE placements (
+        task TEXT PRIMARY KEY REFERENCES tasks ON DELETE CASCADE,
+        runner TEXT NOT NULL,
+        folder TEXT NOT NULL
+    ) WITHOUT ROWID;
+    """,
 )

@@ -104,9 +104,11 @@ class Admission:
 
     def store_new(self, task: Task, text: str = "") -> Task:
         tasks = self._store.tasks
-        task_id = None
-        own_base = task.base or linked(self._config.now.projects[task.project].forge, text)
-        if not (task.resume or own_base):  # a spare agent has read the usual base's instructions
+        task_id, project = None, self._config.now.projects[task.project]
+        own_base = task.base or linked(project.forge, text)
+        is_usual = task.folder == project.folder  # not so a subtask of one from before `runners`
+        # A spare agent has read the usual base's instructions.
+        if is_usual and not (task.resume or own_base):
             task_id = self._runner.claim_spare(task.project, task.agent, task.model)
         while task_id is None or tasks.get(task_id):
             task_id = codes.task_id()
@@ -149,6 +151,11 @@ class Admission:
             return
         outbox, address = self._outboxes[request.address.chat], request.address
         place, allows = self._place_in_queue(request), self._notices.allows
+        if not running and (awaited := queue.slots.awaited_machine(request.task)):
+            if allows(f"machine {address.room}", _PLACES_PER_MINUTE):  # it may wait for hours
+                news = phrase("Queued, and {state}. `machines` lists them.", state=awaited)
+                outbox.send(address, news, task=request.task)
+            return
         may_hint = allows(f"place {address.room}", _PLACES_PER_MINUTE)
         told = may_hint and outbox.send_if_quota(address, place, task=request.task)
         if told:

@@ -154,7 +154,7 @@ class AgentTools:
         task = replace(parent, id=NEW, agent=agent, model=model, title=act.text, resume=None)
         task = replace(task, parent=parent.id, depth=parent.depth + 1)
         if name != parent.project:
-            task = replace(task, project=name, folder=str(project.path), base=None)
+            task = replace(task, project=name, folder=project.folder, base=None)
             if not _reaches_no_further(project, own):
                 reason = phrase(
                     "starts a task in `{project}`, which has other limits", project=name
@@ -231,5 +231,7 @@ def _with_quiet(news: Phrase) -> Phrase:
 
 def _reaches_no_further(other: Project, own: Project) -> bool:
     """Else an agent could have a subtask do what it may not do itself."""
+    if other.runners or own.runners:  # whose limits the bridge does not know
+        return False
     limits = attrgetter("level", "sandbox", "allow_hosts")
     return own.level != "contained" and limits(other) == limits(own)

@@ -62,7 +62,7 @@ class TaskControl:
         if running := queue.running.get(task_id):
             return phrase("waiting") if running.waiting else phrase("working")
         if queue.queued(task_id):
-            return phrase("queued")
+            return queue.slots.awaited_machine(task_id) or phrase("queued")
         return phrase("interrupted") if self._store.inbox.interrupted(task_id) else phrase("idle")
 
     def stop(self, task_id: str, by: str, reason: Phrase) -> bool:

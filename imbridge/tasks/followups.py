@@ -46,7 +46,8 @@ class TaskFollowups:
 
     def fix(self, pull: StoredPullRequest) -> Phrase | None:
         """Once for each commit, and only for one that the task itself has pushed."""
-        settings, task = self._clients.settings(pull.project), self._store.tasks.get(pull.task)
+        settings = self._clients.settings(pull.project, pull.task)
+        task = self._store.tasks.get(pull.task)
         if not (settings and settings.fix_tries and task):
             return None
         if pull.head_commit != pull.pushed_commit or pull.head_commit == pull.fixed_commit:

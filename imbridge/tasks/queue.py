@@ -14,6 +14,7 @@ from imbridge.store import Store, StoreError
 from imbridge.store.events import TaskEvent
 from imbridge.store.inbox import State
 from imbridge.store.reserve import Reserve
+from imbridge.tasks.slots import LocalSlots, Slots
 from imbridge.tasks.waiting import WaitingTurns
 from imbridge.turn.active import ActiveTurn, Stop
 from imbridge.turn.timer import TurnTimer
@@ -42,6 +43,7 @@ class TaskQueue:
         outboxes: Mapping[str, Outbox],
     ) -> None:
         self.running: dict[str, ActiveTurn] = {}
+        self.slots: Slots = LocalSlots(config, self.running)
         self.paused_by = store.notes.get(_PAUSED_BY)
         self.unpaused = asyncio.Event()
         self._config = config
@@ -142,14 +144,15 @@ class TaskQueue:
             self._run
             and not self.paused_by
             and self._ready
-            and self.at_work < limits.parallel_tasks
-            and (request := self._next())
+            and (has_slot := self.slots.free())
+            and (request := self._next(has_slot))
         ):
             try:
                 # On disk before it begins, so that no crash can start it a second time.
                 with self._store.transaction(synced=True):
                     self._store.inbox.mark(request, "running")
                     self._store.tasks.touch(request.task)
+                    self.slots.take(request.task)
             except StoreError as error:
                 log.error("Task %s stays queued: %s", request.task, error)
                 self._try_again_later()
@@ -164,9 +167,9 @@ class TaskQueue:
             self._streaks.setdefault(request.task, monotonic())
             self._turns.start(self._turn(self._run, running))
 
-    def _next(self) -> Request | None:
+    def _next(self, has_slot: Callable[[str], bool]) -> Request | None:
         """A turn needs its chat open from the start, for the thread and the attachments."""
-        heads = (self._queued[task][0] for task in self._ready)
+        heads = (self._queued[task][0] for task in self._ready if has_slot(task))
         if self._ready and self._reserve.disk_is_full:
             # What little room there is goes to the commands that can free more.
             heads = (request for request in heads if request.kind == "shell")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from imbridge.access.rights import Access
-from imbridge.audit import AuditLog
+from imbridge.audit import AuditLog, on_machine
 from imbridge.common.codes import unique_id
 from imbridge.common.values import Request, Task
 from imbridge.delivery.live_progress import LiveProgress
@@ -62,7 +62,7 @@ class TurnRunner:
         self._links = links
         self._outboxes = outboxes
         self._new_turn = new_turn
-        self._folder_locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._folder_locks: defaultdict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def run(self, active: ActiveTurn) -> None:
         request = active.request
@@ -73,7 +73,7 @@ class TurnRunner:
         with report.catching():
             task = self._store.tasks.get(request.task)
             assert task  # a queued request keeps its task from being pruned
-            report.project = task.project
+            report.project, report.machine = task.project, self._runner.machine_of(task.id)
             earlier = self._store.inbox.conversation(task.id, _RECENT_TURNS)
             report.is_first = not any(answer for _, answer in earlier)
             self._access.require(request.member, request.address, task)
@@ -83,7 +83,8 @@ class TurnRunner:
                 task = await self._links.adopt(task, request, has_copy=runtime.isolated)
                 if task.base:
                     runtime.start_from(task.base)
-                lock = None if runtime.isolated else self._folder_locks[runtime.folder]
+                folder = (runtime.machine, runtime.folder)
+                lock = None if runtime.isolated else self._folder_locks[folder]
                 turn = TurnContext(active, task, runtime, outbox, self._queue.unpaused, lock)
                 await self._new_turn(turn, report, progress).run()
         report.seconds = active.timer.seconds
@@ -120,4 +121,5 @@ class TurnRunner:
             seconds=round(report.seconds, 3),
             tokens=usage.tokens,
             cost_usd=usage.cost_usd,
+            **on_machine(report.machine),
         )

@@ -141,18 +141,37 @@ class Masker:
             yield from _in_bytes(text, (s for s in spans if first <= s[0] and s[1] <= last), begin)
             done, size = done + size, _WINDOW
 
-    def _spans(self, text: str) -> Iterator[_Span]:
+    def _own_spans(self, text: str) -> Iterator[_Span]:
         for secret in self._secrets:
             end = 0
             while (start := text.find(secret, end)) >= 0:
                 end = start + len(secret)
                 yield start, end
+
+    def _spans(self, text: str) -> Iterator[_Span]:
+        yield from self._own_spans(text)
         for shape in _SHAPES:
             for match in shape.finditer(text):
                 if "/" not in match[1] or _looks_random(match[1]):  # never hide a path
                     yield match.span(1)
         for key in _keys(text):
             yield from key.lines
+
+
+class OwnSecrets(Masker):
+    """Masks only the configured secrets, and leaves what merely looks like one to be warned of."""
+
+    def has_own_secret(self, data: bytes) -> bool:
+        return any(_encode(secret) in data for secret in self._secrets)
+
+    def split_unfinished(self, text: str) -> tuple[str, str]:
+        """What can be passed on, masked, and an end that may yet turn out to be a secret."""
+        text = self.mask(text)
+        cut = min((_start_of_partial(secret, text) for secret in self._secrets), default=len(text))
+        return text[:cut], text[cut:]
+
+    def _spans(self, text: str) -> Iterator[_Span]:
+        return self._own_spans(text)
 
 
 def _encode(text: str) -> bytes:

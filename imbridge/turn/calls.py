@@ -159,6 +159,10 @@ class TurnCalls:
         await self._gate.authorize(self._turn, assess)
         self._own_command = [call.action.command] if isinstance(call.action, Run) else []
 
+    async def still_allows(self) -> bool:
+        await self._turn.wait_out_pause()
+        return not self._turn.stopped
+
     @property
     def runs_project_code(self) -> bool:
         level = self._level
@@ -167,7 +171,7 @@ class TurnCalls:
 
     @property
     def _level(self) -> str | None:
-        project = self._config.now.projects.get(self._turn.task.project)
+        project = self._config.project_of(self._turn.task.id, self._turn.task.project)
         return project.level if project else None
 
     async def _publish_instead(self, publishing: Publishes) -> str:

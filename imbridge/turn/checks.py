@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from html import escape
 
+from imbridge.common.values import Task
 from imbridge.config.live import LiveConfig
 from imbridge.delivery.compose import Piece
 from imbridge.ports.phrase import Phrase, phrase
@@ -23,9 +24,9 @@ class Checks:
         self._config = config
         self._stored = stored
 
-    def command(self, project: str) -> str:
+    def command(self, task: Task) -> str:
         """Empty if the project has none."""
-        settings = self._config.now.projects.get(project)
+        settings = self._config.project_of(task.id, task.project)
         return settings.check if settings else ""
 
     def retries(self, project: str) -> int:
@@ -38,12 +39,12 @@ class Checks:
 
     def of_tree(self, turn: TurnContext, tree: str) -> Checked | None:
         """The latest result, if it is of today's command on those files."""
-        latest, command = self.latest(turn.task.id), self.command(turn.task.project)
+        latest, command = self.latest(turn.task.id), self.command(turn.task)
         return latest if latest and (latest.command, latest.tree) == (command, tree) else None
 
     async def run(self, turn: TurnContext) -> Checked | None:
         """None if there is no `check`. Only while the turn hosts its runtime."""
-        if not (command := self.command(turn.task.project)):
+        if not (command := self.command(turn.task)):
             return None
         checked = await turn.runtime.check(command, self._config.now.limits.check_seconds)
         # Masked now, because it is stored, and may be published.

@@ -36,6 +36,7 @@ class TurnContext:
         self.outbox = outbox
         self.transcript = active.transcript
         self.no_sandbox = runtime.no_sandbox
+        self.machine = runtime.machine
         self.last_denial: Phrase | None = None
         self.to_publish: Publish | None = None  # once the turn has ended
         self._unpaused = unpaused
@@ -84,8 +85,12 @@ class TurnContext:
         # An action that is no tool call does not use the workspace.
         writes = bool(assessment.workspace) and not assessment.only_reads
         waited = await self.claim_folder() if writes else False
+        return await self.wait_out_pause() or waited
+
+    async def wait_out_pause(self) -> bool:
+        """True if that meant waiting."""
         if self._unpaused.is_set():
-            return waited
+            return False
         self.tell(phrase("The bridge is paused. This task goes on once it is resumed."))
         with self.release_slot():
             await self._unpaused.wait()

@@ -45,7 +45,7 @@ class Conversation:
 
     @property
     def traits(self) -> Traits:
-        return self._runner.traits(self.agent)
+        return self._runtime.traits(self.agent) or self._runner.traits(self.agent)
 
     @property
     def is_new(self) -> bool:
@@ -61,7 +61,7 @@ class Conversation:
                     self._take(event, answer)
         except Exception as error:
             await self._runtime.end_sessions()
-            if not isinstance(error, Problem) or self.agent == "shell":
+            if not isinstance(error, Problem) or self.agent == "shell" or self._context.stopped:
                 raise
             raise Problem(
                 phrase(

@@ -27,6 +27,7 @@ class TurnReport:
 
     request: Request
     project: str = ""
+    machine: str = ""  # if it is a runner
     is_first: bool = False  # the task has not answered yet
     start: Phrase | None = None  # what its copy was made from, in its first result
     commit_message: str = ""  # the agent's proposal, which was taken off its answer
@@ -46,7 +47,8 @@ class TurnReport:
 
     def fail(self, problem: Phrase) -> None:
         self.failed = True
-        self.notes.append(problem)
+        if problem not in self.notes:  # a lost runner fails each further step in the same way
+            self.notes.append(problem)
 
     def keep_answer(self) -> None:
         """Before the agent is prompted again in the same turn."""
@@ -121,7 +123,7 @@ class TurnReport:
             yield phrase("The agent's context is shorter now.") if compacted else phrase("Done.")
         if self.commit_message and not self.delivery:  # so no commit shows it
             yield Markdown(self.commit_message)
-        yield from self.notes
+        yield from (note for note in self.notes if not self.stop or note != self.stop.reason)
         if self.stop:
             yield self.stop.reason
             if self.stop.resumable:
@@ -141,6 +143,8 @@ class TurnReport:
         task = self.request.task
         if self.project and not self.start:
             yield phrase("{text}", text=self.project)
+        if self.machine:
+            yield phrase("on {machine}", machine=self.machine)
         yield {
             "person": phrase("task {task}", task=task),
             "schedule": phrase("scheduled task {task}", task=task),

@@ -35,11 +35,12 @@ def wanted_ports(output: str, command: str) -> set[int] | None:
 
 async def port_holders(runner: Runner, task: str, wanted: set[int]) -> list[Phrase]:
     """Another task's command may be private, so only its id is told."""
+    machine = runner.machine_of(task)
     held = {
         port: holder
         for holder, left in (await runner.left_running()).items()
         for each in left
-        if each.shared_network or holder == task
+        if holder == task or (each.shared_network and runner.machine_of(holder) == machine)
         for port in each.ports
     }
     found = [

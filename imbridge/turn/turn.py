@@ -162,7 +162,7 @@ class Turn:
         project, report = self._task.project, self._report
         retries = 0 if self._conversation.agent == "shell" else self._checks.retries(project)
         edits = 0
-        while (command := self._checks.command(project)) and await self._needs_check(edits):
+        while (command := self._checks.command(self._task)) and await self._needs_check(edits):
             edits = self._calls.edits
             self._progress.steps["check"] = command
             # This stands if the check is cut short.

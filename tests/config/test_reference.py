@@ -7,6 +7,7 @@ import tomllib
 import pytest
 
 from imbridge.config.console import ConsoleSettings, TokenSettings
+from imbridge.config.fleet import FleetSettings
 from imbridge.config.model import ApprovalSettings, ForgeSettings, Limits, Project, Rule
 from imbridge.config.voice import VoiceSettings
 from imbridge.plugins import agent_names, agent_plugin, chat_names, chat_plugin
@@ -21,6 +22,7 @@ CORE = {
     "[agents.NAME]": AgentSettings,
     "[approvals]": ApprovalSettings,
     "[limits]": Limits,
+    "[fleet]": FleetSettings,
     "[voice]": VoiceSettings,
     "[console]": ConsoleSettings,
     "[console.tokens.NAME]": TokenSettings,

@@ -4,6 +4,7 @@ from imbridge.chat.command import ChatCommand, Reply
 from imbridge.chat.commands.approvals import ApprovalCommands
 from imbridge.chat.commands.cards import CardCommands
 from imbridge.chat.commands.devices import DeviceCommands
+from imbridge.chat.commands.machines import MachineCommands
 from imbridge.chat.commands.newcomers import NewcomerCommands
 from imbridge.chat.commands.reviews import ReviewCommands
 from imbridge.chat.commands.settings import SettingsCommands
@@ -29,12 +30,13 @@ class Commands:
         reviews: ReviewCommands,
         newcomers: NewcomerCommands,
         devices: DeviceCommands,
+        machines: MachineCommands,
     ) -> None:
         self._skills = skills
         self._groups = (
             (phrase("To steer the work:"), work.commands() + reviews.commands()),
             (phrase("To decide cards:"), (*cards.commands(), *approvals.commands())),
-            (phrase("To see how things stand:"), status.commands()),
+            (phrase("To see how things stand:"), status.commands() + machines.commands()),
             (phrase("To choose:"), settings.commands()),
         )
         self.all = (

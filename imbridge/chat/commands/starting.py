@@ -60,7 +60,7 @@ class Starter:
 def check_base(name: str, project: Project, base: str) -> None:
     if not is_branch_name(base):
         raise Problem(phrase("`{name}` cannot be the name of a branch.", name=shortened(base, 80)))
-    if resolved_mode(project) == "in-place":
+    if not project.runners and resolved_mode(project) == "in-place":
         raise Problem(
             phrase(
                 "Tasks of `{project}` work directly in its folder, so they have no base.",

@@ -7,13 +7,15 @@ from http import HTTPStatus
 from importlib.metadata import version
 
 from imbridge.access.rights import Access
+from imbridge.chat.commands.machines import details, in_words
 from imbridge.chat.devices import SignedInDevices
 from imbridge.common.values import Member
 from imbridge.config.live import LiveConfig
 from imbridge.console.door import Door
 from imbridge.console.visit import Done, Page, Refusal, Visit
 from imbridge.delivery.connection import Connection
-from imbridge.ports.phrase import phrase
+from imbridge.ports.phrase import Phrase, phrase
+from imbridge.ports.runner import MachineStatus, Runner
 from imbridge.runner.sandbox.probe import sandbox_problem
 from imbridge.store import Store
 from imbridge.store.reserve import Reserve
@@ -44,6 +46,7 @@ class HealthScreens:
         devices: SignedInDevices,
         queue: TaskQueue,
         control: TaskControl,
+        runner: Runner,
         door: Door,
         connections: Callable[[], Sequence[Connection]],
     ) -> None:
@@ -54,6 +57,7 @@ class HealthScreens:
         self._devices = devices
         self._queue = queue
         self._control = control
+        self._runner = runner
         self._door = door
         self._connections = connections
         self._version = version("imbridge")
@@ -65,11 +69,13 @@ class HealthScreens:
             "paused_by": queue.paused_by,
             "disk_is_full": self._reserve.disk_is_full,
             "at_work": queue.at_work,
-            "slots": self._config.now.limits.parallel_tasks,
+            "slots": self._config.now.limits.parallel_tasks
+            + sum(each.slots for each in self._runner.machines() if each.state == "online"),
             "held": len(queue.running) - queue.at_work,
             "queued": len(queue),
             "connections": [(c.name, c.state, c.bot, c.error) for c in self._connections()],
             "agents": self._agents(visit.member),
+            "machines": self._machines(visit.member),
             "devices": self._devices.seen_by(visit.member),
             "why_no_vote": self._door.why_no_vote(visit.device),
         }
@@ -94,12 +100,21 @@ class HealthScreens:
             raise Refusal(HTTPStatus.FORBIDDEN, phrase("Only an approver can do that."))
         return visit.member
 
+    def _machines(self, member: Member) -> list[tuple[MachineStatus, Phrase, Phrase]]:
+        projects = self._config.now.projects.values()
+        usable = (each for each in projects if each.users is None or member.id in each.users)
+        wanted = {name for project in usable for name in project.runners}
+        machines = self._runner.machines()
+        return [
+            (m, in_words(m.state), details(m)) for m in machines if wanted & {m.name, *m.labels}
+        ]
+
     def _agents(self, member: Member) -> list[ShownAgent]:
         tasks = filter(None, map(self._store.tasks.get, self._queue.running))
         turns = Counter((task.project, task.agent) for task in tasks)
         return [
             ShownAgent(agent, name, project.level, not sandbox_problem(project), turns[name, agent])
             for name, project in self._config.now.projects.items()
-            if project.users is None or member.id in project.users
+            if not project.runners and (project.users is None or member.id in project.users)
             for agent in dict.fromkeys((project.agent, *project.agents))
         ]

@@ -69,7 +69,7 @@ class WorkActions:
                 )
             )
         title = visit.text("text") or ", ".join(file.name for file in visit.files)
-        task = Task(NEW, name, str(project.path), project.agent, None, title, member.id, room)
+        task = Task(NEW, name, project.folder, project.agent, None, title, member.id, room)
         started = await self._send_message(visit, task, address)
         return Done(phrase("Sent."), f"/tasks/{started}" if started else "/tasks")
 

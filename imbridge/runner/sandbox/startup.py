@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 
 def check_sandboxes(config: Config) -> None:
-    for name, project in config.projects.items():
+    for name, project in config.local_projects.items():
         try:
             require_sandbox(project)
         except Problem as problem:
@@ -39,7 +39,7 @@ def _prepare_containment(name: str, config: Config) -> None:
 
 
 def has_cgroup(config: Config) -> bool:
-    if all(project.level != "contained" for project in config.projects.values()):
+    if all(project.level != "contained" for project in config.local_projects.values()):
         return False
     from imbridge.runner.contained.cgroups import delegated
 
