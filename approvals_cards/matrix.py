@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from html import escape
 from urllib.parse import quote
 
@@ -51,6 +52,16 @@ def render(card: Card) -> Content:
     content[BUTTONS] = {key: button.token for key, button in reactions.items()}
     if not fits(content, spare=_ROOM_FOR_DECISION if card.buttons else 0):
         raise CardTooLarge("the card is larger than a Matrix message")
+    return content
+
+
+def render_typed(card: Card) -> Content:
+    """For an encrypted room, where reactions do not count. One is still traced to its card."""
+    choices = [f"• {button.label}" for button in card.buttons if button.role == "choice"]
+    short = card.compact()
+    typed = card.no_buttons or card.typed
+    content = render(replace(short, notes=(*short.notes, *choices), buttons=(), typed=typed))
+    content[BUTTONS] = {key: button.token for key, button in _reactions(card.buttons).items()}
     return content
 
 

@@ -157,7 +157,7 @@ class SynapseProxy(ServedChat):
         return web.Response(status=answer.status, body=body, headers=passed(answer.headers))
 
     def _watch(self, path, body, answer):
-        if path.endswith("/upload"):
+        if path.endswith("/media/v3/upload"):
             self._files[answer["content_uri"]] = body
         elif "/v3/join/" in path:
             self.joined.add(answer["room_id"])
@@ -192,7 +192,7 @@ class SynapseProxy(ServedChat):
                 message.reply_to = relation.get("m.in_reply_to", {}).get("event_id")
             self._fill(message, content)
             self.keep(message)
-            message.first_buttons = _legend(content)
+            message.first_buttons = _legend(self.contents[event_id])
 
     def _fill(self, message, content):
         self.contents[message.id] = content

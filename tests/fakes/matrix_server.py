@@ -136,6 +136,7 @@ class Synapse:
             "bcrypt_rounds": 4,
             "max_upload_size": UPLOAD_LIMIT,
             "rc_registration": _UNLIMITED,
+            "rc_login": {"address": _UNLIMITED, "account": _UNLIMITED},
             "rc_joins_per_room": _UNLIMITED,
             "rc_invites": {"per_user": _UNLIMITED},
         }

@@ -25,7 +25,8 @@ plugin = ChatPlugin(
         "Get its access token: curl https://HOMESERVER/_matrix/client/v3/login -d "
         """'{"type": "m.login.password", "identifier": {"type": "m.id.user", "user": "BOT"}, """
         """"password": "PASSWORD"}'""",
-        "Invite the bot to a room without encryption. It joins once imbridge runs, if the "
-        "invitation is from a sender or an approver.",
+        "Invite the bot to a room. It joins once imbridge runs, if the invitation is from a sender "
+        "or an approver.",
+        "In an encrypted room, write from a device that you have verified in your client.",
     ),
 )

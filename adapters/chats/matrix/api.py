@@ -5,17 +5,18 @@ nio's own client would wait and retry where the core must decide, and read files
 
 import json
 import re
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager, suppress
 from typing import Any, TypeVar
+from uuid import uuid4
 
 import aiohttp
 from nio import Api as Requests
 from nio.api import RelationshipType, RoomPreset
-from pydantic import TypeAdapter, ValidationError
+from pydantic import AliasPath, Field, OnErrorOmit, TypeAdapter, ValidationError
 from yarl import URL
 
-from adapters.chats.matrix.wire import Event, Events, Failure, Page, Sync, Wire
+from adapters.chats.matrix.wire import Event, Events, Failure, Page, PublishedKeys, Sync, Wire
 from adapters.chats.shared import web
 from imbridge.ports.chat import BadCredentials, OutcomeUnknown, Refused, RetryAfter
 
@@ -25,6 +26,8 @@ Json = dict[str, Any]
 _IN_HEADER = ""  # nio would put the token into the address, which servers and proxies log
 _POLL_GRACE_SECONDS = 30  # a poll that is this late is on a dead connection
 _PAGE = 100
+_ENCRYPTION = {"type": "m.room.encryption", "content": {"algorithm": "m.megolm.v1.aes-sha2"}}
+_KEYS = "/_matrix/client/v3/keys"  # nio has no requests for cross-signing
 _MEDIA = re.compile(r"mxc://(\w[\w.:-]*|\[[\w:]+\][:\d]*)/([\w-]+)", re.ASCII)
 _NO_HOMESERVER = (
     "no Matrix homeserver answers at chats.matrix.api_url: "
@@ -46,6 +49,19 @@ class _Unreadable(OutcomeUnknown):
 
 class _Account(Wire):
     user_id: str
+    device_id: str | None = None
+
+
+class _NeedsPassword(Wire):
+    flows: list[object]
+
+
+class _Claimed(Wire):
+    one_time_keys: dict[str, OnErrorOmit[dict[str, Json]]] = Field({})
+
+
+class _KeyCount(Wire):
+    count: int = Field(0, validation_alias=AliasPath("one_time_key_counts", "signed_curve25519"))
 
 
 class _Sent(Wire):
@@ -72,10 +88,12 @@ class Api:
         self._token = token
         self._session: aiohttp.ClientSession | None = None
         self.user_id = ""  # the bot's, once open
+        self.device_id = ""  # an admin or an application service can make a token without one
 
     async def open(self) -> None:
         self._session = self._session or web.new_session()
-        self.user_id = (await self._call(_Account, *Requests.whoami(_IN_HEADER))).user_id
+        account = await self._call(_Account, *Requests.whoami(_IN_HEADER))
+        self.user_id, self.device_id = account.user_id, account.device_id or ""
 
     async def close(self) -> None:
         session, self._session = self._session, None
@@ -142,11 +160,40 @@ class Api:
     async def join(self, room: str) -> None:
         await self._call(Wire, *Requests.join(_IN_HEADER, room), "{}")
 
-    async def create_direct_room(self, user_id: str) -> str:
+    async def create_direct_room(self, user_id: str, *, encrypted: bool) -> str:
         request = Requests.room_create(
-            _IN_HEADER, is_direct=True, preset=RoomPreset.private_chat, invite=[user_id]
+            _IN_HEADER,
+            is_direct=True,
+            preset=RoomPreset.private_chat,
+            invite=[user_id],
+            initial_state=[_ENCRYPTION] if encrypted else [],
         )
         return (await self._call(_Room, *request)).room_id
+
+    async def published_keys(self, people: Iterable[str]) -> PublishedKeys:
+        return await self._call(PublishedKeys, *Requests.keys_query(_IN_HEADER, people))
+
+    async def claim_keys(self, devices: Iterable[tuple[str, str]]) -> dict[str, dict[str, Json]]:
+        """A one-time key for each (person, device) that has one left."""
+        wanted: dict[str, Iterable[str]] = {}
+        for user_id, device_id in devices:
+            wanted[user_id] = [*wanted.get(user_id, ()), device_id]
+        return (await self._call(_Claimed, *Requests.keys_claim(_IN_HEADER, wanted))).one_time_keys
+
+    async def upload_keys(self, keys: Json) -> int:
+        """Returns how many one-time keys the server now has."""
+        return (await self._call(_KeyCount, *Requests.keys_upload(_IN_HEADER, keys))).count
+
+    async def upload_signing_keys(self, keys: Json) -> None:
+        await self._call(Wire, "POST", f"{_KEYS}/device_signing/upload", json.dumps(keys))
+
+    async def upload_signatures(self, signed: Json) -> None:
+        await self._call(Wire, "POST", f"{_KEYS}/signatures/upload", json.dumps(signed))
+
+    async def send_to_devices(self, kind: str, messages: dict[str, Json]) -> None:
+        """`messages` are by person and device."""
+        request = Requests.to_device(_IN_HEADER, kind, {"messages": messages}, uuid4().hex)
+        await self._call(Wire, *request)
 
     async def upload_limit(self) -> int | None:
         limits = await self._call(Json, *Requests.content_repository_config(_IN_HEADER))
@@ -208,6 +255,9 @@ class Api:
                 yield response
 
     async def _error(self, response: aiohttp.ClientResponse) -> Exception:
+        with suppress(ValidationError):  # a 401 that does not mean that the token is bad
+            _NeedsPassword.model_validate_json(await response.read())
+            return Rejected(response.status, "this needs the account's password")
         try:
             failure = Failure.model_validate_json(await response.read())
         except ValidationError:  # a gateway's page

@@ -1,17 +1,20 @@
 """The chat port, on Matrix."""
 
-import json
 import mimetypes
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from urllib.parse import quote_plus
 from uuid import uuid4
 
+from adapters.chats.matrix import files
 from adapters.chats.matrix.api import Api, Json
 from adapters.chats.matrix.diagnose import diagnose
 from adapters.chats.matrix.inbound import Reader
+from adapters.chats.matrix.keystore import Keystore
+from adapters.chats.matrix.protection import Protection
 from adapters.chats.matrix.reactions import Reactions
-from adapters.chats.matrix.render import render
+from adapters.chats.matrix.render import content_of, render
 from adapters.chats.matrix.rooms import Rooms
 from adapters.chats.matrix.settings import MatrixSettings
 from adapters.chats.matrix.syncing import Syncer
@@ -30,11 +33,11 @@ from imbridge.ports.chat import (
     Part,
     Place,
     Quote,
-    Refused,
 )
 from imbridge.ports.text import Document
 
 _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_LONGEST_FALLBACK = 1000  # characters; encryption adds a third to an event's size
 
 
 class MatrixChat:
@@ -49,8 +52,13 @@ class MatrixChat:
         self._settings = settings
         self._api = Api(settings.api_url, settings.access_token.get_secret_value().strip())
         self._background = BackgroundCalls()
-        self._rooms = Rooms(self._api)
+        self._store = Keystore()
+        self._rooms = Rooms(self._api, self._store)
+        self._protection = Protection(self._api, self._store, settings)
         self._reactions = Reactions(self._api, self._background)
+
+    def use_folder(self, folder: Path) -> None:
+        self._store.folder = folder
 
     async def open(self) -> str:
         await self._api.open()
@@ -62,10 +70,12 @@ class MatrixChat:
     async def close(self) -> None:
         await self._background.close()
         await self._api.close()
+        self._store.close()
 
     async def listen(self, listener: Listener) -> None:
+        language = self._settings.language
         await Syncer(
-            self._api, self._rooms, self._background, listener, self._settings.language
+            self._api, self._rooms, self._protection, self._background, listener, language
         ).run()
 
     def render(self, body: Document | Draft | Card) -> Sequence[Part]:
@@ -74,9 +84,11 @@ class MatrixChat:
     async def post(
         self, place: Place, part: Part, *, key: str, reply_to: str | None = None
     ) -> MessageRef:
-        content = json.loads(part.payload)
-        ref = await self._send(place, content | _relation(place, reply_to), key)
-        if content.get(BUTTONS):
+        room = await self._rooms.get(place.room)
+        content = content_of(part, encrypted=room.encrypted)
+        sent = await self._protection.send(room, content | _relation(place, reply_to), key)
+        ref = MessageRef(place, sent)
+        if content.get(BUTTONS) and not room.encrypted:
             await self._reactions.show(ref, list(content[BUTTONS]))
         return ref
 
@@ -91,33 +103,44 @@ class MatrixChat:
         return f"https://matrix.to/#/{room}/{event}?via={server}"
 
     async def revise(self, ref: MessageRef, part: Part) -> None:
-        content = json.loads(part.payload)
+        room = await self._rooms.get(ref.place.room)
+        content = content_of(part, encrypted=room.encrypted)
+        fallback = content["body"][: _LONGEST_FALLBACK if room.encrypted else None]
         edit = {
             "msgtype": content["msgtype"],
-            "body": f"* {content['body']}",  # for clients that show no edits
+            "body": f"* {fallback}",  # for clients that show no edits
             "m.mentions": {},
             "m.new_content": content,
             "m.relates_to": {"rel_type": "m.replace", "event_id": ref.id},
         }
-        await self._send(ref.place, edit, uuid4().hex)
+        await self._protection.send(room, edit, uuid4().hex)
         if BUTTONS in content:
-            await self._reactions.show(ref, list(content[BUTTONS]))
+            await self._reactions.show(ref, [] if room.encrypted else list(content[BUTTONS]))
 
     async def upload(self, place: Place, file: File, *, key: str) -> MessageRef:
         check_size(len(file.content), self.abilities.upload_limit)
-        await self._check_unencrypted(place)
+        room = await self._rooms.get(place.room)
         media_type = mimetypes.guess_type(file.name)[0] or "application/octet-stream"
-        content = {
+        content: Json = {
             "msgtype": "m.image" if media_type in _PICTURES else "m.file",
             "body": defused(file.name),
-            "url": await self._api.upload(file.content, media_type),
             "info": {"mimetype": media_type, "size": len(file.content)},
             "m.mentions": {},
         }
-        return await self._send(place, content | _relation(place, None), key)
+        if self._protection.check(room):
+            content["file"] = await files.upload(self._api, file.content)
+        else:
+            content["url"] = await self._api.upload(file.content, media_type)
+        sent = await self._protection.send(room, content | _relation(place, None), key)
+        return MessageRef(place, sent)
 
     async def download(self, attachment: Attachment, limit: int) -> bytes:
         check_size(attachment.size, limit)
+        if handle := files.Handle.parse(attachment.handle):
+            event = await self._protection.fetch(
+                await self._rooms.get(handle.room), handle.event_id
+            )
+            return await files.download(self._api, handle, event, limit)
         return await self._api.download(attachment.handle, limit)
 
     async def mark_seen(self, ref: MessageRef) -> None:
@@ -133,23 +156,18 @@ class MatrixChat:
     ) -> Sequence[Quote]:
         if not place.thread:
             return ()
-        reader = Reader(self._api, await self._rooms.get(place.room))
+        reader = Reader(self._api, self._protection, await self._rooms.get(place.room))
         return await reader.history(place.thread, limit, after, before)
 
     async def direct_place(self, user_id: str) -> Place:
-        return Place(await self._rooms.direct_with(user_id), direct=True)
+        # An approver without a trusted device could not read a card in an encrypted room.
+        kinds = [False, True] if self._protection.machine else [False]
+        encrypted = [True] if self._settings.encryption == "required" else kinds
+        return Place(await self._rooms.direct_with(user_id, encrypted), direct=True)
 
     async def diagnose(self) -> Sequence[Finding]:
-        return list(diagnose(self._settings, self._api.user_id, await self._rooms.joined()))
-
-    async def _send(self, place: Place, content: Json, key: str) -> MessageRef:
-        await self._check_unencrypted(place)
-        return MessageRef(place, await self._api.send(place.room, "m.room.message", content, key))
-
-    async def _check_unencrypted(self, place: Place) -> None:
-        """People there count on encryption, and whatever the bot sent would be in the clear."""
-        if (await self._rooms.get(place.room)).encrypted:
-            raise Refused("the Matrix room is encrypted, and the bot cannot work there")
+        rooms = await self._rooms.joined()
+        return await diagnose(self._settings, self._api, self._protection, rooms)
 
 
 def _relation(place: Place, reply_to: str | None) -> Json:

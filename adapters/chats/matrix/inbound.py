@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from adapters.chats.matrix import mentions
+from adapters.chats.matrix import mentions, notices
 from adapters.chats.matrix.api import Api
+from adapters.chats.matrix.protection import Protection
 from adapters.chats.matrix.rooms import Room
 from adapters.chats.matrix.wire import Content, Event
 from adapters.chats.shared.content import with_files
@@ -25,18 +26,22 @@ MESSAGE_TYPES = ("m.room.message", "m.sticker", "m.poll.start", "org.matrix.msc3
 class Reader:
     """Turns a room's events into the port's values."""
 
-    def __init__(self, api: Api, room: Room) -> None:
+    def __init__(self, api: Api, protection: Protection, room: Room) -> None:
         self._api = api
+        self._protection = protection
         self._room = room
         self._bot = api.user_id
 
     async def read(self, event: Event) -> Message | Click | None:
-        """None for the bot's own events, and for those that people do not see as messages."""
+        """None for the bot's own events, and for those that people do not see as messages.
+
+        The event has been through `Protection.open`.
+        """
         if event.sender == self._bot or event.state_key is not None:
             return None
         if event.type == "m.reaction":
             return await self._click(event)
-        if event.type not in MESSAGE_TYPES:
+        if event.type not in MESSAGE_TYPES or event.doubt:
             return None
         if event.relation.rel_type == "m.replace":
             return await self._edit(event)
@@ -56,9 +61,9 @@ class Reader:
                 with_root = after is None
                 break
             if reached:
-                quotes.append(self._quote(event))
+                quotes.append(self._quote(await self._protection.open(self._room, event)))
             reached = reached or event.event_id == before
-        if reached and with_root and (root := await self._earlier(thread)):
+        if reached and with_root and (root := await self._protection.fetch(self._room, thread)):
             quotes.append(self._quote(root))
         return [q for q in reversed(quotes) if q.text or q.unsupported or q.after_gap]
 
@@ -73,6 +78,9 @@ class Reader:
             buttons = card.shown.buttons or buttons  # the core answers clicks on a decided card
         token = token_for(buttons, reaction.relation.key)
         sender = self._room.person(reaction.sender)
+        # Even if it is encrypted, it names its card by an id that the server chose.
+        if self._protection.covers(self._room):
+            sender = replace(sender, doubt=notices.REACTION)
         return Click(reaction.event_id, sender, token, card.event_id) if token else None
 
     async def _edit(self, edit: Event) -> Message | None:
@@ -130,12 +138,17 @@ class Reader:
             attachments=attachments,
             unsupported=unsupported,
             for_others=about_others and not (named or listed),
+            needs_code=self._protection.covers(self._room),
         )
 
     async def _earlier(self, event_id: str | None) -> Event | None:
-        return await self._api.event(self._room.id, event_id) if event_id else None
+        event = await self._protection.fetch(self._room, event_id) if event_id else None
+        return None if event is None or event.doubt else event
 
     def _quote(self, event: Event) -> Quote:
+        if event.doubt:
+            named = None if event.sender == self._bot else "unverified message"
+            return Quote(Person(""), "", id=event.event_id, unsupported=named)
         content = event.shown
         files, words = _attachments(content), mentions.with_links(mentions.typed(content), content)
         return Quote(

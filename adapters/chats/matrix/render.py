@@ -4,6 +4,7 @@ import json
 import re
 from html import escape
 from itertools import groupby
+from typing import Any
 
 from approvals_cards import Card, matrix
 from approvals_cards.matrix import Content, code_html, text_html
@@ -14,11 +15,20 @@ from imbridge.ports.text import Block, Code, Document, Paragraph, Span
 # Clients show a link to this site as a mention of a person or a room. A message's address,
 # as `link_to` spells it, calls nobody.
 _PILL = re.compile(r"https?://(www\.)?matrix\.to\b(?!/#/%21[\w%.-]+/%24)", re.IGNORECASE)
+_TYPED = "imbridge.typed"
+
+
+def content_of(part: Part, *, encrypted: bool) -> dict[str, Any]:
+    content: dict[str, Any] = json.loads(part.payload)
+    typed = content.pop(_TYPED, content)
+    return typed if encrypted else content
 
 
 def render(body: Document | Draft | Card) -> list[Part]:
     if isinstance(body, Card):
         contents = [matrix.render(body)]
+        if body.buttons:  # which room it goes to is not known yet
+            contents[0][_TYPED] = matrix.render_typed(body)
     else:
         # A notice makes no sound: right for progress, wrong for an answer.
         document, kind = (

@@ -1,10 +1,12 @@
 """What the bot knows of its rooms: who is in them, and whether they are direct or encrypted."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from adapters.chats.matrix.api import Api
+from adapters.chats.matrix.keystore import Keystore, KeystoreError
 from imbridge.ports.chat import Person
 
 STATE_TYPES = ("m.room.member", "m.room.name", "m.room.canonical_alias", "m.room.encryption")
@@ -31,8 +33,10 @@ class Room:
 class Rooms:
     """The cache of the bot's rooms."""
 
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: Api, store: Keystore) -> None:
         self._api = api
+        self._store = store
+        self._encrypted: set[str] = set()
         self._known: dict[str, Room] = {}
         self._changes = 0
         self._creating = asyncio.Lock()
@@ -53,13 +57,16 @@ class Rooms:
     async def joined(self) -> list[Room]:
         return [await self.get(room_id) for room_id in await self._api.joined_rooms()]
 
-    async def direct_with(self, user_id: str) -> str:
-        """The id of a room for just that person and the bot, made if there is none."""
+    async def direct_with(self, user_id: str, encrypted: Sequence[bool]) -> str:
+        """The id of a room for just that person and the bot, made if there is none.
+
+        `encrypted` has the kinds of room that will do, the best first.
+        """
         async with self._creating:
-            for room in await self.joined():
-                if room.direct and user_id in room.members and not room.encrypted:
-                    return room.id
-            room_id = await self._api.create_direct_room(user_id)
+            theirs = [r for r in await self.joined() if r.direct and user_id in r.members]
+            if usable := [r for kind in encrypted for r in theirs if r.encrypted == kind]:
+                return usable[0].id
+            room_id = await self._api.create_direct_room(user_id, encrypted=encrypted[0])
             self.changed(room_id)  # a sync may have shown it half made
             return room_id
 
@@ -78,4 +85,17 @@ class Rooms:
                     alias = content.alias
                 case "m.room.encryption", "":
                     encrypted = True
-        return Room(room_id, name or alias or "", members, encrypted)
+        return Room(
+            room_id, name or alias or "", members, self._stays_encrypted(room_id, encrypted)
+        )
+
+    def _stays_encrypted(self, room_id: str, now: bool) -> bool:
+        """Matrix cannot switch it off, so a server that says otherwise is lying."""
+        if self._store.get("encrypted", room_id):
+            return True
+        if now:
+            self._encrypted.add(room_id)
+        if room_id in self._encrypted:
+            with suppress(KeystoreError):  # a full disk must not hold up the other rooms
+                self._store.put(("encrypted", room_id), True)
+        return room_id in self._encrypted

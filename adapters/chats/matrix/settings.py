@@ -1,10 +1,13 @@
 """`[chats.matrix]`."""
 
 import re
+from typing import Literal
 
 from pydantic import Field, SecretStr, field_validator
 
-from imbridge.ports.settings import ChatSettings
+from imbridge.ports.settings import ChatSettings, Choice, Many
+
+_ACCEPTED = re.compile(r"(@[^\s:]+:\S+) ((?:[A-Za-z0-9+/] ?){43})")
 
 
 class MatrixSettings(ChatSettings):
@@ -14,6 +17,24 @@ class MatrixSettings(ChatSettings):
         min_length=1, description="Address of the homeserver (https://matrix.example.org)"
     )
     access_token: SecretStr = Field(min_length=1, description="Access token of the bot's account")
+    encryption: Choice[Literal["optional", "required", "off"]] = "optional"
+    accepted_keys: Many[str] = ()  # "@ops:example.org KEY", of a device or a master key
+
+    @property
+    def accepted(self) -> set[tuple[str, str]]:
+        """Each person and key. Clients show a key in groups of four."""
+        entries = (entry.partition(" ") for entry in self.accepted_keys)
+        return {(user, key.replace(" ", "")) for user, _, key in entries}
+
+    @field_validator("accepted_keys")
+    @classmethod
+    def _person_and_key(cls, entries: tuple[str, ...]) -> tuple[str, ...]:
+        if not all(map(_ACCEPTED.fullmatch, entries)):
+            raise ValueError(
+                "write a whole Matrix id, a space and a key of 43 characters, "
+                "as `imbridge doctor` prints them"
+            )
+        return entries
 
     @field_validator("api_url")
     @classmethod

@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from adapters.chats.matrix.api import Api, Rejected
+from adapters.chats.matrix.ignoring import Ignored
 from adapters.chats.matrix.inbound import MESSAGE_TYPES, Reader
 from adapters.chats.matrix.invitations import Invitations
+from adapters.chats.matrix.late_keys import LateKeys
+from adapters.chats.matrix.protection import Protection
 from adapters.chats.matrix.rooms import STATE_TYPES, Room, Rooms
 from adapters.chats.matrix.wire import Event, Sync, Timeline
 from adapters.chats.shared.background import BackgroundCalls, best_effort
@@ -29,9 +32,10 @@ _FILTER = {
     },
 }
 _ENCRYPTED: dict[Language, str] = {
-    "en": "This room is encrypted, so I cannot read it and will not answer here. "
-    "Invite me to a room without encryption.",
-    "zh": "此房间已加密，我无法读取消息，也不会在这里回复。请邀请我加入未加密的房间。",
+    "en": "This room is encrypted, and I have no keys for it, so I will not answer here. "
+    "My owner can see why with imbridge doctor.",
+    "zh": "此房间已加密，而我没有密钥，不会在这里回复。"
+    "我的所有者可以运行 imbridge doctor 查看原因。",
 }
 
 
@@ -42,18 +46,24 @@ class Syncer:
         self,
         api: Api,
         rooms: Rooms,
+        protection: Protection,
         background: BackgroundCalls,
         listener: Listener,
         language: Language,
     ) -> None:
         self._api = api
         self._rooms = rooms
+        self._protection = protection
+        self._ignored = Ignored(listener, api.user_id)
+        self._late = LateKeys(listener, api.user_id)
         self._listener = listener
         self._language = language
         self._invitations = Invitations(api, background, listener)
         self._name = f"position:{api.user_id}"
 
     async def run(self) -> NoReturn:
+        await self._protection.start(self._listener)
+        machine = self._protection.machine
         position = self._listener.recall(self._name) or await self._start_from_now()
         seconds = 0  # the first poll returns at once, to show that the chat is up
         while True:
@@ -64,19 +74,30 @@ class Syncer:
                     raise
                 _log.warning("starting from now, not from the stored position: %s", refusal)
                 sync = await self._present()
+            if machine:
+                await machine.take(sync)
             self._listener.alive()
             self._invitations.review(sync)
             for room_id in sync.left:
                 self._rooms.changed(room_id)
             for room_id, joined in sync.joined.items():
+                if joined.timeline.limited or any(
+                    event.state_key is not None for event in joined.timeline.events
+                ):
+                    self._rooms.changed(room_id)
+            for room_id, event_id in self._late.due(machine.room_keys if machine else None):
+                await self._read_late(room_id, event_id)
+            for room_id, joined in sync.joined.items():
                 await self._catch_up(room_id, joined.timeline, position)
             if sync.next_batch != position:
                 position = sync.next_batch
                 self._listener.remember(self._name, position)
-            seconds = _POLL_SECONDS
+            seconds = self._late.poll_seconds(_POLL_SECONDS)
 
     async def _start_from_now(self) -> str:
         sync = await self._present()
+        if self._protection.machine:
+            await self._protection.machine.take(sync)
         self._invitations.review(sync)
         self._listener.remember(self._name, sync.next_batch)
         return sync.next_batch
@@ -84,28 +105,45 @@ class Syncer:
     async def _present(self) -> Sync:
         """The position now and the open invitations, without any room's history."""
         sync = await self._api.sync(None, 0, _FILTER)
+        if self._protection.machine:
+            self._protection.machine.devices.changed()
         return sync.model_copy(update={"joined": {}})
 
     async def _catch_up(self, room_id: str, timeline: Timeline, since: str) -> None:
-        if timeline.limited or any(event.state_key is not None for event in timeline.events):
-            self._rooms.changed(room_id)
+        machine = self._protection.machine
         try:
             room = await self._rooms.get(room_id)
-            if room.encrypted:
+            if room.encrypted and not machine:
                 await self._say_encrypted(room_id)
                 return
             events = await self._with_gap(room_id, timeline, since)
         except Rejected as refusal:  # the bot has been removed since
             _log.warning("skipped events in %s: %s", room_id, refusal)
             return
-        reader, admits = Reader(self._api, room), self._listener.admits
         for event in self._since_arrival(room, events):
-            match await reader.read(event):
-                # An answer to another bot's notice could start an endless exchange.
-                case Message(sender=sender) as message if not sender.doubt or admits(sender.id):
-                    await self._listener.accept(message)
-                case Click() as click:
-                    await self._listener.click(click)
+            if not (
+                machine and room.encrypted and self._late.hold(machine.room_keys, room_id, event)
+            ):
+                await self._hand_over(room, await self._protection.open(room, event))
+
+    async def _read_late(self, room_id: str, event_id: str) -> None:
+        try:
+            room = await self._rooms.get(room_id)
+        except Rejected:  # the bot has been removed since
+            return
+        if event := await self._protection.fetch(room, event_id):
+            await self._hand_over(room, event)
+
+    async def _hand_over(self, room: Room, event: Event) -> None:
+        admits = self._listener.admits
+        match await Reader(self._api, self._protection, room).read(event):
+            # An answer to another bot's notice could start an endless exchange.
+            case Message(sender=sender) as message if not sender.doubt or admits(sender.id):
+                await self._listener.accept(message)
+            case Click() as click:
+                await self._listener.click(click)
+            case None if event.doubt:
+                await self._ignored.report(room, event)
 
     async def _with_gap(self, room_id: str, timeline: Timeline, since: str) -> list[Event]:
         """A sync holds only a room's latest events. Fetch those between it and the one before."""

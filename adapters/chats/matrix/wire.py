@@ -3,9 +3,14 @@
 A server passes on whatever content a client wrote, so one unreadable event never spoils a batch.
 """
 
-from pydantic import AliasPath, BaseModel, ConfigDict, Field, OnErrorOmit
+from typing import Any
+
+from pydantic import AliasPath, BaseModel, ConfigDict, Field, OnErrorOmit, PrivateAttr
 
 from approvals_cards.matrix import BUTTONS
+from imbridge.ports.phrase import Phrase
+
+_KEY_LENGTH = 43
 
 
 class Wire(BaseModel):
@@ -45,6 +50,10 @@ class Content(Wire):
     filename: str | None = None
     media_type: str | None = Field(None, validation_alias=AliasPath("info", "mimetype"))
     size: int | None = Field(None, validation_alias=AliasPath("info", "size"))
+    # Of an encrypted event, and an encrypted file. They are checked where they are used.
+    ciphertext: object = None
+    session_id: object = None
+    file: object = None
     # Of a room's state.
     membership: str | None = None
     displayname: str | None = None
@@ -67,6 +76,26 @@ class Event(Wire):
     last_edit: "Event | None" = Field(
         None, validation_alias=AliasPath("unsigned", "m.relations", "m.replace")
     )
+    _doubt: Phrase | None = PrivateAttr(None)
+
+    @property
+    def doubt(self) -> Phrase | None:
+        """Why it does not count, in a room that needs encryption."""
+        return self._doubt
+
+    def doubted(self, reason: Phrase) -> "Event":
+        copy = self.model_copy()
+        copy._doubt = reason
+        return copy
+
+    def without_content(self) -> "Event":
+        return self.model_copy(update={"type": "m.room.message", "content": Content()})
+
+    @property
+    def session_id(self) -> str:
+        """Of an encrypted event. Empty if it names none that could exist."""
+        named = self.content.session_id
+        return named if isinstance(named, str) and len(named) == _KEY_LENGTH else ""
 
     @property
     def relation(self) -> Relation:
@@ -112,6 +141,14 @@ class Invited(Wire):
     events: Events = Field((), validation_alias=AliasPath("invite_state", "events"))
 
 
+class ToDevice(Wire):
+    """An event for the bot's device, outside any room."""
+
+    type: str
+    sender: str
+    content: dict[str, Any]
+
+
 class Sync(Wire):
     """The answer to a sync request."""
 
@@ -119,6 +156,26 @@ class Sync(Wire):
     joined: dict[str, Joined] = Field({}, validation_alias=AliasPath("rooms", "join"))
     invited: dict[str, Invited] = Field({}, validation_alias=AliasPath("rooms", "invite"))
     left: dict[str, object] = Field({}, validation_alias=AliasPath("rooms", "leave"))
+    to_device: tuple[OnErrorOmit[ToDevice], ...] = Field(
+        (), validation_alias=AliasPath("to_device", "events")
+    )
+    devices_changed: tuple[str, ...] | None = Field(
+        None, validation_alias=AliasPath("device_lists", "changed")
+    )
+    devices_left: tuple[str, ...] | None = Field(
+        None, validation_alias=AliasPath("device_lists", "left")
+    )
+    one_time_keys: int | None = Field(
+        None, validation_alias=AliasPath("device_one_time_keys_count", "signed_curve25519")
+    )
+
+
+class PublishedKeys(Wire):
+    """People's keys, by person. Each is kept as it came, since its signatures cover all of it."""
+
+    device_keys: dict[str, OnErrorOmit[dict[str, object]]] = Field({})
+    master_keys: dict[str, object] = Field({})
+    self_signing_keys: dict[str, object] = Field({})
 
 
 class Page(Wire):

@@ -84,7 +84,7 @@ async def test_init_sets_it_up_and_doctor_finds_what_is_wrong(fake, tmp_path):
     done = await asyncio.to_thread(owner.run, "doctor")
     said = " ".join(done.stdout.split())
     assert done.returncode == 1
-    for finding in (f"{room} is encrypted", "not in approvals_room", "both the bot", "read: 2"):
+    for finding in ("has no device with", "not in approvals_room", "both the bot", "read: 3"):
         assert finding in said
     assert fake.token not in done.stdout + done.stderr
 
@@ -153,7 +153,9 @@ async def test_one_direct_room_is_made_for_an_approver_until_they_leave(fake, bo
     assert await bot.chat.direct_place(fake.approver) != place
 
 
-async def test_an_encrypted_room_is_told_once_and_gets_nothing_else(fake, bot, new_bot):
+async def test_without_keys_an_encrypted_room_is_told_once_and_gets_nothing_else(
+    fake, bot, new_bot
+):
     room = await fake.new_room(fake.sender, invite=[fake.bot], initial_state=[ENCRYPTION])
     assert (await fake.message("This room is encrypted")).room == room
     await bot.asked("first")
@@ -170,7 +172,7 @@ async def test_an_encrypted_room_is_told_once_and_gets_nothing_else(fake, bot, n
     assert (len(fake.posted), heard(bot)) == (1, ["first", "second"])
 
 
-async def test_a_room_that_turns_encryption_on_is_told_in_its_language(fake, new_bot):
+async def test_without_keys_a_room_that_turns_encryption_on_is_told_in_its_language(fake, new_bot):
     await (await new_bot(language="zh").start()).asked()
     path = "rooms", fake.room, "state", ENCRYPTION["type"]
     await fake.call(fake.sender, "PUT", *path, body=ENCRYPTION["content"])
