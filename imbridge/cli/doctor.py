@@ -27,6 +27,8 @@ from imbridge.doctor.machine import check_account, check_files, check_project
 from imbridge.doctor.people import approvers_by_chat, check_approvers, check_rules
 from imbridge.doctor.report import DoctorReport, warning
 from imbridge.doctor.screens import check_screens
+from imbridge.doctor.tray import check_tray, on_a_desktop
+from imbridge.doctor.voice import check_voice
 from imbridge.ports.chat import Finding
 from imbridge.ports.phrase import Problem
 from imbridge.store import Store
@@ -67,6 +69,10 @@ def command(ctx: click.Context, home: Home, send_card: bool) -> None:
     approvers = approvers_by_chat(config, _paired(report, home))
     signed_in = asyncio.run(_check_chats(report, config, home, approvers))
     asyncio.run(_check_projects(report, config, home, approvers))
+    if config.voice:
+        report.section("Voice", check_voice(config.voice, home))
+    if on_a_desktop():
+        report.section("Tray", check_tray(has_console=bool(config.console)))
     if send_card:
         _send_cards(report, config, home, {name: approvers[name] for name in signed_in})
     click.echo(f"\nFailures: {report.failures}. Warnings: {report.warnings}.")
