@@ -1,8 +1,9 @@
 PYTHON ?= python3
 PEER_PYTHON ?= $(PYTHON)
+SEED ?= 0
 BIN := .venv/bin
 
-.PHONY: run tools test test-fast check bench bench-cards bench-console interruptions newest-agents
+.PHONY: run tools test test-full test-fast check bench bench-cards bench-console interruptions newest-agents
 
 run: .venv/.run
 	@$(BIN)/imbridge connect
@@ -14,6 +15,10 @@ TOOLS += $(if $(shell command -v micromamba),gitea emulate matrix-client)
 tools: .venv/.dev $(TOOLS:%=.tools/%/.done)
 
 test: tools
+	$(BIN)/pytest -n 3 --sample=$(SEED) $(ARGS)
+
+# With every combination that `test` takes a sample of.
+test-full: tools
 	$(BIN)/pytest -n 3 $(ARGS)
 
 # The core's logic, in process. It needs no Node, Synapse or bubblewrap.

@@ -29,6 +29,7 @@ class TestChats(ChatContract):
             yield fake
 
 
+@pytest.mark.one_of("agent")  # the conformance tests show the same for each agent
 class TestAgents(AgentContract):
     @pytest.fixture(params=["scripted", "shell", "claude", "codex", "gemini", "qwen", "opencode"])
     async def agent(self, request, tmp_path, monkeypatch):

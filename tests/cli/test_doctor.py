@@ -60,6 +60,7 @@ async def test_a_working_setup_passes_and_shows_no_secret(owner, chat):
 
 
 @every_platform
+@pytest.mark.one_of("chat")
 async def test_wrong_credentials_fail_with_a_fix(owner, chat):
     wrong = {key: f"{value}x" for key, value in credentials(chat).items()}
     configure(owner, chat, table=wrong)

@@ -37,7 +37,7 @@ def mistype(team, chat):
     return name
 
 
-@pytest.mark.on_every_platform
+@pytest.mark.on_every_platform(always=True)
 async def test_a_card_and_its_answer_get_through_cuts_and_errors_and_no_token_is_logged(team):
     chat = team.chat
     team.prefix = ["sh", "-c", 'exec "$@" --verbose', "sh"]

@@ -78,6 +78,7 @@ async def scene(team, request):
 
 
 @pytest.mark.parametrize("account", ["this", "ordinary"])
+@pytest.mark.one_of("account")
 async def test_a_script_that_runs_unasked_finds_no_way_out(scene, account, tmp_path, monkeypatch):
     team, rig = scene.team, scene.rig
     script = SCRIPT.format(top=tmp_path, model=rig.url, server=scene.server.address)

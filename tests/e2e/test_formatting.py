@@ -8,7 +8,7 @@ from tests.conversation import direct_reply_to
 from tests.fakes.anthropic_mock import serve
 from tests.team import run, say
 
-pytestmark = pytest.mark.on_every_platform
+pytestmark = pytest.mark.on_every_platform(always=True)
 
 MARKDOWN = """\
 ## Result

@@ -7,6 +7,7 @@ from tests.team import run, say, task_of, tool
 pytestmark = pytest.mark.on_every_platform
 
 
+@pytest.mark.on_every_platform(always=True)
 async def test_only_an_approvers_click_releases_a_call_and_only_once(team):
     await team.with_claude().start()
     team.file("count.sh", "echo ran >> tally")
@@ -74,6 +75,7 @@ async def test_reads_and_edits_run_unasked_and_a_follow_up_has_the_context(team)
     assert task_of(await team.hears("cat README.md")) == task_of(answer)
 
 
+@pytest.mark.on_every_platform(always=True)
 async def test_a_stranger_is_told_their_id_once_and_never_reaches_the_agent(team):
     await team.with_claude().start()
     for _ in range(3):

@@ -44,6 +44,7 @@ def last_result(team):
 
 @pytest.mark.parametrize("level", ["trusted", "contained"])
 @pytest.mark.parametrize("language", PROJECTS)
+@pytest.mark.one_of("level")
 async def test_the_projects_tests_fail_on_broken_code_and_pass_once_it_is_fixed(
     team, language, level
 ):

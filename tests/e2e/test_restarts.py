@@ -69,7 +69,7 @@ async def test_after_a_kill_the_card_expires_queued_work_runs_and_resume_asks_ag
     assert [turn["outcome"] for turn in team.audit("turn")] == ["lost", "answered", "answered"]
 
 
-@pytest.mark.on_every_platform
+@pytest.mark.on_every_platform(always=True)
 async def test_a_message_runs_once_however_often_it_is_delivered_also_across_a_kill(team):
     await team.start()
     await team.sender.mentions("!cat README.md")

@@ -73,12 +73,12 @@ def commands_in_bash(world, line):
     return {tuple(record.split("\037")) for record in records}
 
 
-def test_bash_sees_the_same_words(world):
+def test_bash_sees_the_same_words(world, rounds):
     for name in ("a", "b", "a b.md"):
         world.put(name)
     rng = random.Random(1)
     understood = 0
-    while understood < 1500:
+    while understood < rounds(1500):
         line = generated_line(rng)
         assessment = world.assess(line)
         ours = {effect.argv for effect in assessment.effects if effect.argv}
@@ -99,7 +99,7 @@ SED_SPACELESS = r"""
 SED_PIECES = [*SED_SPACELESS.split(), "e x", "w x", " ", "\n", "\\\n"]
 
 
-def test_a_sed_script_that_only_reads_passes_the_sandbox_of_gnu_sed(world):
+def test_a_sed_script_that_only_reads_passes_the_sandbox_of_gnu_sed(world, rounds):
     def complaint(script):
         command = ["sed", "--sandbox", "-n", "-e", script, "/dev/null"]
         return subprocess.run(command, env={"PATH": "/usr/bin:/bin"}, capture_output=True).stderr
@@ -108,7 +108,7 @@ def test_a_sed_script_that_only_reads_passes_the_sandbox_of_gnu_sed(world):
         missing("needs GNU sed")
     rng = random.Random(2)
     allowed = set()
-    while len(allowed) < 500:
+    while len(allowed) < rounds(500):
         script = "".join(rng.choices(SED_PIECES, k=rng.randint(2, 8)))
         effects = world.assess(f"sed -n -e {shlex.quote(script)}").effects
         if all(effect.path is None and not effect.risk for effect in effects):

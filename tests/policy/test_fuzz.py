@@ -29,16 +29,16 @@ def check(world, action):
     assert all(0 < len(str(reason).encode().decode()) < 250 for reason in verdict.reasons)
 
 
-def test_mutated_commands_get_a_verdict(world):
+def test_mutated_commands_get_a_verdict(world, rounds):
     rng = random.Random(3)
-    for _ in range(3000):
+    for _ in range(rounds(3000)):
         check(world, mutated(rng, rng.choice(LINES)))
 
 
-def test_mutated_file_tools_get_a_verdict(world):
+def test_mutated_file_tools_get_a_verdict(world, rounds):
     rng = random.Random(4)
     paths = ["src/app.py", "outside/notes.txt", "src", ".", "", "**/*.{py,md}", "a" * 5000]
-    for _ in range(300):
+    for _ in range(rounds(300)):
         one, other = (rng.choice([p, mutated(rng, p)]) for p in rng.choices(paths, k=2))
         check(world, Read((one,), rng.choice(["files", "names", "tree"]), other))
         check(world, Write((Change(one, content=other), Change(other, delete=True))))

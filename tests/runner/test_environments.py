@@ -60,6 +60,7 @@ def owners_files(shop):
     return {name: content for name, content in found.items() if not name.startswith("imbridge/")}
 
 
+@pytest.mark.one_of("either_way")
 @pytest.mark.usefixtures("either_way")
 async def test_an_editable_install_by_pip_imports_the_copys_code_however_it_is_named(shop):
     python_project(shop, SETUPTOOLS)
@@ -79,6 +80,7 @@ async def test_an_editable_install_by_pip_imports_the_copys_code_however_it_is_n
     await (await shop.task("t2")).fails("python -c 'import extra'")
 
 
+@pytest.mark.one_of("either_way")
 @pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize("place", ["envs/shop", "shop/.venv"])
 async def test_an_environment_that_the_owner_activated_or_listed_for_copies(shop, place):
@@ -94,6 +96,7 @@ async def test_an_environment_that_the_owner_activated_or_listed_for_copies(shop
     assert owners_files(shop) == before
 
 
+@pytest.mark.one_of("either_way")
 @pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize(
     ("tool", "pyproject", "install", "add"),
@@ -118,6 +121,7 @@ async def test_uv_and_poetry_find_the_projects_environment(shop, tool, pyproject
     assert owners_files(shop) == before
 
 
+@pytest.mark.one_of("either_way")
 @pytest.mark.usefixtures("either_way")
 @pytest.mark.parametrize("tool", ["npm", "pnpm"])
 async def test_node_workspaces_lead_to_the_copys_packages(shop, tool):

@@ -43,6 +43,7 @@ def changed_lines(patch):
         ("git reset -q --hard origin/main", OWN),
     ],
 )
+@pytest.mark.one_of("delivered_between")
 async def test_other_peoples_changes_are_not_the_tasks(shop, first, then, delivered_between):
     task = await shop.task()
     await task.sh(f"git fetch -q; {first}; git add -A; git commit -qm own || :")

@@ -153,6 +153,7 @@ def test_bytes_stay_as_they_are_around_a_secret():
     assert masker.mask_bytes(noise + SECRET.encode() + noise) == noise + b"[masked]" + noise
 
 
+@pytest.mark.one_of("seed")
 @pytest.mark.parametrize("seed", range(10))
 def test_a_file_is_masked_alike_wherever_its_windows_end(seed, monkeypatch):
     monkeypatch.setattr(masking, "_WINDOW", 3000)
