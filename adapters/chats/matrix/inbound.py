@@ -116,13 +116,13 @@ class Reader:
         to_another = quoted is not None and quoted.sender not in (self._bot, event.sender)
         about_others = to_another or mentions.of_others(content, self._bot, event.sender)
 
-        attachments = _attachments(content)
+        sender = self._room.person(event.sender)
+        attachments = _attachments(content, sender)
         quotes = [self._quote(quoted)] if quoted else []
         if quoted and not to_bot:
             attachments += quotes[0].attachments
         if replied and not quoted:
             quotes = [Quote(Person(""), "", unsupported="unavailable message")]
-        sender = self._room.person(event.sender)
         return Message(
             key=event.event_id,
             ref=MessageRef(Place(self._room.id, thread, direct=self._room.direct), event.event_id),
@@ -149,10 +149,11 @@ class Reader:
         if event.doubt:
             named = None if event.sender == self._bot else "unverified message"
             return Quote(Person(""), "", id=event.event_id, unsupported=named)
-        content = event.shown
-        files, words = _attachments(content), mentions.with_links(mentions.typed(content), content)
+        content, author = event.shown, self._room.person(event.sender)
+        files = _attachments(content, author)
+        words = mentions.with_links(mentions.typed(content), content)
         return Quote(
-            self._room.person(event.sender),
+            author,
             with_files(words if _has_words(content) else "", files),
             from_bridge=event.sender == self._bot,
             id=event.event_id,
@@ -171,8 +172,9 @@ def _has_words(content: Content) -> bool:
     return content.msgtype not in _FILES or content.filename not in (None, content.body)
 
 
-def _attachments(content: Content) -> tuple[Attachment, ...]:
+def _attachments(content: Content, author: Person) -> tuple[Attachment, ...]:
     if content.msgtype not in _FILES:
         return ()
     name = content.filename or mentions.typed(content) or "file"
-    return (Attachment(name, content.url or "", content.media_type or "", content.size),)
+    speaker = author if content.msgtype == "m.audio" and content.voice is not None else None
+    return (Attachment(name, content.url or "", content.media_type or "", content.size, speaker),)

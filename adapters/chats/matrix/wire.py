@@ -50,6 +50,7 @@ class Content(Wire):
     filename: str | None = None
     media_type: str | None = Field(None, validation_alias=AliasPath("info", "mimetype"))
     size: int | None = Field(None, validation_alias=AliasPath("info", "size"))
+    voice: object = Field(None, validation_alias="org.matrix.msc3245.voice")  # {} marks a note
     # Of an encrypted event, and an encrypted file. They are checked where they are used.
     ciphertext: object = None
     session_id: object = None

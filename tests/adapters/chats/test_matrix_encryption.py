@@ -65,8 +65,11 @@ async def test_threads_files_cards_and_direct_chats_work_across_a_restart(fake, 
     picture = await fake.message("chart.png")
     assert (picture.file, picture.is_picture, picture.thread) == (b"a picture", True, root.id)
     assert await sam.reads(answer) == "an answer 中文"
-    with_file = await bot.gets(fake.mention(fake.sender, "see", file=("a.txt", b"a report")))
+    note = await fake.attached(fake.sender, ("Voice message.ogg", b"a recording"))
+    note |= {"msgtype": "m.audio", "body": note["filename"], "org.matrix.msc3245.voice": {}}
+    with_file = await bot.gets(sam.sends(note))
     (file,) = with_file.attachments
+    assert (file.spoken_by.id, with_file.text) == (fake.sender, "")
     await sam.reads(with_file.ref)
     assert sam.events[with_file.ref.id]["content"]["file"]["key"]["k"] not in file.handle
 
@@ -80,7 +83,7 @@ async def test_threads_files_cards_and_direct_chats_work_across_a_restart(fake, 
     assert [(q.text, q.from_bridge) for q in reply.quotes] == [("an answer 中文", True)]
     history = await bot.chat.history(thread, 10, missed.id)
     assert [quote.text for quote in history] == ["the first", "an answer 中文", "[chart.png]"]
-    assert await bot.chat.download(file, 100) == b"a report"
+    assert await bot.chat.download(file, 100) == b"a recording"
 
     # The largest card, and its edit, fit an event although encryption makes them larger.
     card = Card("Which?", buttons=(Button("The red one", "0", "choice"),), typed="answer CODE")
