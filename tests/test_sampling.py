@@ -30,7 +30,8 @@ def chosen(pytester):
     pytester.makepyfile(SUITE)
 
     def collect(*options):
-        items, _ = pytester.inline_genitems("-p", "tests.sampling", "-p", "no:asyncio", *options)
+        run = pytester.inline_run("--co", "-p", "tests.sampling", "-p", "no:asyncio", *options)
+        items = run.getcall("pytest_collection_finish").session.items
         return {item.name: item.callspec.params for item in items}
 
     return collect

@@ -51,6 +51,9 @@ class Waiting:
 
 class Host:
     def __init__(self):
+        self.reset()
+
+    def reset(self):
         self.calls = []
         self.new_hosts = []
         self.waiting = asyncio.Queue()
@@ -176,6 +179,15 @@ class Bench:
             self.session = await self.agent.start(Launch(folders, launcher, self.host, **launch))
         self._sessions.append(self.session)
         return self.session
+
+    async def in_one_session(self, *checks):
+        """Starting a real agent takes far longer than a check. Each gets a host with no past."""
+        await self.start()
+        for check in checks:
+            if not self.session.alive:  # some agents can be stopped only by being ended
+                await self.start()
+            self.host.reset()
+            await check(self, self.rig)
 
     def turn(self, *scripts, **prompt):
         """In the latest session. As in the core, the speaker's name comes first."""

@@ -68,10 +68,9 @@ async def test_answers_with_the_brief_and_the_repositorys_instructions(bench, ri
     await until(lambda: all(map(is_gone, processes)))
 
 
-async def test_a_read_reaches_the_gate_and_runs_once_allowed(bench, rig):
+async def a_read_reaches_the_gate_and_runs_once_allowed(bench, rig):
     notes = bench.workspace / "notes.txt"
     notes.write_text("the otter is in the shed\n")
-    await bench.start()
 
     turn = bench.turn(rig.read(notes))
     waiting = await turn.next_waiting()
@@ -81,8 +80,7 @@ async def test_a_read_reaches_the_gate_and_runs_once_allowed(bench, rig):
     assert "otter is in the shed" in (await turn).answer
 
 
-async def test_a_denied_call_does_not_run_and_the_turn_goes_on(bench, rig):
-    await bench.start()
+async def a_denied_call_does_not_run_and_the_turn_goes_on(bench, rig):
     bench.host.deny_all("not on a Friday")
 
     turn = bench.turn(rig.run("touch denied"), rig.say("Understood."))
@@ -96,18 +94,15 @@ async def test_a_denied_call_does_not_run_and_the_turn_goes_on(bench, rig):
         assert "not on a Friday" in rig.sent_to_model()
 
 
-async def test_a_call_is_denied_when_the_gate_fails(bench, rig):
-    await bench.start()
-
+async def a_call_is_denied_when_the_gate_fails(bench, rig):
     turn = bench.turn(rig.run("touch unchecked"))
     (await turn.next_waiting()).reply.set_exception(OSError("the audit log is full"))
     await turn
     assert not (bench.workspace / "unchecked").exists()
 
 
-async def test_an_approved_call_runs_once_and_inside_the_sandbox(bench, rig):
+async def an_approved_call_runs_once_and_inside_the_sandbox(bench, rig):
     command = f"echo ran >> count; touch {bench.home}/escaped; echo $((6 * 7))"
-    await bench.start()
 
     turn = bench.turn(rig.run(command))
     waiting = await turn.next_waiting()
@@ -123,10 +118,9 @@ async def test_an_approved_call_runs_once_and_inside_the_sandbox(bench, rig):
     assert (ended.call_id, ended.ok) == (waiting.subject.id, True)
 
 
-async def test_an_edit_shows_what_will_change_before_it_does(bench, rig):
+async def an_edit_shows_what_will_change_before_it_does(bench, rig):
     app = bench.workspace / "app.txt"
     app.write_text("colour = red\n")
-    await bench.start()
     bench.host.rule = lambda call: Decision(True) if reads(call, app) else None
 
     turn = bench.turn(rig.edit(app, "colour = red", "colour = blue"))
@@ -143,11 +137,10 @@ async def test_an_edit_shows_what_will_change_before_it_does(bench, rig):
     assert app.read_text().strip() == "colour = blue"
 
 
-async def test_two_waiting_calls_are_each_decided_by_themselves(bench, rig):
+async def two_waiting_calls_are_each_decided_by_themselves(bench, rig):
     files = {bench.workspace / "a.txt": "aardvark", bench.workspace / "b.txt": "bandicoot"}
     for path, word in files.items():
         path.write_text(word)
-    await bench.start()
 
     turn = bench.turn(rig.parallel(*map(rig.read, files)))
     if rig.asks_in_parallel:
@@ -166,9 +159,33 @@ async def test_two_waiting_calls_are_each_decided_by_themselves(bench, rig):
     assert len(seen) == 1
 
 
-async def test_stop_withdraws_a_waiting_call(bench, rig):
-    session = await bench.start()
+async def steering_reaches_the_model_or_says_that_it_cannot(bench, rig):
+    session = bench.session
+    assert not await session.steer(Prompt("Ada: nothing is running"))
 
+    turn = bench.turn(rig.run("true"))
+    waiting = await turn.next_waiting()
+    assert await session.steer(Prompt("Ada: mind the pelican")) == rig.steers
+    assert not waiting.reply.done()
+    waiting.allow()
+    await turn
+    assert ("mind the pelican" in rig.sent_to_model()) == rig.steers
+
+
+async def test_each_call_waits_for_its_own_decision(bench):
+    await bench.in_one_session(
+        a_read_reaches_the_gate_and_runs_once_allowed,
+        a_denied_call_does_not_run_and_the_turn_goes_on,
+        a_call_is_denied_when_the_gate_fails,
+        an_approved_call_runs_once_and_inside_the_sandbox,
+        an_edit_shows_what_will_change_before_it_does,
+        two_waiting_calls_are_each_decided_by_themselves,
+        steering_reaches_the_model_or_says_that_it_cannot,
+    )
+
+
+async def stop_withdraws_a_waiting_call(bench, rig):
+    session = bench.session
     turn = bench.turn(rig.run("touch late"))
     waiting = await turn.next_waiting()
     await session.interrupt()
@@ -181,8 +198,8 @@ async def test_stop_withdraws_a_waiting_call(bench, rig):
     assert not (bench.workspace / "late").exists()
 
 
-async def test_stop_ends_a_running_command(bench, rig):
-    session = await bench.start()
+async def stop_ends_a_running_command(bench, rig):
+    session = bench.session
     bench.host.allow_all()
 
     turn = bench.turn(rig.run("sleep 600; touch late"))
@@ -193,9 +210,8 @@ async def test_stop_ends_a_running_command(bench, rig):
     assert not (bench.workspace / "late").exists()
 
 
-async def test_stop_ends_the_wait_for_the_model(bench, rig):
-    session = await bench.start()
-
+async def stop_ends_the_wait_for_the_model(bench, rig):
+    session = bench.session
     turn = bench.turn(rig.wait(600), rig.say("Too late."))
     await until(lambda: "Too late." in rig.sent_to_model())
     await session.interrupt()
@@ -203,20 +219,31 @@ async def test_stop_ends_the_wait_for_the_model(bench, rig):
     assert (finished.interrupted, finished.problem) == (True, None)
 
 
-async def test_steering_reaches_the_model_or_says_that_it_cannot(bench, rig):
-    session = await bench.start()
-    assert not await session.steer(Prompt("Ada: nothing is running"))
-
-    turn = bench.turn(rig.run("true"))
+async def a_crash_mid_turn_is_reported_and_withdraws_the_waiting_call(bench, rig):
+    session = bench.session
+    turn = bench.turn(rig.run("touch late"))
     waiting = await turn.next_waiting()
-    assert await session.steer(Prompt("Ada: mind the pelican")) == rig.steers
-    assert not waiting.reply.done()
-    waiting.allow()
-    await turn
-    assert ("mind the pelican" in rig.sent_to_model()) == rig.steers
+    for process in reversed(bench.processes()):
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+    with pytest.raises(Problem, match="stopped unexpectedly"):
+        await turn
+    assert not session.alive
+    await until(lambda: waiting.withdrawn)
+    assert not (bench.workspace / "late").exists()
 
 
-async def test_a_session_resumes_after_a_restart_with_its_gate(bench, rig):
+async def test_a_stop_or_a_crash_ends_whatever_is_going_on(bench):
+    await bench.in_one_session(
+        stop_withdraws_a_waiting_call,
+        stop_ends_a_running_command,
+        stop_ends_the_wait_for_the_model,
+        a_crash_mid_turn_is_reported_and_withdraws_the_waiting_call,
+    )
+
+
+async def test_a_session_resumes_with_its_gate_and_one_that_is_gone_is_recognised(bench, rig):
     session = await bench.start()
     before = bench.turn("remember the quokka", rig.say("Noted."))
     usage = (await before).usage
@@ -234,6 +261,12 @@ async def test_a_session_resumes_after_a_restart_with_its_gate(bench, rig):
     await bench.turn(rig.run("touch ungated"))
     assert [call.action for call in bench.host.calls] == [Run("touch ungated")]
     assert not (bench.workspace / "ungated").exists()
+
+    await bench.session.close()
+    rig.forget_sessions(bench.folders)
+    with pytest.raises(SessionGone):
+        await bench.start(resume=before.token)
+    await until(lambda: not bench.processes())
 
 
 async def test_settings_that_allow_everything_change_nothing(bench, rig):
@@ -277,34 +310,6 @@ async def test_a_handshake_that_is_given_up_leaves_no_process(bench):
     with pytest.raises(asyncio.CancelledError):
         await starting
     assert all(map(is_gone, processes))
-
-
-async def test_a_crash_mid_turn_is_reported_and_withdraws_the_waiting_call(bench, rig):
-    session = await bench.start()
-
-    turn = bench.turn(rig.run("touch late"))
-    waiting = await turn.next_waiting()
-    for process in reversed(bench.processes()):
-        with suppress(psutil.NoSuchProcess):
-            process.kill()
-
-    with pytest.raises(Problem, match="stopped unexpectedly"):
-        await turn
-    assert not session.alive
-    await until(lambda: waiting.withdrawn)
-    assert not (bench.workspace / "late").exists()
-
-
-async def test_a_session_that_no_longer_exists_is_recognised(bench, rig):
-    session = await bench.start()
-    turn = bench.turn(rig.say("Noted."))
-    await turn
-    await session.close()
-    rig.forget_sessions(bench.folders)
-
-    with pytest.raises(SessionGone):
-        await bench.start(resume=turn.token)
-    await until(lambda: not bench.processes())
 
 
 async def test_a_closed_network_has_the_model_in_reach_and_asks_only_for_commands(bench, rig):

@@ -41,8 +41,8 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-async def test_every_command_asks_however_harmless_it_looks(bench):
-    rig, kept = bench.rig, bench.workspace / "kept.txt"
+async def every_command_asks_however_harmless_it_looks(bench, rig):
+    kept = bench.workspace / "kept.txt"
     kept.write_text("whole")
     commands = [
         "> kept.txt",
@@ -51,7 +51,6 @@ async def test_every_command_asks_however_harmless_it_looks(bench):
         "pwd",
         "echo \"it's\" '$HOME' `id` \\\\ !\n(ls) # é",
     ]
-    await bench.start()
     bench.host.deny_all()
 
     assert (await bench.turn(*map(rig.run, commands))).problem is None
@@ -59,13 +58,25 @@ async def test_every_command_asks_however_harmless_it_looks(bench):
     assert kept.read_text() == "whole"
 
 
-async def test_an_edit_that_does_not_fit_fails_without_ending_the_session(bench):
+async def an_edit_that_does_not_fit_fails_without_ending_the_session(bench, rig):
     app = bench.workspace / "app.txt"
     app.write_text("colour = red\n")
-    await bench.start()
     bench.host.allow_all()
-    finished = await bench.turn(bench.rig.edit(app, "size = 1", "size = 2"), bench.rig.say("Oh."))
+    finished = await bench.turn(rig.edit(app, "size = 1", "size = 2"), rig.say("Oh."))
     assert (finished.answer, app.read_text()) == ("Oh.", "colour = red\n")
+
+
+async def a_refused_key_ends_the_turn_and_the_session_lives_on(bench, rig):
+    assert "scripted failure 401" in str((await bench.turn("FAIL{401}")).problem)
+    assert (await bench.turn(rig.say("Better."))).answer == "Better."
+
+
+async def test_every_command_asks_and_the_session_outlives_failures(bench):
+    await bench.in_one_session(
+        every_command_asks_however_harmless_it_looks,
+        an_edit_that_does_not_fit_fails_without_ending_the_session,
+        a_refused_key_ends_the_turn_and_the_session_lives_on,
+    )
 
 
 async def test_a_command_finds_the_bridges_tool_and_reaches_its_socket(bench):
@@ -127,6 +138,7 @@ async def test_the_owners_files_are_not_written_even_without_a_sandbox(bench):
     assert {path.name for path in bench.workspace.iterdir()} == {".git", "made"}
 
 
+@pytest.mark.one_of("bench")
 async def test_a_resumed_session_takes_a_new_model_and_brief_and_sees_an_image(bench):
     session = await bench.start(brief="You are in room Alder.")
     first = bench.turn(bench.rig.say("One."))
@@ -144,12 +156,7 @@ async def test_a_resumed_session_takes_a_new_model_and_brief_and_sees_an_image(b
     assert "room Birch" in str(request)
 
 
-async def test_a_refused_key_ends_the_turn_and_the_session_lives_on(bench):
-    await bench.start()
-    assert "scripted failure 401" in str((await bench.turn("FAIL{401}")).problem)
-    assert (await bench.turn(bench.rig.say("Better."))).answer == "Better."
-
-
+@pytest.mark.one_of("bench")
 async def test_an_unreachable_model_ends_the_turn(bench):
     async with bench.rig.model():  # a second server, whose port is closed when the agent calls
         bench.table = bench.rig.table()
