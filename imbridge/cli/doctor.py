@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,8 +14,9 @@ from imbridge.cli.roster import paired_people
 from imbridge.common.errors import failure
 from imbridge.common.paths import Home
 from imbridge.common.values import Member
-from imbridge.config.load import embedded_config, is_configured, load_config
+from imbridge.config.load import embedded_config, is_configured, load_config, load_runner_config
 from imbridge.config.model import Config
+from imbridge.control.client import NotRunning, order
 from imbridge.delivery.compose import Composer
 from imbridge.doctor.agents import check_agent
 from imbridge.doctor.card import try_card
@@ -55,7 +56,10 @@ def command(ctx: click.Context, home: Home, send_card: bool) -> None:
     A project's `setup` and `check` are run in a trial copy, in the sandbox.
     Exits with 0 if there are only warnings.
     """
-    if is_configured(home):
+    if is_runner := home.membership.exists():
+        config = load_runner_config(home)
+        source = Finding(True, f"{home.config_file} is valid, for a runner")
+    elif is_configured(home):
         config = load_config(home)
         source = Finding(True, f"{home.config_file} is valid")
     else:
@@ -68,6 +72,8 @@ def command(ctx: click.Context, home: Home, send_card: bool) -> None:
     report.section("Account", check_account(Path.home()))
     approvers = approvers_by_chat(config, _paired(report, home))
     signed_in = asyncio.run(_check_chats(report, config, home, approvers))
+    if is_runner or config.fleet:
+        asyncio.run(_check_runners(report, config, home))
     asyncio.run(_check_projects(report, config, home, approvers))
     if config.voice:
         report.section("Voice", check_voice(config.voice, home))
@@ -78,7 +84,10 @@ def command(ctx: click.Context, home: Home, send_card: bool) -> None:
     click.echo(f"\nFailures: {report.failures}. Warnings: {report.warnings}.")
     if report.failures:
         ctx.exit(1)
-    click.echo("`imbridge connect` runs the bridge, and `imbridge service install` keeps it up.")
+    start = (
+        "`imbridge runner start` takes work" if is_runner else "`imbridge connect` runs the bridge"
+    )
+    click.echo(f"{start}, and `imbridge service install` keeps it up.")
 
 
 def _paired(report: DoctorReport, home: Home) -> list[tuple[Member, Role]]:
@@ -103,6 +112,24 @@ async def _check_chats(
     return signed_in
 
 
+async def _check_runners(report: DoctorReport, config: Config, home: Home) -> None:
+    from imbridge.fleet import require_extra
+
+    report.section("Runners", [])
+    try:
+        require_extra()
+    except Problem as problem:
+        report.add([Finding(False, str(problem))])
+        return
+    from imbridge.doctor.fleet import check_runners
+
+    machines = None
+    with suppress(NotRunning):
+        machines = order(home, "status").get("machines", [])
+    async for finding in check_runners(config, home, machines):
+        report.add([finding])
+
+
 def _send_cards(report: DoctorReport, config: Config, home: Home, approvers: Approvers) -> None:
     report.section("Cards", [])
     running = failure("No card was sent. A bot has one connection, so stop the bridge first.")
@@ -122,10 +149,14 @@ async def _check_projects(
     report: DoctorReport, config: Config, home: Home, approvers: Approvers
 ) -> None:
     for name, project in config.projects.items():
-        failures = report.failures
-        report.section(
-            f"Project {name}", [*check_project(project), *check_rules(project, approvers)]
-        )
+        failures, is_here = report.failures, name in config.local_projects
+        report.section(f"Project {name}", check_project(project) if is_here else [])
+        report.add(check_rules(project, approvers) if config.chats else [])
+        if not is_here:
+            report.add(
+                [Finding(True, "it runs on runners; `imbridge doctor` there checks the rest")]
+            )
+            continue
         if report.failures > failures:
             continue  # its agents would only fail for the same reason
         async for finding in check_forge(name, project):

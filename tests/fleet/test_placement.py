@@ -1,0 +1,79 @@
+"""Which machine a task goes to."""
+
+import asyncio
+from collections import Counter
+
+from tests.team import eventually, task_of
+
+
+async def test_tasks_fill_the_free_slots_of_matching_runners_and_stay_there(fleet, team):
+    team.config["limits"]["parallel_tasks"] = 1  # which is for the bridge's own machine
+    team.settings["rules"] = [{"action": "allow", "command": "sh"}]
+    await team.start()
+    await team.sender.mentions("!sh work.sh")
+    await team.hears("Queued, and waiting for a machine: none that is online offers shop")
+    await team.sender.mentions("status")
+    await team.hears(": waiting for a machine")
+    machines = [
+        await fleet.joined(*each) for each in (("a", "linux"), ("b", "linux"), ("c", "mac"))
+    ]
+    for machine in machines:
+        machine.config["limits"]["parallel_tasks"] = 1
+        script = f"touch busy; while ! test -e go; do sleep 0.02; done; echo done on {machine.name}"
+        (machine.project / "work.sh").write_text(script)
+    a, b, c = await asyncio.gather(*(machine.start() for machine in machines))
+
+    await team.approver.mentions("!sh work.sh")
+    await team.second_approver.mentions("!sh work.sh")
+    await eventually(lambda: all((each.project / "busy").exists() for each in (a, b)))
+    assert len(team._bridge._queue) == 1
+    for machine in machines:
+        (machine.project / "go").touch()
+    await eventually(lambda: len(team.audit("turn")) == 3)
+    for person in (team.sender, team.approver, team.second_approver):
+        await person.mentions("!sh work.sh")
+    await eventually(lambda: len(team.audit("turn")) == 6)
+    places = Counter((turn["task"], turn["machine"]) for turn in team.audit("turn"))
+    assert sorted(places.values()) == [2, 2, 2]
+    assert {machine for _, machine in places} == {"a", "b"}
+
+    await team.sender.mentions("machines")
+    assert "c online" not in (await team.hears("a online")).text
+    for name, label in (("a", "old"), ("b", "old"), ("c", "linux")):
+        await team.cli("runner", "label", name, label)
+    await team.sender.mentions("!sh work.sh")
+    await team.hears("which no longer works for shop")
+    await team.sender.mentions("new: !sh work.sh")
+    await team.hears("done on c")
+    assert (c.project / "busy").exists()
+
+
+async def test_a_task_from_before_runners_stays_on_the_bridge_and_a_new_one_leaves(fleet, team):
+    here = {"path": str(team.project), "workspace": "in-place", "sandbox": "off"}
+    runners = team.settings.pop("runners")
+    team.settings |= here
+    machine = await fleet.running()
+    await team.sender.mentions("!pwd")
+    await team.hears(str(team.project))
+    team.settings["runners"] = runners
+    await team.reload()
+    await team.approver.mentions("!pwd")
+    await team.hears(str(machine.project))
+    await team.sender.mentions("!pwd")
+    await team.hears(str(team.project))
+    assert [turn.get("machine") for turn in team.audit("turn")] == [None, "build", None]
+
+
+async def test_a_new_task_takes_the_id_and_the_agent_of_a_runners_spare(fleet, team):
+    await team.start()
+    machine = await fleet.joined()
+    machine.config["limits"]["spare_agents"] = 1
+    await machine.start()
+    (spare,) = await eventually(lambda: fleet.known().spares)
+    await team.sender.mentions("!echo hello")
+    await team.hears("hello")
+    await team.sender.mentions("status")
+    assert task_of(await team.hears(": idle")) == spare.task
+    await eventually(lambda: fleet.known().spares not in ([], [spare]))
+    assert await machine.end() == 0
+    assert [folder.name for folder in (machine.state / "tasks").iterdir()] == [spare.task]
