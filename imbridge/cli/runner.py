@@ -2,7 +2,7 @@
 
 import json
 import re
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import asdict
 from typing import Any
 
@@ -116,10 +116,10 @@ def remove(home: Home, name: str) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list.")
 def list_runners(home: Home, as_json: bool) -> None:
     """Show each runner's state, labels, version and load."""
-    machines: list[dict[str, Any]] = []
-    with suppress(NotRunning):
+    try:
         machines = order(home, "runners")["machines"]
-    machines = machines or _stored(home)
+    except NotRunning:
+        machines = _stored(home)
     if as_json:
         click.echo(json.dumps(machines, indent=2))
     elif machines:

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from imbridge.common import codes
@@ -13,6 +12,7 @@ from imbridge.ports.phrase import Problem
 from imbridge.runner.logins import Logins
 from imbridge.runner.runtime import LocalRuntime
 from imbridge.runner.workspace.opening import delete_task_folder
+from imbridge.util.background import wait_at_most
 
 log = logging.getLogger(__name__)
 
@@ -81,8 +81,7 @@ class WarmPool:
                 while stale := next((s for s in self._spares if not self._is_fresh(s)), None):
                     await self._renew(stale)
             self._replenish()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._wanted.wait(), _CHECK_SECONDS)
+            await wait_at_most(self._wanted, _CHECK_SECONDS)
 
     async def close(self) -> None:
         while self._spares:

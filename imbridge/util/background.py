@@ -54,6 +54,14 @@ async def in_thread(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> 
         raise
 
 
+async def wait_at_most(event: asyncio.Event, seconds: float) -> bool:
+    """Whether it is set. In Python 3.11, `wait_for` can swallow a cancel."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()
+
+
 async def cancel(*tasks: asyncio.Task[Any]) -> None:
     for task in tasks:
         task.cancel()

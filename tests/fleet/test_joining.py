@@ -46,8 +46,13 @@ async def test_a_machine_joins_once_works_and_is_cut_off_when_removed(fleet, tea
     await eventually((machine.project / "began").exists)
     assert team.audit("call")[0]["machine"] == "build"
     assert (await listed(team))["build"] == {
-        "name": "build", "state": "online", "labels": ["linux"], "version": VERSION,
-        "turns": 1, "slots": 4, "projects": ["shop"],
+        "name": "build",
+        "state": "online",
+        "labels": ["linux"],
+        "version": VERSION,
+        "turns": 1,
+        "slots": 4,
+        "projects": ["shop"],
     }
     assert "build   online  linux" in (await team.cli("status")).stdout
     await team.approver.mentions("machines")
@@ -72,7 +77,7 @@ async def test_a_token_that_is_expired_replaced_or_withdrawn_lets_nobody_in(flee
     replaced, expired = await fleet.invite(), await fleet.invite("build", "linux", "--minutes", "1")
     withdrawn = await fleet.invite("laptop")
     await team.cli("runner", "remove", "laptop")
-    team.clock.jump(61)
+    team.clock.jump(90)
     for token, words in ((replaced, "withdrawn"), (withdrawn, "withdrawn"), (expired, "expired")):
         with pytest.raises(Misconfigured, match=words):
             await join(Invitation.from_token(token), home)

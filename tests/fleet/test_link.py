@@ -63,7 +63,7 @@ class Files:
 
     def __init__(self):
         self.error = None
-        self.cancelled = asyncio.Event()
+        self.began, self.cancelled = asyncio.Event(), asyncio.Event()
 
     async def keep_attachment(self, file):
         return f"{file.name} {len(file.content)}"
@@ -74,6 +74,7 @@ class Files:
         return File(path, b"x" * limit)
 
     async def end_sessions(self):
+        self.began.set()
         try:
             await asyncio.Future()
         finally:
@@ -130,15 +131,16 @@ async def test_failures_keep_the_class_that_callers_tell_apart_and_a_cancel_cros
             await bridge.peer.call(ROOT, Workplace.read_file, "a", 1)
         with pytest.raises(Problem, match="cannot be read"):
             await bridge.peer.call(ROOT, Workplace.read_file, "a", "no number")
-        with pytest.raises(TimeoutError):
-            await asyncio.wait_for(bridge.peer.call(ROOT, Workplace.end_sessions), 0.05)
+        waiting = asyncio.create_task(bridge.peer.call(ROOT, Workplace.end_sessions))
+        await files.began.wait()
+        waiting.cancel()
         await files.cancelled.wait()
 
 
 async def test_a_machine_that_wakes_after_its_lease_takes_nothing_and_ends_its_work(monkeypatch):
     async with linked() as (bridge, runner, files):
         waiting = asyncio.create_task(bridge.peer.call(ROOT, Workplace.end_sessions))
-        await bridge.peer.call(ROOT, Workplace.read_file, "a", 1)
+        await files.began.wait()
         frames, later = runner.channel.received, session.boot_time() + 61
         frame = bridge.channel._keys.sign(b"frame s", frames.to_bytes(8))
         monkeypatch.setattr(session, "boot_time", lambda: later)  # no timer has fired

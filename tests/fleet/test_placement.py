@@ -43,7 +43,8 @@ async def test_tasks_fill_the_free_slots_of_matching_runners_and_stay_there(flee
         await team.cli("runner", "label", name, label)
     await team.sender.mentions("!sh work.sh")
     await team.hears("which no longer works for shop")
-    await team.sender.mentions("new: !sh work.sh")
+    await team.sender.mentions("new")
+    await team.sender.mentions("!sh work.sh")
     await team.hears("done on c")
     assert (c.project / "busy").exists()
 

@@ -83,7 +83,7 @@ async def test_no_secret_crosses_the_link_and_the_runners_are_masked_in_chat(fle
     await machine.start()
     await team.sender.mentions(f"!sh leak.sh {BRIDGES_SECRET}")
     await team.hears("[masked] and [masked]")
-    assert [m.file.content for m in team.chat.posted if m.file] == [b"[masked]\n"]
+    assert [m.file for m in team.chat.posted if m.file] == [b"[masked]\n"]
     crossed = machine.wire.up + machine.wire.down
     assert b"leak.sh" in crossed
     seed = Membership.read(Home(None, machine.state)).seed

@@ -75,7 +75,7 @@ class Account:
             await connection.answer(handshake.BEAT, self._beat)
             if session := self._machine.session:
                 session.channel.resend()
-            await connection.closed.wait()
+            await connection.wait_closed()
         finally:
             self._connection = None
 

@@ -109,9 +109,9 @@ class FleetRunner:
         found = {name: [*left] for name, left in (await self._local.left_running(task)).items()}
 
         async def ask(machine: Machine) -> None:
-            with suppress(Problem, TimeoutError):
+            with suppress(Problem):
                 call = machine.peer.call(ROOT, RunnerService.left_running, task)
-                for holder, process in await asyncio.wait_for(call, _LISTING_SECONDS):
+                for holder, process in await _answer(machine, call, _LISTING_SECONDS):
                     if self.machine_of(holder) == machine.name:
                         found.setdefault(holder, []).append(process)
 
@@ -169,8 +169,9 @@ class FleetRunner:
         return machine if machine and machine.is_connected else None
 
 
-async def _answer(machine: Machine, call: Awaitable[T]) -> T:
+async def _answer(machine: Machine, call: Awaitable[T], seconds: float = _ANSWER_SECONDS) -> T:
     try:
-        return await asyncio.wait_for(call, _ANSWER_SECONDS)
+        async with asyncio.timeout(seconds):
+            return await call
     except TimeoutError:
         raise Problem(phrase("Machine `{name}` did not answer.", name=machine.name)) from None

@@ -79,7 +79,8 @@ class RemoteRuntime:
     async def end_sessions(self) -> None:
         with suppress(Disconnected):  # a runner with no session ends its agents by itself
             try:
-                await asyncio.wait_for(self.call(Workplace.end_sessions), _STOP_SECONDS)
+                async with asyncio.timeout(_STOP_SECONDS):
+                    await self.call(Workplace.end_sessions)
             except TimeoutError:
                 self._link.end(self._link.lost)
 

@@ -17,7 +17,7 @@ from imbridge.fleet.hub.server_config import PID_FILE
 from imbridge.ports.phrase import Problem
 from imbridge.runner.process import start_process
 from imbridge.runner.scripts import script
-from imbridge.util.background import Background
+from imbridge.util.background import Background, wait_at_most
 
 log = logging.getLogger(__name__)
 
@@ -77,9 +77,7 @@ class NatsServer:
         pid = int((self._folder / PID_FILE).read_text())
         with suppress(ProcessLookupError):  # the next one reads the file as it starts
             os.kill(pid, signal.SIGHUP)
-            try:
-                await asyncio.wait_for(self._reloaded.wait(), _RELOAD_SECONDS)
-            except TimeoutError:
+            if not await wait_at_most(self._reloaded, _RELOAD_SECONDS):
                 log.error("nats-server did not take its new configuration, and is started again")
                 os.kill(pid, signal.SIGKILL)
 

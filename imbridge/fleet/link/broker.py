@@ -12,6 +12,7 @@ from nats.aio.msg import Msg
 from nats.js import api
 
 from imbridge.fleet.link.keys import Login
+from imbridge.util.background import wait_at_most
 
 UP, DOWN = "up", "down"  # a stream each way, with one subject and one consumer of the same name
 INBOX = "in"  # all that a runner may subscribe to
@@ -58,9 +59,13 @@ class Connection:
     """Its methods raise `LinkDown`."""
 
     def __init__(self, client: Client, closed: asyncio.Event) -> None:
-        self.closed = closed
+        self._closed = closed
         self._client = client
         self._streams = client.jetstream()
+
+    async def wait_closed(self) -> None:
+        while not self._client.is_closed:  # it does not say so if its last write has failed
+            await wait_at_most(self._closed, _CLOSE_SECONDS)
 
     async def request(self, subject: str, message: bytes, seconds: float) -> bytes:
         with _translated():

@@ -6,10 +6,10 @@ So the sender keeps each frame until a heartbeat says that it has arrived.
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 from imbridge.fleet.link.broker import LinkDown
 from imbridge.fleet.link.keys import Keys, verified
+from imbridge.util.background import wait_at_most
 
 FRAME_BYTES = 2**16
 
@@ -84,8 +84,7 @@ class Channel:
             self._next += len(frames)
             if not all(await asyncio.gather(*(_published(publish, each) for each in frames))):
                 self._next = max(self._arrived, min(self._next, first))
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._wake.wait(), _RETRY_SECONDS)
+                await wait_at_most(self._wake, _RETRY_SECONDS)
 
     def _batch(self) -> list[bytes]:
         while self._unframed and self._made < self._next + _AT_ONCE:

@@ -22,7 +22,7 @@ from imbridge.fleet.link.session import BEATS_PER_LEASE, End, Session, boot_time
 from imbridge.fleet.worker.membership import Membership
 from imbridge.ports.phrase import Phrase
 from imbridge.text.masking import OwnSecrets
-from imbridge.util.background import Background, cancel
+from imbridge.util.background import Background, cancel, wait_at_most
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ class Uplink:
     async def _stay_connected(self, connection: Connection) -> None:
         await connection.consume(DOWN, self._receive)
         self._connection = connection
-        closed = asyncio.create_task(connection.closed.wait())
+        closed = asyncio.create_task(connection.wait_closed())
         closed.add_done_callback(lambda _: self._wake.set())
         try:
             if self._session:
@@ -96,8 +96,7 @@ class Uplink:
                     self._renew(connection, s) if (s := self._session) else self._begin(connection)
                 )
                 self._retry_seconds = _FIRST_RETRY_SECONDS
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._wake.wait(), self._beat_seconds)
+                await wait_at_most(self._wake, self._beat_seconds)
         finally:
             self._connection = None
             await cancel(closed)

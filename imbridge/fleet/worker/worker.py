@@ -23,7 +23,7 @@ from imbridge.ports.work import LeftRunning
 from imbridge.runner.local import LocalRunner
 from imbridge.runner.sandbox.startup import check_sandboxes
 from imbridge.text.masking import OwnSecrets
-from imbridge.util.background import cancel
+from imbridge.util.background import cancel, wait_at_most
 from imbridge.util.locks import exclusive
 
 log = logging.getLogger(__name__)
@@ -114,9 +114,7 @@ class Worker:
                 served.report()
                 while self._untold:
                     session.peer.notify(ROOT, BridgeService.ended, *self._untold.popleft())
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self._has_news.wait(), _REPORT_SECONDS)
-                if self._has_news.is_set():
+                if await wait_at_most(self._has_news, _REPORT_SECONDS):
                     await self._offer(served)
                     log.info("The new configuration was offered to the bridge")
         except Disconnected:
