@@ -6,7 +6,7 @@ from adapters.chats.shared import web
 from imbridge.ports.chat import File, ReceiptLost
 from tests.delivery.sending import answer, card, request, spoil, texts
 
-COPIES = {"slack": 1, "matrix": 1, "telegram": 3, "dingtalk": 3}
+COPIES = {"slack": 1, "matrix": 1, "discord": 1, "feishu": 1, "telegram": 3, "dingtalk": 3}
 
 
 async def test_lost_receipts_cause_no_copy_where_it_can_be_known_and_few_elsewhere(outbox, fake):

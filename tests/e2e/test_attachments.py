@@ -61,6 +61,12 @@ async def test_what_cannot_be_passed_on_is_named_and_starts_nothing(team):
         case "dingtalk":
             kind = "video"
             await chat.say(user, user, {"msgtype": kind, "content": {"downloadCode": "x"}})
+        case "discord":
+            kind = "sticker"
+            await chat.direct(user, "", sticker_items=[{"id": "1", "name": "cat"}])
+        case "feishu":
+            kind = "location"
+            await chat.say(user, {"latitude": "1", "longitude": "2"}, kind=kind, room=user)
         case _:
             kind, sticker = "sticker", {"body": "cat", "url": "mxc://example.org/cat"}
             room = (await direct_reply_to(team, team.sender, "whoami", "a sender")).room

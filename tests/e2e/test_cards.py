@@ -26,7 +26,8 @@ async def test_cards_can_go_to_the_approvers_instead(team, key):
     assert card.pings == ([chat.approver, chat.second_approver] if "room" in key else [])
     assert "Request in task" in card.text
     links = [unquote(link).replace(".", "") for link in card.links]
-    assert any(asked.id.replace(".", "") in link for link in links) == (chat.name != "dingtalk")
+    has_links = chat.name not in ("dingtalk", "feishu")
+    assert any(asked.id.replace(".", "") in link for link in links) == has_links
     await team.approver.clicks(card, "Approve")
     assert (await team.hears("exit 0")).room == asked.room
     assert not report.exists()

@@ -16,6 +16,8 @@ QUESTIONS = {
     "slack": {"bot_token": "Bot User OAuth Token", "app_token": "App-level token"},
     "telegram": {"token": "Bot token"},
     "dingtalk": {"client_id": "Client ID", "client_secret": "Client Secret"},
+    "discord": {"token": "Bot token"},
+    "feishu": {"app_id": "App ID, which", "app_secret": "app's App Secret"},
     "matrix": {"api_url": "Address of the homeserver", "access_token": "Access token"},
 }
 
@@ -83,7 +85,7 @@ async def test_from_an_empty_home_to_a_first_approved_call(team, account, tmp_pa
         assert "running as an ordinary user" in checks
         assert "0 listed, 1 paired" in checks
         assert "Warnings: 0" in checks
-        for key in QUESTIONS[chat.name].keys() - {"api_url", "client_id"}:
+        for key in QUESTIONS[chat.name].keys() - {"api_url", "client_id", "app_id"}:
             assert chat.settings()[key] not in first.screen + second.screen
 
 

@@ -84,7 +84,11 @@ class EncryptedChat(SynapseChat):
         pipe = asyncio.subprocess.PIPE
         self._client = await asyncio.create_subprocess_exec(
             *(_NODE, "--liftoff-only", Path(__file__).with_name("matrix_client.mjs")),
-            cwd=_LIBRARY, env={}, stdin=pipe, stdout=pipe, limit=2**24,
+            cwd=_LIBRARY,
+            env={},
+            stdin=pipe,
+            stdout=pipe,
+            limit=2**24,
         )
         self._reading = asyncio.create_task(self._read())
         await super().__aenter__()

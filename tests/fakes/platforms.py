@@ -7,6 +7,8 @@ _CLASSES = {
     "slack": "FakeSlack",
     "dingtalk": "FakeDingTalk",
     "matrix": "SynapseChat",
+    "discord": "FakeDiscord",
+    "feishu": "FakeFeishu",
 }
 PLATFORMS = tuple(_CLASSES)
 

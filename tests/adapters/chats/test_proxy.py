@@ -9,13 +9,17 @@ import trustme
 
 from imbridge.ports.chat import File, OutcomeUnknown, Refused
 from tests.fakes.dingtalk import FakeDingTalk
+from tests.fakes.discord import FakeDiscord
+from tests.fakes.feishu import FakeFeishu
 from tests.fakes.matrix import SynapseChat
 from tests.fakes.proxy import LOGIN, proxy_to
 from tests.fakes.slack import FakeSlack
 from tests.fakes.telegram import FakeTelegram
 
 
-@pytest.fixture(params=[FakeTelegram, FakeSlack, FakeDingTalk, SynapseChat])
+@pytest.fixture(
+    params=[FakeTelegram, FakeSlack, FakeDingTalk, SynapseChat, FakeDiscord, FakeFeishu]
+)
 async def fake(request, monkeypatch):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)

@@ -29,7 +29,7 @@ async def test_a_colleague_is_let_in_by_name_and_cards_lists_what_waits(team):
     _, card = await waiting_delete(team)
     code = await team.code_of(card)
     listed = await reply_to(team, team.approver, "cards", f"{code} rm report.csv")
-    assert bool(listed.links) == (chat.name != "dingtalk")
+    assert bool(listed.links) == (chat.name not in ("dingtalk", "feishu"))
 
 
 @pytest.mark.parametrize("platform", ["slack", "dingtalk"])

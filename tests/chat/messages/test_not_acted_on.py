@@ -7,7 +7,7 @@ from tests.fakes.platforms import PLATFORMS
 from tests.team import run, tool
 
 
-@pytest.mark.parametrize("platform", ["slack", "telegram", "matrix"])
+@pytest.mark.parametrize("platform", ["slack", "telegram", "matrix", "discord"])
 async def test_an_edit_and_a_post_through_an_app_are_answered_and_start_nothing(team):
     await team.start()
     chat, user = team.chat, team.sender.id
@@ -24,6 +24,8 @@ async def test_an_edit_and_a_post_through_an_app_are_answered_and_start_nothing(
         match chat.name:
             case "slack":
                 await chat.mention(user, "!ls", bot_id="B0APP")
+            case "discord":
+                await chat.mention(user, "!ls", application_id="9")
             case "telegram":
                 await chat.mention(
                     user, "!ls", via_bot={"id": 9, "is_bot": True, "first_name": "A"}
