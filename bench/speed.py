@@ -74,7 +74,7 @@ class Conversation:
             await self._ask(FOLLOW_UP, f"Answer {number}.")
             follow_ups.append(figures[FOLLOW_UP])
         figures[FOLLOW_UP] = statistics.median(follow_ups)
-        await self._approve(approve)
+        await self.approve(approve)
         figures[USED] = bridge.megabytes()
 
     async def _ask(self, row: Row, answer: str) -> tuple[float, float]:
@@ -86,8 +86,9 @@ class Conversation:
         await self._bridge.comes_to_rest()
         return exchange.answered, shown.at
 
-    async def _approve(self, label: str) -> None:
-        chat, prompt = self._chat, run("sh clock.sh")
+    async def approve(self, label: str, number: int = 0) -> None:
+        chat, prompt = self._chat, run(f"sh clock.sh {number}")
+        chat.shown.clear()
         await self._mention(prompt)
         card = await chat.shows_buttons(label)
         self._note(CARD, self._model.first_with(prompt).answered, card.at)

@@ -87,6 +87,8 @@ class TurnRunner:
                 lock = None if runtime.isolated else self._folder_locks[folder]
                 turn = TurnContext(active, task, runtime, outbox, self._queue.unpaused, lock)
                 await self._new_turn(turn, report, progress).run()
+        if report.failed and active.stop.done():  # its runner was lost before the turn began
+            report.stop = active.stop.result()
         report.seconds = active.timer.seconds
         self._conclude(report, task)
         active.transcript.ended(report.pieces(), report.last_event())

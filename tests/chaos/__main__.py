@@ -9,18 +9,22 @@ from pathlib import Path
 
 import click
 
+from tests.chaos.fleet import run_fleet_storm
 from tests.chaos.storm import run_storm
 
 
 @click.command()
 @click.option("--faults", default=1000, show_default=True)
 @click.option("--seed", default=1, show_default=True, help="Fixes the faults, not their timing.")
-def main(faults, seed):
+@click.option("--fleet", is_flag=True, help="Work on runners, and break those.")
+def main(faults, seed, fleet):
     """Run the storm, and exit 1 if a promise was broken."""
     folder, began = Path(tempfile.mkdtemp(prefix="chaos-")), time.monotonic()
     click.echo(f"The bridge's state and log are in {folder}")
     with contextlib.redirect_stdout(io.StringIO()):  # the team prints the whole log
-        tally, breaches = asyncio.run(run_storm(folder, faults, seed))
+        tally, breaches = asyncio.run(
+            (run_fleet_storm if fleet else run_storm)(folder, faults, seed)
+        )
     for name, count in sorted(tally.items()):
         click.echo(f"{count:6} {name}")
     click.echo(

@@ -12,7 +12,12 @@ setsid sleep 600 >/dev/null 2>&1 &
 sleep "$2"
 echo "finished job $1."
 """
-_RESULTS = {"finished job": "finished", "interrupted": "interrupted", "was not run": "not run"}
+# A message counts as the first of these that it holds.
+_RESULTS = {
+    "Say resume": "interrupted",
+    "finished job": "finished",
+    "command was not run": "not run",
+}
 _MOST_CLICKS = 4
 _CLICK_AGAIN_SECONDS = 3
 
@@ -39,7 +44,8 @@ class Job:
     @property
     def results(self):
         texts = [m.text for m in self.messages if not m.first_buttons and "Working" not in m.text]
-        return [result for text in texts for words, result in _RESULTS.items() if words in text]
+        found = ([result for words, result in _RESULTS.items() if words in text] for text in texts)
+        return [results[0] for results in found if results]
 
     @property
     def is_owed_a_result(self):

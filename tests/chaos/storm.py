@@ -39,16 +39,18 @@ async def run_storm(folder, faults, seed):
         Team(folder, telegram, slack, dingtalk) as team,
     ):
         dingtalk.repeats_events = False
-        storm = _Storm(team, faults, random.Random(seed))
+        storm = Storm(team, faults, random.Random(seed))
         await storm.run()
         return storm.tally(), storm.breaches + await breaches(team, storm.jobs)
 
 
-class _Storm:
+class Storm:
+    weights = WEIGHTS
+
     def __init__(self, team, faults, chance):
         self.team = team
         self.breaches = []
-        self.faults = chance.choices(list(WEIGHTS), WEIGHTS.values(), k=faults)
+        self.faults = chance.choices(list(self.weights), self.weights.values(), k=faults)
         self.jobs = [
             Job(
                 number,
@@ -58,12 +60,12 @@ class _Storm:
             )
             for number in range(-(-faults // _FAULTS_PER_JOB))
         ]
-        self._chance = chance
+        self.chance = chance
         self._open = []
 
     async def run(self):
         self._set_up()
-        await self.team.start()
+        await self.start()
         clicking = asyncio.create_task(self._keep_clicking())
         try:
             for step, fault in enumerate(self.faults):
@@ -72,12 +74,18 @@ class _Storm:
                     await self._until_open_jobs_are(_MOST_OPEN_JOBS - 1)
                     await job.ask()
                     self._open.append(job)
-                await asyncio.sleep(self._chance.uniform(0, 0.2))
-                await self._inflict(fault, job.chat)
+                await asyncio.sleep(self.chance.uniform(0, 0.2))
+                await self.inflict(fault, job.chat)
             await self._until_open_jobs_are(0)
         finally:
             clicking.cancel()
-        await self._end_bridge(signal.SIGTERM)
+        await self.finish()
+
+    async def start(self):
+        await self.team.start()
+
+    async def finish(self):
+        await self.end_bridge(signal.SIGTERM)
 
     def tally(self):
         seen = Counter(f"faults: {fault}" for fault in self.faults)
@@ -102,21 +110,21 @@ class _Storm:
         for job in self.jobs:
             team.config["chats"][job.chat.name]["approvers"].append(job.user)
 
-    async def _inflict(self, fault, chat):
+    async def inflict(self, fault, chat):
         team = self.team
         match fault:
             case "kill -9" | "SIGTERM":
                 await self._restart(signal.SIGTERM if fault == "SIGTERM" else signal.SIGKILL)
             case "kill -9, and again while starting":
-                await self._end_bridge(signal.SIGKILL)
+                await self.end_bridge(signal.SIGKILL)
                 await team.launch()
-                await asyncio.sleep(self._chance.uniform(0, 3))
+                await asyncio.sleep(self.chance.uniform(0, 3))
                 await self._restart(signal.SIGKILL)
             case "SIGHUP":
                 team.process.send_signal(signal.SIGHUP)
             case "freeze":
                 team.process.send_signal(signal.SIGSTOP)
-                await asyncio.sleep(self._chance.uniform(0, 0.5))
+                await asyncio.sleep(self.chance.uniform(0, 0.5))
                 team.process.send_signal(signal.SIGCONT)
             case "cut":
                 await chat.cut()
@@ -126,11 +134,11 @@ class _Storm:
                 chat.fail(fault)
 
     async def _restart(self, number):
-        await self._end_bridge(number)
-        self.team.settings["sandbox"] = self._chance.choice(["required", "off"])
+        await self.end_bridge(number)
+        self.team.settings["sandbox"] = self.chance.choice(["required", "off"])
         await self.team.start()
 
-    async def _end_bridge(self, number):
+    async def end_bridge(self, number):
         team = self.team
         team.process.send_signal(number)
         status = await asyncio.wait_for(team.process.wait(), _PATIENCE_SECONDS)

@@ -10,6 +10,8 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from imbridge.common.errors import failure, misconfigured
 from imbridge.config.fleet import FleetSettings
 from imbridge.config.saving import write_private
@@ -22,9 +24,10 @@ from imbridge.util.background import Background, wait_at_most
 log = logging.getLogger(__name__)
 
 _CONFIG_FILE = "server.conf"
-_LINE = re.compile(r"\[(INF|WRN|ERR|FTL)\] (.*)")
+_LINE = re.compile(r"\[(INF|WRN|ERR|FTL)\] ?(.*)")
 _LISTENING = re.compile(r"Listening for client connections on \S+:(\d+)")
 _START_SECONDS = _RELOAD_SECONDS = 30
+_EARLIER_SECONDS = 5
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.1, 10
 
 
@@ -56,6 +59,7 @@ class NatsServer:
     async def start(self, config: str) -> None:
         """Raises `Problem` if it cannot run."""
         await self.configure(config)
+        await self._wait_for_earlier_server()
         first = await self._launch()
         self._background.start(self._supervise(first))
 
@@ -71,6 +75,14 @@ class NatsServer:
 
     async def close(self) -> None:
         await self._background.close()
+
+    async def _wait_for_earlier_server(self) -> None:
+        """That of a bridge that was killed takes a moment to end, and holds the port until then."""
+        with suppress(OSError, ValueError, psutil.Error):
+            earlier = psutil.Process(int((self._folder / PID_FILE).read_text()))
+            async with asyncio.timeout(_EARLIER_SECONDS):
+                while Path(earlier.cwd()) == self._folder:
+                    await asyncio.sleep(0.02)
 
     async def _reload(self) -> None:
         self._reloaded.clear()
@@ -134,8 +146,9 @@ class NatsServer:
         finally:
             self.ready.clear()
             self._reloaded.set()
-            with suppress(ProcessLookupError):
-                process.terminate()
+            if process.returncode is None:
+                with suppress(ProcessLookupError):  # `terminate` may reap it behind asyncio's back
+                    os.kill(process.pid, signal.SIGTERM)
             await process.wait()
         return "".join(complaints)
 
