@@ -122,7 +122,8 @@ class Layout:
             view.replace_file(self.account / ".npmrc", mounts.npmrc)
 
     def _secrets(self) -> Iterator[Path]:
-        yield from (self.account / name for name in (*credential_stores(), *_ACCOUNT_SOCKETS))
+        account = self.account
+        yield from (account / name for name in (*credential_stores(), *_ACCOUNT_SOCKETS))
         yield from (*moved_credential_stores(self.environ), *self.moved_stores, *_SYSTEM_SOCKETS)
         for path in named_paths(self.environ, _SOCKET_VARIABLES):
             if path not in _PRIVATE and not self.account.is_relative_to(path):

@@ -55,10 +55,9 @@ class View:
         return os.path.exists(real) and not any(real in _ancestors(rule) for rule in shown)  # noqa: PTH110
 
     def cover(self, paths: Iterable[Path], access: Visibility) -> None:
-        for path in paths:
-            real = os.path.realpath(path)
-            # Path.exists raises if it may not look.
-            if os.path.exists(path) and not self._is_replaced(real):  # noqa: PTH110
+        # Few exist, and resolving is slow. Path.exists would raise if it may not look.
+        for real in map(os.path.realpath, filter(os.path.exists, paths)):
+            if not self._is_replaced(real):
                 self._rules[real] = access
 
     def substitute_folder(self, path: Path, source: Path) -> None:
