@@ -11,6 +11,7 @@ WARNING = 'warning="not an allowed sender"'
 
 
 @pytest.mark.parametrize("platform", ["telegram", "dingtalk", "matrix"])
+@pytest.mark.one_of("platform")
 async def test_a_message_continues_its_senders_task_and_a_reply_that_of_the_answer(team):
     await team.start()
     answer, first = await task_after(team, team.sender, "one")

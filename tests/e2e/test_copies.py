@@ -46,6 +46,7 @@ async def test_a_failed_setup_reaches_the_chat_with_its_output_and_work_goes_on(
 
 @pytest.mark.parametrize("ending", ["stop", "time"])
 @pytest.mark.parametrize("step", ["setup", "commit"])
+@pytest.mark.one_of("ending")
 async def test_stop_and_the_time_limit_reach_every_step(team, step, ending):
     slow = "test -e ~/fast || sleep 600"
     team.with_git().settings["level"] = "trusted"

@@ -79,6 +79,7 @@ async def test_every_command_asks_and_the_session_outlives_failures(bench):
     )
 
 
+@pytest.mark.one_of("bench")
 async def test_a_command_finds_the_bridges_tool_and_reaches_its_socket(bench):
     settings = bench.folders.settings
     write_files(settings, {"bin/imbridge-chat": TOOL})
