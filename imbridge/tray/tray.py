@@ -74,7 +74,7 @@ class Tray:
         except NotRunning:
             return _NOT_RUNNING
         except (Problem, OSError, ValueError) as error:
-            return unreachable(str(error))
+            return unreachable(f"The bridge gave no status. {error}")
 
     async def _join_panel(self) -> None:
         if (panel := await session.panel_on(self._bus)) == self._panel:

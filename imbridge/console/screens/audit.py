@@ -17,7 +17,10 @@ from imbridge.ports.phrase import Problem, phrase
 
 _RECORDS_ON_A_PAGE = 50
 _LONGEST_VALUE = 2000  # characters
-_KINDS = ("request", "call", "decision", "outcome", "act", "turn", "refused", "admin", "device")
+_KINDS = (
+    *("request", "voice", "call", "decision", "outcome"),
+    *("act", "turn", "refused", "admin", "device"),
+)
 # No other field of a task's record is shown to someone who may not read all of that task.
 _NOT_TEXT = {"task", "project", "person", "by", "device", "devices", "origin", "mode", "call"}
 _NOT_TEXT |= {"tool", "verdict", "about", "outcome", "ok", "seconds", "tokens", "cost_usd"}
