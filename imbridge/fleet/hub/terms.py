@@ -5,6 +5,7 @@ from typing import get_args
 
 from pydantic import SecretStr, ValidationError
 
+from imbridge.common.codes import unique_id
 from imbridge.common.errors import misconfigured
 from imbridge.config.model import ForgeSettings, Level, Project, Rule
 from imbridge.fleet.link.protocol import OfferedProject
@@ -19,7 +20,7 @@ class Terms:
 
     offered: OfferedProject
     rules: tuple[Rule, ...]
-    forge: ForgeSettings | None  # with an empty token
+    forge: ForgeSettings | None  # its token is a stand-in, new with each offer as the real one may be
 
     @classmethod
     def of(cls, offered: OfferedProject) -> "Terms":
@@ -30,7 +31,7 @@ class Terms:
             forge = None
             if offered.forge:
                 poll = {"poll_seconds": max(offered.forge.poll_seconds, _LEAST_POLL_SECONDS)}
-                forge = ForgeSettings(token=SecretStr(""), **asdict(offered.forge) | poll)
+                forge = ForgeSettings(token=SecretStr(unique_id()), **asdict(offered.forge) | poll)
         except ValidationError as error:
             raise misconfigured(f"The bridge cannot read project {offered.name}: {error}") from None
         return cls(offered, rules, forge)
