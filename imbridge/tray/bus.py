@@ -28,7 +28,7 @@ async def connect() -> MessageBus:
 async def disconnect(bus: MessageBus) -> None:
     bus.disconnect()
     with suppress(OSError, EOFError):  # the session has ended first
-        await bus.wait_for_disconnect()
+        await bus.wait_for_disconnect()  # type: ignore[no-untyped-call]
 
 
 async def panel_on(bus: MessageBus) -> str | None:

@@ -48,7 +48,7 @@ async def begin_wizard(terminal, chat):
     await terminal.answers("Chat", chat.name.title())
 
 
-@pytest.mark.on_every_platform
+@pytest.mark.on_every_platform(always=True)
 async def test_from_an_empty_home_to_a_first_approved_call(team, account, tmp_path):
     chat, prefix = team.chat, unprivileged(tmp_path)
     with Terminal(team.owner, prefix) as first, Terminal(team.owner, prefix) as second:
