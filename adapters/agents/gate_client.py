@@ -4,6 +4,7 @@ import logging
 from dataclasses import replace
 from html import escape
 
+from adapters.agents.checks import checked
 from imbridge.ports.agent import Host
 from imbridge.ports.calls import Decision, ToolCall
 from imbridge.ports.phrase import Problem, phrase
@@ -33,7 +34,7 @@ class GateClient:
         self._count += 1
         self._open[call.id] = f"{call.id}#{self._count}"
         try:
-            return await self._host.decide(replace(call, id=self._open[call.id]))
+            return await self._host.decide(checked(replace(call, id=self._open[call.id])))
         except Exception:
             log.exception("The gate failed on a call of %s", call.tool)
             return Decision(False, "The approval failed.")

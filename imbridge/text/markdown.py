@@ -222,20 +222,25 @@ def _styled(tokens: Sequence[Token]) -> Iterator[Span]:
     link = None
     open_tags: Counter[str] = Counter()
     links: list[tuple[Token, str | None]] = []  # each open link, and the address around it
+    labelled = False  # some text carries the open link's address; an image has its own
     for index, token in enumerate(tokens):
         open_tags[token.tag] += token.nesting
         style = open_tags["strong"] > 0, open_tags["em"] > 0, open_tags["s"] > 0
         match token.type:
             case "text" | "text_special" | "code_inline":
+                labelled = labelled or bool(token.content)
                 yield Span(token.content, *style, code=token.type == "code_inline", link=link)
             case "softbreak" | "hardbreak":
                 yield Span("\n", *style, link=link)
             case "link_open":
                 links.append((token, link))
-                link = _web_address(token)
+                link, labelled = _web_address(token), False
             case "link_close":
                 opening, link = links.pop()
-                yield from _after_label(opening, labelled=tokens[index - 1] is not opening)
+                if not labelled and _web_address(opening) and tokens[index - 1] is not opening:
+                    yield Span(" ")
+                yield from _after_label(opening, labelled)
+                labelled = False
             case "image":  # becomes a link, since showing it would fetch it
                 yield Span(token.content, *style, link=_web_address(token))
                 yield from _after_label(token, labelled=bool(token.content))

@@ -7,6 +7,7 @@ from pathlib import Path
 from acp import schema
 
 from adapters.agents.acp.preset import Edit, Json, PermissionRequest, Preset
+from adapters.agents.checks import checked
 from adapters.agents.gate_client import GateClient, denial_note, skipped_gate
 from adapters.agents.programs import tail
 from imbridge.ports.agent import CallEnded, Event, Launch
@@ -65,7 +66,7 @@ class Calls:
         self, request: PermissionRequest, options: list[schema.PermissionOption]
     ) -> Json:
         if questions := self.preset.questions(request):
-            answers = [await self.launch.host.ask(question) for question in questions]
+            answers = [await self.launch.host.ask(checked(question)) for question in questions]
             self._questions.add(request.id)
             given = {str(number): answer for number, answer in enumerate(answers) if answer}
             return {**_choose(options, "allow_once" if given else "reject_once"), "answers": given}

@@ -14,6 +14,7 @@ from adapters.agents.acp.options import SessionOptions
 from adapters.agents.acp.permissions import CANCELLED, Calls
 from adapters.agents.acp.preset import Json, Preset
 from adapters.agents.acp.wire import Wire
+from adapters.agents.checks import checked_turn
 from adapters.agents.failures import Failure, model_failure, output_limit
 from adapters.agents.gate_client import GateClient, gate_not_in_force
 from adapters.agents.programs import require_version
@@ -96,7 +97,10 @@ class AcpSession:
                 )
             )
 
-    async def turn(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
+    def turn(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
+        return checked_turn(self._preset.name, self._events(prompt))
+
+    async def _events(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
         calls = Calls(self._preset, self._launch, self._gate, asyncio.Queue())
         turn = self._turn = _Turn(calls)
         prompting = asyncio.create_task(self._converse(turn, prompt))

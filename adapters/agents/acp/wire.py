@@ -9,6 +9,7 @@ from acp.connection import Connection, MethodHandler
 from pydantic import BaseModel, ValidationError
 
 from adapters.agents.acp.preset import Json
+from adapters.agents.checks import not_understood
 from adapters.agents.lines import json_lines
 from adapters.agents.programs import crashed
 from imbridge.ports.agent import Notice
@@ -69,13 +70,7 @@ class Wire:
                 raise Problem(phrase("{agent} was closed.", agent=self._agent)) from None
             raise await crashed(self._agent, self._process) from None
         except ValidationError as error:
-            raise Problem(
-                phrase(
-                    "{agent} sent a message that imbridge does not understand: {error}",
-                    agent=self._agent,
-                    error=f"{method}: {error.errors()[0]['msg']}",
-                )
-            ) from error
+            raise not_understood(self._agent, f"{method}: {error.errors()[0]['msg']}") from error
 
     async def cancel(self, session_id: str) -> None:
         with suppress(ConnectionError):

@@ -4,6 +4,7 @@ The hook answers "ask" at once, which overrides any rule that would allow the ca
 only source of the call's directory. The `can_use_tool` request that follows waits for the host.
 """
 
+from adapters.agents.checks import checked
 from adapters.agents.claude.calls import Calls
 from adapters.agents.claude.channel import Json
 from adapters.agents.claude.settings import NAME
@@ -63,14 +64,14 @@ class Permissions:
     async def _answers(self, fields: Json) -> Json:
         answers: dict[str, str] = {}
         for asked in fields["questions"]:
-            answer = await self._host.ask(_question(asked))
+            answer = await self._host.ask(checked(_question(asked)))
             if answer is None:
                 return _denial(f"Nobody answered: {asked['question']} Answers so far: {answers}")
             answers[asked["question"]] = answer
         return {"behavior": "allow", "updatedInput": {**fields, "answers": answers}}
 
-    async def _plan_review(self, plan: str | None) -> Json:
-        if not plan:
+    async def _plan_review(self, plan: object) -> Json:
+        if not plan or not isinstance(plan, str):
             return _denial("There is no plan to show. Write it to the plan file first.")
         return _verdict(await self._host.review_plan(plan))
 

@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from adapters.agents.checks import checked_turn
 from adapters.agents.claude.channel import Channel, Json
 from adapters.agents.claude.login import LoginKeeper
 from adapters.agents.claude.permissions import HOOKS, Permissions, refusal
@@ -58,7 +59,10 @@ class ClaudeSession:
             raise gate_not_in_force(NAME, gap)
         await self._rewinder.repeat()
 
-    async def turn(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
+    def turn(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
+        return checked_turn(NAME, self._events(prompt))
+
+    async def _events(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
         if self._channel.ended:
             raise self._channel.ended
         turn = self._turn = ClaudeTurn(self._permissions, compacting=prompt.mode == "compact")

@@ -6,6 +6,7 @@ import json
 from contextlib import suppress
 from typing import Any, Protocol
 
+from adapters.agents.checks import MALFORMED, not_understood
 from adapters.agents.lines import json_lines
 from adapters.agents.programs import crashed
 from imbridge.ports.agent import Notice
@@ -87,14 +88,8 @@ class Rpc:
             failure = await crashed("Codex", self._process)
         except* Problem as problems:
             failure = next(p for p in problems.exceptions if isinstance(p, Problem))
-        except* (LookupError, TypeError, ValueError, AttributeError) as errors:
-            failure = Problem(
-                phrase(
-                    "{agent} sent a message that imbridge does not understand: {error}",
-                    agent="Codex",
-                    error=repr(errors.exceptions[0]),
-                )
-            )
+        except* MALFORMED as errors:
+            failure = not_understood("Codex", repr(errors.exceptions[0]))
         self._failure = self._failure or failure
         await self._process.stop()
         for reply in self._replies.values():

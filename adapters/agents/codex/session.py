@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
+from adapters.agents.checks import checked, checked_turn
 from adapters.agents.codex import pictures
 from adapters.agents.codex.calls import USE_BASH, bash_script, command_call, patch_call
 from adapters.agents.codex.mentions import without_skill_mentions
@@ -86,7 +87,10 @@ class CodexSession:
     def alive(self) -> bool:
         return self.rpc.alive
 
-    async def turn(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
+    def turn(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
+        return checked_turn("Codex", self._events(prompt))
+
+    async def _events(self, prompt: Prompt) -> AsyncGenerator[Event, None]:
         turn = self._turn = _Turn()
         upcoming: Prompt | None = prompt
         failure = None
@@ -249,7 +253,7 @@ class CodexSession:
         elif item["type"] == "agentMessage" and item["text"].strip():
             self._turn.messages.append(item["text"])
         elif item["type"] == "plan":
-            self._turn.plan = item["text"]
+            self._turn.plan = item["text"].strip()
         elif item["type"] in _CALLS:
             self._patches.pop(item["id"], None)
             ok = item["status"] == "completed" and item.get("success") is not False
@@ -297,7 +301,7 @@ class CodexSession:
         if question.get("isSecret"):  # a chat is no place to type one
             return {"answers": []}
         options = tuple(option["label"] for option in question.get("options") or ())
-        answer = await self._host.ask(Question(question["question"], options))
+        answer = await self._host.ask(checked(Question(question["question"], options)))
         return {"answers": [answer] if answer else []}
 
 
