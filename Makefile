@@ -3,7 +3,7 @@ PEER_PYTHON ?= $(PYTHON)
 SEED ?= 0
 BIN := .venv/bin
 
-.PHONY: run tools test test-full test-fast check bench bench-cards bench-console interruptions newest-agents
+.PHONY: run tools test test-full test-fast check bench bench-cards bench-console fuzz interruptions newest-agents
 
 run: .venv/.run
 	@$(BIN)/imbridge connect
@@ -43,6 +43,9 @@ bench-cards: .venv/.dev
 
 bench-console: .venv/.dev
 	$(BIN)/python -m bench.console $(ARGS)
+
+fuzz: .venv/.dev .tools/atheris/.done
+	PYTHONPATH=.tools/atheris $(BIN)/python -m tests.fuzz $(ARGS)
 
 interruptions: .venv/.dev
 	$(BIN)/python -m tests.chaos.interruptions $(ARGS)
@@ -89,6 +92,10 @@ $(BIN)/python:
 .tools/matrix-client/.done: tests/tools/matrix-client/package.json | .tools/emulate/.done
 	mkdir -p $(@D) && cp $< $(@D)
 	cd $(@D) && PATH="$$PWD/../emulate/node/bin:$$PATH" npm install --ignore-scripts --no-audit --no-fund --no-package-lock
+	@touch $@
+
+.tools/atheris/.done: tests/tools/atheris.txt | $(BIN)/python
+	$(BIN)/pip install --quiet --upgrade --target $(@D) -r $<
 	@touch $@
 
 .tools/synapse/.done: tests/tools/synapse.txt

@@ -21,7 +21,8 @@ _LONGEST_ERROR = 300
 
 def checked(value: T) -> T:
     """Raises `ValueError` unless each field, at any depth, has its declared type."""
-    _schema(type(value)).dump_python(value, warnings="error")
+    kind: Any = type(value)
+    _schema(kind).dump_python(value, warnings="error")
     if isinstance(value, Finished):
         amounts = value.usage.tokens, value.usage.cost_usd or 0
         if not all(0 <= amount <= _LARGEST_AMOUNT for amount in amounts):

@@ -107,6 +107,8 @@ class Channel:
                 if awaited := self._awaited.get(key):
                     awaited.set_result(response)
             case {"type": "control_request", "request_id": str(key), "request": dict(request)}:
+                if key in self._answering:  # or nothing could withdraw the earlier one
+                    _cancel(self._answering[key])
                 task = self._answering[key] = asyncio.create_task(self._answer(request))
                 # A callback, since a task that is cancelled before it starts runs no `finally`.
                 task.add_done_callback(lambda done: self._respond(key, request, done))
@@ -117,7 +119,8 @@ class Channel:
                 self._receive(record)
 
     def _respond(self, request_id: str, request: Json, answer: asyncio.Task[Json]) -> None:
-        self._answering.pop(request_id, None)
+        if self._answering.get(request_id) is answer:
+            del self._answering[request_id]
         response: Json = {"subtype": "error", "error": "The bridge did not allow this."}
         try:
             response = {"subtype": "success", "response": answer.result()}

@@ -105,6 +105,8 @@ class Rpc:
                 elif "method" not in message:
                     self._settle(message)
                 elif "id" in message:
+                    if earlier := self._answering.get(message["id"]):  # or nothing could end it
+                        earlier.cancel()
                     self._answering[message["id"]] = answers.create_task(self._answer(message))
                 elif message["method"] == "serverRequest/resolved":
                     with suppress(KeyError):
