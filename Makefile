@@ -8,7 +8,7 @@ BIN := .venv/bin
 run: .venv/.run
 	@$(BIN)/imbridge connect
 
-TOOLS := synapse frameworks whisper
+TOOLS := synapse frameworks sdks whisper
 TOOLS += $(if $(shell command -v npm),agents managers)
 TOOLS += $(if $(shell command -v micromamba),gitea emulate matrix-client)
 
@@ -111,6 +111,11 @@ $(BIN)/python:
 
 .tools/whisper/.done: tests/tools/whisper.py | .venv/.dev
 	$(BIN)/python -P $< $(@D)
+	@touch $@
+
+.tools/sdks/.done: tests/tools/sdks.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --no-compile -r $<
 	@touch $@
 
 .tools/gitea/.done: tests/tools/gitea.txt
