@@ -3,7 +3,7 @@ PEER_PYTHON ?= $(PYTHON)
 SEED ?= 0
 BIN := .venv/bin
 
-.PHONY: run tools test test-full test-fast check bench bench-cards bench-console fuzz interruptions newest-agents
+.PHONY: run tools test test-full test-fast check bench bench-cards bench-console bench-fleet fuzz interruptions newest-agents
 
 run: .venv/.run
 	@$(BIN)/imbridge connect
@@ -40,6 +40,9 @@ bench: .venv/.dev .tools/agents/.done .tools/untether/.done
 
 bench-cards: .venv/.dev
 	$(BIN)/python -m bench.cards $(ARGS)
+
+bench-fleet: .venv/.dev .tools/agents/.done
+	$(BIN)/python -m bench.fleet $(ARGS)
 
 bench-console: .venv/.dev
 	$(BIN)/python -m bench.console $(ARGS)

@@ -135,7 +135,7 @@ class TurnReport:
         if self.delivery:
             yield from _delivered(self.delivery)
             if not (self.to_publish or self.request.publish):
-                yield from _how_to_get(self.delivery, self.request.task)
+                yield from _how_to_get(self.delivery, self.request.task, self.machine)
         if self.request.kind not in ("shell", "publish") or self.delivery:
             yield Footer(tuple(self._figures()))
 
@@ -189,12 +189,15 @@ def _delivered(delivery: Delivery) -> Iterator[Phrase]:
     yield from delivery.notes
 
 
-def _how_to_get(delivery: Delivery, task: str) -> Iterator[Phrase]:
+def _how_to_get(delivery: Delivery, task: str, machine: str) -> Iterator[Phrase]:
     if delivery.total.files if delivery.total else delivery.files:
+        apply = phrase("`imbridge apply {task}`", task=task)
+        if machine:
+            apply = phrase("{command} on {machine}", command=apply, machine=machine)
         yield (
-            phrase("To get it, say `pr`, or the owner runs `imbridge apply {task}`.", task=task)
+            phrase("To get it, say `pr`, or the owner runs {command}.", command=apply)
             if delivery.has_remote
-            else phrase("To get it, the owner runs `imbridge apply {task}`.", task=task)
+            else phrase("To get it, the owner runs {command}.", command=apply)
         )
 
 

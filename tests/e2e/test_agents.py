@@ -14,6 +14,7 @@ from tests.tools import ROOT
 
 @pytest.mark.parametrize("name", ["codex", "gemini", "qwen", "opencode"])
 @pytest.mark.one_of("name")
+@pytest.mark.on_every_runner
 async def test_the_main_job_with_another_agent(team, name):
     rig = import_module(f"tests.adapters.agents.rigs.{name}").RIG(team.owner.account, team.project)
     async with rig.model():

@@ -19,6 +19,7 @@ def attached(team):
 
 
 @pytest.mark.on_every_platform
+@pytest.mark.on_every_runner
 async def test_a_picture_and_a_file_reach_the_agent_and_one_too_large_is_named(team):
     team.config["limits"]["attachment_megabytes"] = 0.01
     await team.with_claude().start()

@@ -159,6 +159,7 @@ async def test_commands_and_file_tools_share_one_sandbox_and_need_no_card(scene)
     assert team.processes() == []
 
 
+@pytest.mark.on_every_runner
 async def test_undo_is_told_to_the_chat_and_to_the_agent(team):
     team.settings["level"] = "contained"
     await team.with_claude().with_git().start()

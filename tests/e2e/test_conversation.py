@@ -92,6 +92,7 @@ async def test_a_thread_is_brought_along_once_and_later_only_what_is_new(team):
     assert "it is the index" not in last_prompt(team)
 
 
+@pytest.mark.on_every_runner
 async def test_steered_words_reach_the_model_within_the_turn(team):
     hold = Hold(team)
     await team.with_claude().start()

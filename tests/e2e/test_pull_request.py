@@ -10,6 +10,8 @@ TEST = "from shop import total\nassert total([1, 2]) == 3\nprint('1 passed')\n"
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.one_of("kind")
+@pytest.mark.on_every_runner
 async def test_one_card_from_a_request_to_a_clean_pull_request(team, kind, tmp_path):
     team.file("shop.py", CODE)
     team.file("test_shop.py", TEST)
@@ -63,7 +65,7 @@ async def test_one_card_from_a_request_to_a_clean_pull_request(team, kind, tmp_p
 
         await forge.merge(pull.number)
         await team.hears("merged")
-        copy = team.owner.home.tasks / task_of(answer) / "workspace"
+        copy = team.tasks_folder / task_of(answer) / "workspace"
         await eventually(lambda: not any(copy.glob("*")))
         assert (
             await forge.read("ls-tree", "--name-only", "main") == "README.md\nshop.py\ntest_shop.py"

@@ -60,6 +60,7 @@ async def test_in_its_thread_the_person_who_was_asked_needs_no_mention(team):
     assert (await team.hears("walrus")).text == "walrus"
 
 
+@pytest.mark.on_every_runner
 async def test_a_plan_is_a_card_and_accepting_it_approves_no_call(team):
     await team.with_claude().start()
     report = team.file("report.csv")

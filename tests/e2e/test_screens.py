@@ -33,7 +33,7 @@ def port(team):
 
 
 def saved_pictures(team):
-    pictures = team.owner.home.tasks.glob("*/**/attachments/pictures/*.png")
+    pictures = team.tasks_folder.glob("*/**/attachments/pictures/*.png")
     return sorted(pictures, key=lambda path: path.stat().st_mtime)
 
 
@@ -115,6 +115,7 @@ async def test_the_display_outlives_a_command_and_its_picture_reaches_the_model(
         assert (await next_picture(team, "screen.png")).size == (1280, 800)
 
 
+@pytest.mark.on_every_runner
 async def test_below_trusted_a_look_is_free_and_input_has_a_card_and_a_grant(team, port):
     await team.start()
     steps = ("look", "move 5 5", "move 6 6", "key Return", "click 5000 1", "start rm README.md")

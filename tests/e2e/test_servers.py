@@ -36,6 +36,7 @@ async def serve(team, user):
     return task_of(await team.hears("Started."))
 
 
+@pytest.mark.on_every_runner
 async def test_status_shows_a_server_a_second_task_is_told_who_has_the_port_and_stop_ends_it(
     team, port
 ):

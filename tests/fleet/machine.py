@@ -19,6 +19,7 @@ from tests.team import eventually
 from tests.tools import missing
 
 NAMESPACE = Path(__file__).with_name("namespace.py")
+_SETTINGS = ("shop/.git/config", ".codex/config.toml", ".config/opencode/*.json")
 
 
 def need_nats():
@@ -32,7 +33,7 @@ def free_port():
 
 
 class Machine:
-    """It reaches `ports`, and those of 127.0.0.1 that its configuration or its remotes name."""
+    """It reaches `ports`, and those of 127.0.0.1 that its own settings, its agents' or git's name."""
 
     def __init__(self, name, folder, *ports, owner=None):
         self.name = name
@@ -126,8 +127,8 @@ class Machine:
         return found
 
     async def _spawn(self, arguments, streams, networked=True):
-        git = self.project / ".git/config"
-        named = tomlkit.dumps(self.config) + (git.read_text() if git.is_file() else "")
+        files = (f for each in _SETTINGS for f in self.owner.account.glob(each) if f.is_file())
+        named = tomlkit.dumps(self.config) + "".join(file.read_text() for file in files)
         for port in map(int, re.findall(r"127\.0\.0\.1:(\d+)", named)):
             self.wires.setdefault(port, Wire(port))
         inside, outside = socket.socketpair()

@@ -1,5 +1,7 @@
 """What comes back leads to further pushes, each behind its own card."""
 
+import pytest
+
 from tests.conversation import reply_to
 from tests.team import run, say
 
@@ -19,6 +21,7 @@ async def with_pull_request(team):
     await approved(team, "is open")
 
 
+@pytest.mark.on_every_runner
 async def test_an_automatic_fix_is_pushed_only_after_a_card_that_says_so(shop):
     team, host = shop.team, shop.host
     team.settings["forge"]["fix_tries"] = 1
@@ -48,6 +51,7 @@ async def test_the_advice_for_a_conflict_brings_the_base_into_the_pull_request(s
     assert pull.files == ["cart.py"]
 
 
+@pytest.mark.on_every_runner
 async def test_pr_adds_to_a_linked_pull_request_and_opens_another_for_a_forks(shop):
     team, host = shop.team, shop.host
     await team.start()

@@ -191,6 +191,7 @@ async def test_a_forge_that_limits_the_rate_is_left_alone_for_as_long_as_it_asks
     assert not shop.told("held up")
 
 
+@pytest.mark.on_every_runner
 async def test_a_revoked_token_is_told_once_and_a_new_one_brings_what_was_missed(shop):
     team, host = shop.team, shop.host
     await shop.with_pull_request()

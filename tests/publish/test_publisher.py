@@ -67,6 +67,7 @@ async def test_the_card_shows_what_is_pushed_and_the_owners_files_stay(team, for
     assert "denied it" in team.agent.prompts[-1]
 
 
+@pytest.mark.on_every_runner
 async def test_pr_opens_one_pull_request_that_follows_the_template(team, forge):
     template = "## What\n<!-- Say what. -->\n\n## Testing\n\n## Checklist\n- [ ] Docs\n"
     await forge.push_as_colleague("main", {".github/pull_request_template.md": template})
@@ -201,6 +202,7 @@ async def test_the_agent_hears_at_once_that_there_is_no_forge(team, forge):
     assert [each["mode"] for each in team.audit("request")] == ["work"]
 
 
+@pytest.mark.on_every_runner
 async def test_a_card_that_a_restart_ended_is_asked_again_by_resume(team, forge):
     answer, _ = await fixed(team, FIX + run("git push origin HEAD:proposal"))
     await team.next_card()

@@ -114,6 +114,7 @@ async def test_a_task_that_keeps_waking_itself_comes_to_need_a_card(team):
     await direct_reply_to(team, team.sender, "!imbridge-chat wake 1h pwd", "You will be woken")
 
 
+@pytest.mark.on_every_runner
 async def test_a_wake_up_comes_at_its_time_and_not_before(team):
     await team.start()
     await direct_reply_to(team, team.sender, "!imbridge-chat wake 10m 'cat README.md'", "woken")

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.conversation import Hold, allow, direct_reply_to, reply_to
 from tests.team import eventually, run, say, task_of
 
@@ -10,6 +12,7 @@ def files(team):
     return {message.text: message.file for message in team.chat.posted if message.file}
 
 
+@pytest.mark.on_every_runner
 async def test_only_a_file_that_could_be_read_unasked_is_sent_unasked(team):
     team.file("send.sh", 'imbridge-chat send-file "$1"')
     allow(team, "sh", "send.sh")
@@ -49,6 +52,7 @@ async def test_nothing_that_the_agent_says_decides_a_card(team):
     assert not team.audit("decision")
 
 
+@pytest.mark.on_every_runner
 async def test_a_subtask_answers_in_the_chat_behind_the_same_gate(team):
     await team.start()
     report = team.file("report.csv")

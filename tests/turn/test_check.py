@@ -64,6 +64,7 @@ async def test_a_failure_is_shown_whatever_the_agent_claims(team):
     assert str(stored(team, task_of(result)).why) == "Its exit code was 1."
 
 
+@pytest.mark.on_every_runner
 async def test_the_agents_fix_is_checked_and_joins_the_same_commit(team):
     # The scripted agent does what the output of the check says.
     await start(team, f"grep -q good state || ! echo '{write('good')} {say('A typo.')}'")
@@ -87,6 +88,7 @@ async def test_a_shell_command_is_checked_without_a_model(team):
     assert not team.agent.prompts
 
 
+@pytest.mark.on_every_runner
 async def test_it_needs_a_card_where_the_agent_would(team):
     team.file("check.sh", f"touch {team.project}/ran")
     team.settings["check"] = CHECK

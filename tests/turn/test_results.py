@@ -147,6 +147,7 @@ async def test_a_base_that_does_not_exist_starts_nothing(team):
     assert "Started in shop, from main at" in (await turn(team, "base main: hello", "OK")).text
 
 
+@pytest.mark.on_every_runner
 async def test_a_long_diff_comes_with_a_summary(team):
     await start(team)
     await turn(team, write("价 格.txt", "-line\n" * 900) + write("README.md", "+++\n"))

@@ -20,7 +20,9 @@ class Terms:
 
     offered: OfferedProject
     rules: tuple[Rule, ...]
-    forge: ForgeSettings | None  # its token is a stand-in, new with each offer as the real one may be
+    forge: (
+        ForgeSettings | None
+    )  # its token is a stand-in, new with each offer as the real one may be
 
     @classmethod
     def of(cls, offered: OfferedProject) -> "Terms":
