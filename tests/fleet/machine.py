@@ -33,7 +33,7 @@ def free_port():
 
 
 class Machine:
-    """It reaches `ports`, and those of 127.0.0.1 that its own settings, its agents' or git's name."""
+    """It reaches `ports`, and those of 127.0.0.1 that any of its settings name."""
 
     def __init__(self, name, folder, *ports, owner=None):
         self.name = name

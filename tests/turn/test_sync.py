@@ -1,5 +1,7 @@
 """`sync` brings the owner's newer edits into a task's copy."""
 
+import pytest
+
 
 @pytest.mark.on_every_runner
 async def test_sync_brings_in_the_owners_edits_and_gives_conflicts_to_the_agent(team):
