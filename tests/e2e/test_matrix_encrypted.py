@@ -66,15 +66,6 @@ async def test_the_main_job_across_a_restart(encrypted):
     for secret in (b"count.sh", b"Counted", code.encode()):
         assert not any(secret in body for _, body in chat.wire)
 
-    said = " ".join((await team.cli("doctor")).stdout.split())
-    assert f'add "{chat.approver} {planted.key}" to `accepted_keys`' in said
-    team.config["chats"]["matrix"]["accepted_keys"] = [f"{chat.approver} {planted.key}"]
-    connections = chat.connections
-    await team.reload()
-    await chat.until(lambda: chat.connections > connections)
-    await planted.sends("whoami")
-    assert "an approver" in await planted.reads(await team.hears("an approver"))
-
 
 @pytest.mark.parametrize("platform", ["matrix"])
 async def test_no_level_shows_the_keys_even_if_their_folder_is_listed(team):

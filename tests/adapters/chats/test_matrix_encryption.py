@@ -10,6 +10,8 @@ from dataclasses import replace
 import pytest
 
 from adapters.chats.matrix import MatrixSettings, late_keys, notices
+from adapters.chats.matrix.encryption.devices import Devices
+from adapters.chats.matrix.keystore import Keystore
 from approvals_cards import Button, Card, CardTooLarge
 from imbridge.common.paths import Home
 from imbridge.delivery.compose import Composer
@@ -195,17 +197,31 @@ async def test_only_trusted_devices_count_and_get_keys(fake, start):
     stored = [await fake.stored(each) for each in (shared, private)]
     assert len({event["content"]["session_id"] for event in stored}) == 2
 
+    query = {"device_keys": {fake.sender: []}}
+    true_keys = await fake.call(fake.sender, "POST", "keys", "query", body=query)
     impostor = await fake.log_in(fake.sender)
     master = await impostor.cross_signs()
     bot = await start(bot)
+    # The server shows the true master key, above a signing key and a device of its own.
+    fake.lies["/keys/query"] = lambda keys: keys.update(master_keys=true_keys["master_keys"])
+    assert await fate(bot, await impostor.sends("under it")) == notices.UNKNOWN_DEVICE
+    fake.lies.clear()
     assert await fate(bot, await impostor.sends("three")) == notices.CHANGED_IDENTITY
     assert await impostor.reads((await bot.send(room, "third"))[0]) is None
     assert f'"{fake.sender} {master}"' in await findings(bot)
-    bot = await start(bot, accepted_keys=[f"{fake.approver} {master}"])
+    bot = await start(bot, accepted_keys=[f"{fake.approver} {master}", f"{sam.user} {added.key}"])
     assert await fate(bot, await impostor.sends("four")) == notices.CHANGED_IDENTITY
+    assert await fate(bot, await added.sends("accepted")) == "accepted"
+    assert await added.reads((await bot.send(room, "fourth"))[0]) == "fourth"
     bot = await start(bot, accepted_keys=[f"{fake.sender} {master}"])
     assert await fate(bot, await impostor.sends("five")) == "five"
     assert await fate(bot, await sam.sends("six")) == notices.UNKNOWN_DEVICE
+
+    # Once the owner has named a key of a person's, no master key is taken on sight.
+    for accepted, taken in (({(sam.user, sam.key)}, False), (set(), True)):
+        with closing(Keystore()) as empty:
+            people = await Devices(bot.chat._api, empty, accepted).of([sam.user])
+        assert people[sam.user].master_accepted == taken
 
 
 async def test_late_keys_are_awaited_and_what_stays_unreadable_is_reported(

@@ -19,6 +19,8 @@ SEEDS = [
 _WORD = re.compile(r"w\d{3}")
 _SETTINGS = {
     "dingtalk": {"client_id": "a", "client_secret": "b"},
+    "discord": {"token": "a"},
+    "feishu": {"app_id": "cli_a", "app_secret": "b"},
     "matrix": {"api_url": "example.invalid", "access_token": "a"},
     "slack": {"bot_token": "xoxb-a", "app_token": "xapp-a"},
     "telegram": {"token": "1:a"},
