@@ -79,6 +79,15 @@ def imbridge_worktree(owner: Owner, chat: FakeTelegram, model_url: str) -> Seque
     return IMBRIDGE, "connect"
 
 
+def imbridge_contained(owner: Owner, chat: FakeTelegram, model_url: str) -> Sequence[str]:
+    """At this level the clock's script would need no card, so a rule asks for one."""
+    config = imbridge_config(owner, chat, model_url)
+    rules = [{"action": "ask", "command": ["sh", "clock.sh"]}]
+    config["projects"]["shop"] |= {"workspace": "worktree", "level": "contained", "rules": rules}
+    owner.write(tomlkit.dumps(config))
+    return IMBRIDGE, "connect"
+
+
 def imbridge_without_spare(owner: Owner, chat: FakeTelegram, model_url: str) -> Sequence[str]:
     config = imbridge_config(owner, chat, model_url)
     owner.write(tomlkit.dumps(config | {"limits": {"spare_agents": 0}}))
@@ -126,6 +135,10 @@ class Running:
 
     def megabytes_with_children(self) -> float:
         return sum(each.memory_info().rss for each in self.family()) / MEGABYTE
+
+    def proportional_megabytes_with_children(self) -> float:
+        """Unlike a sum of RSS, this counts a page that the processes share only once."""
+        return sum(each.memory_full_info().pss for each in self.family()) / MEGABYTE
 
     def own_cpu_seconds(self) -> float:
         return sum(self.process.cpu_times()[:2])

@@ -20,20 +20,28 @@ from tests.team import run, say
 class Row:
     title: str
     unit: str = "ms"
-    target: float | None = None  # as a ratio to untether
 
 
-START = Row("start to first poll", target=0.35)
-IDLE = Row("idle RSS of the bridge", "MB", 0.65)
-NEW_TASK = Row("mention to model request, new task", target=0.35)
-FOLLOW_UP = Row("the same, follow-up", target=1.0)
-ANSWER = Row("last token to answer posted", target=0.25)
-CARD = Row("tool request to card posted", target=0.25)
-CLICK = Row("click to tool running", target=1.0)
+START = Row("start to first poll")
+IDLE = Row("idle RSS of the bridge", "MB")
+NEW_TASK = Row("mention to model request, new task")
+FOLLOW_UP = Row("the same, follow-up")
+ANSWER = Row("last token to answer posted")
+CARD = Row("tool request to card posted")
+CLICK = Row("click to tool running")
+COMPARED = (START, IDLE, NEW_TASK, FOLLOW_UP, ANSWER, CARD, CLICK)
 IDLE_IN_ALL = Row("idle RSS with child processes", "MB")
+IDLE_SHARE = Row("idle PSS with child processes", "MB")
 USED = Row("RSS of the bridge after the turns", "MB")
-ROWS = (START, IDLE, NEW_TASK, FOLLOW_UP, ANSWER, CARD, CLICK, IDLE_IN_ALL, USED)
+USED_SHARE = Row("PSS with child processes after them", "MB")
+ROWS = (*COMPARED, IDLE_IN_ALL, IDLE_SHARE, USED, USED_SHARE)
 
+TARGETS = {  # as ratios to untether, in the order of COMPARED
+    "in-place": (0.25, 0.55, 0.19, 0.85, 0.06, 0.10, 0.65),
+    "contained": (0.28, 0.55, 0.23, 0.85, 0.15, 0.10, 0.75),
+}
+
+_NEAR_THE_FLOOR = 2  # ms
 _FOLLOW_UPS = 5  # one alone varies by more than the contenders differ
 
 Figures = dict[Row, float]
@@ -46,12 +54,14 @@ class Contender:
 
 
 CONTENDERS = {
-    "imbridge": Contender(contenders.imbridge),
+    "in-place": Contender(contenders.imbridge),
+    "contained": Contender(contenders.imbridge_contained),
     "untether": Contender(contenders.untether, "✅ Approve"),
     "floor": Contender(contenders.floor),
     "worktree": Contender(contenders.imbridge_worktree),
     "no-spare": Contender(contenders.imbridge_without_spare),
 }
+_USUAL = ("in-place", "contained", "untether", "floor")
 
 
 class Conversation:
@@ -68,6 +78,7 @@ class Conversation:
         self._note(START, bridge.started, await chat.until(lambda: chat.first_poll))
         await bridge.comes_to_rest()
         figures[IDLE], figures[IDLE_IN_ALL] = bridge.megabytes(), bridge.megabytes_with_children()
+        figures[IDLE_SHARE] = bridge.proportional_megabytes_with_children()
         self._note(ANSWER, *await self._ask(NEW_TASK, "First answer."))
         follow_ups = []
         for number in range(_FOLLOW_UPS):
@@ -76,6 +87,7 @@ class Conversation:
         figures[FOLLOW_UP] = statistics.median(follow_ups)
         await self.approve(approve)
         figures[USED] = bridge.megabytes()
+        figures[USED_SHARE] = bridge.proportional_megabytes_with_children()
 
     async def _ask(self, row: Row, answer: str) -> tuple[float, float]:
         """Returns when the model wrote its last token, and when the chat showed the answer."""
@@ -121,28 +133,47 @@ async def measure(contender: Contender) -> Figures:
 
 
 def report(samples: dict[str, list[Figures]]) -> None:
-    def cell(name: str, row: Row) -> str:
-        values = [figures[row] for figures in samples[name]]
-        return f"{median(name, row):.0f} ({min(values):.0f}-{max(values):.0f})"
-
-    def median(name: str, row: Row) -> float:
-        return statistics.median(figures[row] for figures in samples[name])
-
-    click.echo(f"{'median (range)':<40}{''.join(f'{name:>18}' for name in samples)}  ratio target")
+    click.echo(f"{'median (range)':<40}{''.join(f'{name:>18}' for name in samples)}")
     for row in ROWS:
-        line = f"{f'{row.title}, {row.unit}':<40}"
-        line += "".join(f"{cell(name, row):>18}" for name in samples)
-        if row.target and {"imbridge", "untether"} <= samples.keys():
-            ratio = median("imbridge", row) / median("untether", row)
-            line += f"{ratio:7.2f}{row.target:7.2f} {'met' if ratio <= row.target else 'MISSED'}"
-        click.echo(line)
+        cells = (_with_range([figures[row] for figures in each]) for each in samples.values())
+        click.echo(f"{f'{row.title}, {row.unit}':<40}{''.join(f'{cell:>18}' for cell in cells)}")
+    for name in TARGETS:
+        if {name, "untether"} <= samples.keys():
+            compare(name, samples)
+
+
+def compare(name: str, samples: dict[str, list[Figures]]) -> None:
+    """Each round gives a ratio, so that a slow spell of the machine is on both sides of it."""
+    click.echo(f"\n{f'{name} to untether':<40}median (quartiles)  target")
+    for row, target in zip(COMPARED, TARGETS[name], strict=True):
+        values = {each: [figures[row] for figures in samples[each]] for each in samples}
+        ratios = [a / b for a, b in zip(values[name], values["untether"], strict=True)]
+        low, ratio, high = quartiles(ratios)
+        medians = {each: statistics.median(values[each]) for each in values}
+        if ratio <= target:
+            verdict = "met"
+        elif row.unit == "ms" and medians.get("floor", 0) > target * medians["untether"]:
+            above = medians[name] - medians["floor"]
+            verdict = "met" if above <= _NEAR_THE_FLOOR else "MISSED"
+            verdict += f": the target is below the floor, and this is {above:+.1f} ms from that"
+        else:
+            verdict = f"MISSED by {(ratio - target) * medians['untether']:.1f} {row.unit}"
+        click.echo(f"{row.title:<40}{ratio:6.2f} ({low:.2f}-{high:.2f}){target:8.2f}  {verdict}")
+
+
+def quartiles(values: list[float]) -> list[float]:
+    return statistics.quantiles(values, method="inclusive") if len(values) > 1 else values * 3
+
+
+def _with_range(values: list[float]) -> str:
+    return f"{statistics.median(values):.0f} ({min(values):.0f}-{max(values):.0f})"
 
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice(list(CONTENDERS)))
-@click.option("--rounds", default=5, type=click.IntRange(1), show_default=True)
+@click.option("--rounds", default=11, type=click.IntRange(1), show_default=True)
 def main(names: tuple[str, ...], rounds: int) -> None:
-    order = list(names or CONTENDERS)
+    order = list(names or _USUAL)
     samples: dict[str, list[Figures]] = {name: [] for name in order}
     # Round 0 is not counted: it fills the page cache and writes the bytecode.
     for number in range(rounds + 1):
