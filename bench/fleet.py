@@ -1,6 +1,7 @@
 """What a runner adds to a card and to a click, and how one bridge bears many runners."""
 
 import asyncio
+import logging
 import statistics
 import time
 from collections.abc import AsyncIterator, Callable
@@ -22,6 +23,7 @@ from bench.contenders import (
 from bench.servers import TimedModel, TimedTelegram
 from bench.speed import CARD, CLICK, Conversation
 from imbridge.audit import records
+from imbridge.cli.logs import configure_logging
 from imbridge.control.client import NotRunning, order
 from imbridge.fleet.worker.joining import join
 from tests.fleet.machine import free_port
@@ -202,6 +204,7 @@ def _p99(values: list[float]) -> float:
 @click.option("--cards", default=8, type=click.IntRange(2), show_default=True)
 @click.option("--runners", default=100, type=click.IntRange(0), show_default=True)
 def main(rounds: int, cards: int, runners: int) -> None:
+    configure_logging(str, json=False, level=logging.ERROR)
     met = [asyncio.run(measure_delays(rounds, cards))] if rounds else []
     met += [asyncio.run(measure_many(runners))] if runners else []
     if not all(met):

@@ -59,6 +59,11 @@ class _Stderr(logging.Handler):
             return  # a closed terminal or a full disk is no reason to fail the caller
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """The NATS client makes asyncio say this whenever an encrypted connection ends."""
+    return not str(record.msg).startswith("returning true from eof_received()")
+
+
 def configure_logging(mask: Callable[[str], str], *, json: bool, level: int) -> None:
     """Send all logs, warnings and uncaught exceptions through `mask`. May be called again."""
     handler = _Stderr()
@@ -67,6 +72,7 @@ def configure_logging(mask: Callable[[str], str], *, json: bool, level: int) -> 
     declared = (name for manifest in all_manifests() for name in manifest.quiet_loggers)
     for name in (*_CHATTY, *declared):
         logging.getLogger(name).setLevel(max(level, logging.WARNING))
+    logging.getLogger("asyncio").addFilter(_is_news)
     logging.captureWarnings(True)
     sys.excepthook = lambda kind, error, traceback: logging.getLogger("imbridge").critical(
         "Stopped by an unexpected error", exc_info=(kind, error, traceback)

@@ -97,9 +97,9 @@ def _command_in(raw: bytes) -> str:
 def _settings(home: Home, folder: Path) -> tuple["Project | None", tuple[Path, ...]]:
     if not home.config_file.exists():
         return None, ()
-    from imbridge.config.load import load_config
+    from imbridge.config.load import load_own_config
 
-    config = load_config(home)
+    config = load_own_config(home)
     projects = (each for each in config.projects.values() if each.path.resolve() == folder)
     return next(projects, None), config.secret_files
 

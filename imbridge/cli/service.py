@@ -101,15 +101,14 @@ def _left_behind(config: "Config", job: Job) -> list[str]:
 
 def _unattended_config(home: Home, job: Job) -> "Config":
     """The service must run on the configuration that the owner sees from this shell."""
-    from imbridge.config.load import load_config, load_runner_config
+    from imbridge.config.load import load_own_config
 
-    load = load_runner_config if home.membership.exists() else load_config
-    config = load(home)
+    config = load_own_config(home)
     if config.uses_terminal:
         raise misconfigured("A service has no terminal to chat in. `imbridge init` adds a bot.")
     advice = f"A service does not get this shell's variables. Put them in {home.env_file}."
     try:
-        unattended = load(home, job.env)
+        unattended = load_own_config(home, job.env)
     except Misconfigured as mistakes:
         raise misconfigured(f"{advice} Without them, {mistakes}") from None
     if replace(unattended, secrets=()) != replace(config, secrets=()):

@@ -7,6 +7,7 @@ import click
 
 from imbridge.cli.options import config_option
 from imbridge.cli.table import print_table
+from imbridge.common.errors import failure
 from imbridge.common.paths import Home
 from imbridge.control.client import NotRunning, order
 
@@ -24,6 +25,11 @@ def command(home: Home, as_json: bool) -> None:
     except NotRunning:
         if as_json:
             click.echo(json.dumps({"running": False}))
+        if home.membership.exists():
+            raise failure(
+                "This machine is a runner. `imbridge doctor` checks its link, and on the bridge "
+                "`imbridge runner list` shows its state."
+            ) from None
         raise
     if as_json:
         click.echo(json.dumps({"running": True, **status}, indent=2))

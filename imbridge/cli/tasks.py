@@ -17,7 +17,7 @@ from imbridge.cli.transcript import print_events
 from imbridge.common.errors import failure
 from imbridge.common.paths import Home
 from imbridge.common.values import shortened
-from imbridge.config.load import is_configured, load_config
+from imbridge.config.load import is_configured, load_own_config
 from imbridge.config.model import Config, Project
 from imbridge.control.client import NotRunning, order
 from imbridge.ports.phrase import Problem
@@ -29,7 +29,7 @@ from imbridge.runner.warm_pool import MARK
 from imbridge.runner.workspace.merged import delete_forgotten_branches, delete_merged_branch
 from imbridge.store import Store
 
-_AT_REST = ("idle", "interrupted", "forgotten")
+_AT_REST = ("idle", "interrupted", "forgotten", "held")
 _SPARE, _SERVING = "spare", "running a process"
 
 
@@ -127,7 +127,9 @@ def _chosen(ctx: click.Context, home: Home) -> Home:
 
 
 def _config(home: Home) -> Config:
-    return load_config(home) if is_configured(home) else Config({}, {}, {"shell": AgentSettings()})
+    return (
+        load_own_config(home) if is_configured(home) else Config({}, {}, {"shell": AgentSettings()})
+    )
 
 
 def _rows(home: Home) -> list[_Row]:
@@ -137,9 +139,10 @@ def _rows(home: Home) -> list[_Row]:
         states = {process["task"]: _SERVING for process in status.get("left_running", [])}
         states |= {task["id"]: task["state"] for task in status["tasks"]}
     rows = {row.id: row for row in _stored(home, states)}
+    unknown = "held" if home.membership.exists() else "forgotten"  # a runner's bridge knows more
     for folder in sorted(home.tasks.glob("*/")):
         if folder.name not in rows:
-            disk, state = OnDisk.read(folder), _SPARE if (folder / MARK).exists() else "forgotten"
+            disk, state = OnDisk.read(folder), _SPARE if (folder / MARK).exists() else unknown
             rows[folder.name] = _Row(
                 folder.name, state, None, disk.repository, None, None, disk.branch, disk.copy
             )

@@ -53,6 +53,7 @@ def join(home: Home, replace: bool) -> None:
                 f"This machine works for another bridge, at {before.url}. `--replace` leaves that "
                 "one. To work for both, give each runner an IMBRIDGE_HOME of its own."
             )
+    configure_logging(str, json=False, level=logging.ERROR)
     membership = asyncio.run(joining.join(invitation, home))
     click.echo(f"Joined {membership.url} as {membership.name}.")
     if not home.config_file.exists():

@@ -57,6 +57,11 @@ def load_runner_config(home: Home, environ: Mapping[str, str] = os.environ) -> C
     return Loader(home, read_variables(home, environ), of_runner=True).load(_table(home))
 
 
+def load_own_config(home: Home, environ: Mapping[str, str] = os.environ) -> Config:
+    """For a command that works on a bridge's machine and on a runner's."""
+    return (load_runner_config if home.membership.exists() else load_config)(home, environ)
+
+
 def load_console(home: Home) -> ConsoleSettings | None:
     """`[console]` alone."""
     return Loader(home, read_variables(home)).load_console(_table(home))

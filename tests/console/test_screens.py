@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 
 import aiohttp
+import pytest
 
 from imbridge.console.diffs import by_file, marked_lines
 from imbridge.store import Store, migrations
@@ -253,3 +254,15 @@ def test_only_the_lines_of_a_hunk_are_coloured():
     kinds = ["", "start", "", "hunk", "removed", "", "added", "", ""]
     assert list(marked_lines(push)) == list(zip(kinds, push.splitlines(), strict=True))
     assert [kind for kind, _ in marked_lines("-old\n+new")] == ["removed", "added"]
+
+
+@pytest.mark.on_every_runner
+async def test_health_and_a_card_name_the_runner_if_there_is_one(team, console, runs_on):
+    await team.start()
+    await waiting_delete(team)
+    device = await console.sign_in(team.approver)
+    health, cards = (await device.get("/health")).body, (await device.get("/")).body
+    assert "rm " in cards
+    assert (
+        ("<dd>build</dd>" in cards) == ("turns 0/4 · labels: -" in health) == (runs_on == "remote")
+    )

@@ -182,7 +182,7 @@ def repeated(depth):
         {"": "Notice", "text": {"template": "{a.b}"}},
         {"": "Launch"},
         {"": "Said", "text": 1},
-        Usage(1, float("nan")),
+        *(Usage(1, float("nan")), Usage(-1), Usage(2**63)),
     ],
     ids=lambda value: type(value).__name__,
 )

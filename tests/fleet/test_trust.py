@@ -70,7 +70,10 @@ async def test_the_lower_level_and_the_stricter_rule_win(fleet, team, monkeypatc
 async def test_no_secret_crosses_the_link_and_the_runners_are_masked_in_chat(fleet, team):
     token = {"token": BRIDGES_SECRET, "project": "shop", "room": team.chat.room}
     team.config["console"] = {"port": free_port(), "tokens": {"ci": token}}
-    team.settings["rules"] = [{"action": "allow", "command": "sh"}]
+    team.settings["rules"] = [
+        {"action": "allow", "command": "sh"},
+        {"action": "deny", "command": f"sh drop.sh {RUNNERS_SECRET}"},
+    ]
     await team.start()
     machine = await fleet.joined()
     machine.config["agents"] = {"shell": {"env": {"MODEL_API_KEY": RUNNERS_SECRET}}}
@@ -89,6 +92,9 @@ async def test_no_secret_crosses_the_link_and_the_runners_are_masked_in_chat(fle
     seed = Membership.read(Home(None, machine.state)).seed
     for secret in (BRIDGES_SECRET, RUNNERS_SECRET[:9], RUNNERS_SECRET[9:], "hunter2pw", seed):
         assert secret.encode() not in crossed
+
+    await team.sender.mentions(f"!sh drop.sh {RUNNERS_SECRET}")
+    await team.hears("is denied by the owner's rule")
 
 
 async def test_a_runner_sees_and_forges_nothing_of_anothers(fleet, team):

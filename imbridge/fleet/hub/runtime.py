@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import replace
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from imbridge.fleet.hub.terms import Terms
@@ -14,10 +15,11 @@ from imbridge.ports.calls import ToolCall
 from imbridge.ports.chat import File
 from imbridge.ports.phrase import Phrase
 from imbridge.ports.publishing import Destination, Outgoing
-from imbridge.ports.risk import Assessment
+from imbridge.ports.risk import UNRESOLVED, Assessment, Effect
 from imbridge.ports.runner import TurnHost, Workplace
 from imbridge.ports.screen import ScreenPreview, ScreenStep
 from imbridge.ports.work import NO_LABELS, Checked, Delivery, Labels, Synced, Undone, WorkingTree
+from imbridge.text.masking import MASK
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -85,7 +87,8 @@ class RemoteRuntime:
                 self._link.end(self._link.lost)
 
     async def assess(self, call: ToolCall) -> Assessment:
-        return await self.call(TaskService.assess, call)
+        assessment = await self.call(TaskService.assess, call)
+        return replace(assessment, effects=tuple(map(_with_unknown_secrets, assessment.effects)))
 
     def call_ended(self, call_id: str) -> None:
         """The runner has seen that before the bridge."""
@@ -160,6 +163,16 @@ class RemoteRuntime:
         if allowed != self._allows_project_code:
             self._allows_project_code = allowed
             self._peer.notify(self._target, TaskService.allow_project_code, allowed)
+
+
+def _with_unknown_secrets(effect: Effect) -> Effect:
+    """What the runner has masked may be just what an ask or deny rule names."""
+
+    def unknown(text: str) -> str:
+        return text.replace(MASK, UNRESOLVED)
+
+    path, host = (text and unknown(text) for text in (effect.path, effect.host))
+    return replace(effect, argv=tuple(map(unknown, effect.argv)), path=path, host=host)
 
 
 class _RemoteSession:

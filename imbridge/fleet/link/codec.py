@@ -2,7 +2,6 @@
 
 import hashlib
 import inspect
-import math
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
 from dataclasses import fields, is_dataclass
 from functools import cache
@@ -12,6 +11,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 import msgpack
 from pydantic import TypeAdapter
 
+from imbridge.ports.agent import Usage
 from imbridge.ports.phrase import Phrase
 from imbridge.text.masking import OwnSecrets
 
@@ -21,6 +21,7 @@ _CLASS = ""  # the key under which a map names its dataclass
 _TEXT = "surrogatepass"  # for file names that are not UTF-8
 _LONGEST_PHRASE = 2**24  # characters; nested templates could repeat their values without end
 _DEEPEST_PHRASE = 20
+_LARGEST_NUMBER = 2**53  # so that SQLite can add some up
 
 
 class Malformed(Exception):
@@ -66,8 +67,9 @@ class Codec:
         kind = self._classes[given.pop(_CLASS)]
         value = _adapter(kind).validate_python(given)
         numbers = (getattr(value, name) for name in _field_names(kind))
-        if not all(math.isfinite(each) for each in numbers if isinstance(each, float)):
-            raise ValueError("a number is not finite")
+        least = 0 if isinstance(value, Usage) else -_LARGEST_NUMBER  # or it would lift a budget
+        if not all(least <= n <= _LARGEST_NUMBER for n in numbers if isinstance(n, int | float)):
+            raise ValueError("a number is out of range")
         if isinstance(value, Phrase):
             _length(value)
         return value

@@ -101,7 +101,8 @@ class ServedRunner:
 
     async def tidy(self, task: str, project: str, folder: str, forget: bool) -> bool:
         self._require(task, project, folder)
-        return await self._runner.tidy(task, project, folder, forget=forget)
+        path = str(self._project(project).path)
+        return await self._runner.tidy(task, project, path, forget=forget)
 
     async def left_running(self, task: str | None) -> Sequence[tuple[str, LeftRunning]]:
         by_task = await self._runner.left_running(task)
@@ -122,7 +123,7 @@ class ServedRunner:
     def _require(self, task: str, project: str, folder: str) -> None:
         if not re.fullmatch(TASK_ID, task):  # it becomes the name of a folder
             raise Problem(phrase("There is no task `{task}`.", task=task))
-        if str(self._project(project).path) != folder:
+        if self._secrets.mask(str(self._project(project).path)) != folder:  # as it was offered
             raise Problem(
                 phrase(
                     "The project or agent of task `{task}` is no longer configured. "

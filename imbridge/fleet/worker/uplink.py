@@ -50,6 +50,7 @@ class Uplink:
         self._beat_seconds = 10.0
         self._retry_seconds = _FIRST_RETRY_SECONDS
         self._trouble = ""  # as it was logged last
+        self._is_leaving = False
         self._wake = asyncio.Event()
         self._background = Background()
 
@@ -74,6 +75,7 @@ class Uplink:
 
     async def leave(self) -> None:
         """End the session and its agents, and then say so, or the bridge would wait a lease."""
+        self._is_leaving = True
         session, connection, serving = self._session, self._connection, self._serving
         if session and connection and serving:
             session.end(session.lost)
@@ -92,9 +94,10 @@ class Uplink:
                 self._session.channel.resend()
             while not closed.done():
                 self._wake.clear()
-                await (
-                    self._renew(connection, s) if (s := self._session) else self._begin(connection)
-                )
+                if self._session:
+                    await self._renew(connection, self._session)
+                elif not self._is_leaving:
+                    await self._begin(connection)
                 self._retry_seconds = _FIRST_RETRY_SECONDS
                 await wait_at_most(self._wake, self._beat_seconds)
         finally:
