@@ -1,6 +1,7 @@
 """`imbridge connect`."""
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Mapping
@@ -36,6 +37,9 @@ def command(home: Home, log_json: bool, verbose: bool) -> None:
     With no configuration, this opens a chat in this terminal that works on the current folder.
     SIGHUP reloads the configuration. SIGTERM and Ctrl-C stop it cleanly.
     """
+    # Nearly all that the start makes will stay, so it is not searched for garbage, now or later.
+    gc.disable()
+    click.get_current_context().call_on_close(gc.enable)
     configured = is_configured(home)
     load = partial(load_config, home) if configured else partial(_terminal_default, home)
     config = load()
@@ -78,6 +82,8 @@ def _titles(manifests: Mapping[str, PluginManifest]) -> str:
 async def _run(bridge: Bridge, *, in_terminal: bool) -> None:
     background = Background()
     async with bridge:
+        gc.freeze()
+        gc.enable()
         loop, serving = asyncio.get_running_loop(), asyncio.create_task(bridge.wait())
         loop.add_signal_handler(signal.SIGTERM, serving.cancel)
         loop.add_signal_handler(signal.SIGINT, serving.cancel)

@@ -115,6 +115,7 @@ class Limits(Section):
     interrupt_seconds: PositiveFloat = 10
     idle_seconds: PositiveFloat = 600  # how long an agent's process outlives its turn
     spare_agents: NonNegativeInt = 1  # started ahead of need, for each project
+    spare_idle_seconds: PositiveFloat = 14400  # with no work for this long, they are ended
     message_age_seconds: PositiveFloat = 900  # older mentions are answered as too old
     attachment_megabytes: PositiveFloat = 20
     # For all the commands of one task, at level `contained`.

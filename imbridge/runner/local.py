@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from imbridge.common.paths import Home
 from imbridge.config.live import LiveConfig
@@ -16,12 +17,13 @@ from imbridge.ports.agent import PastSession, Traits
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.runner import MachineStatus, Skill
 from imbridge.ports.work import LeftRunning
+from imbridge.runner.loading import delete_task_folder, open_runtime
 from imbridge.runner.logins import Logins
-from imbridge.runner.runtime import LocalRuntime
-from imbridge.runner.skills.catalog import Catalog
 from imbridge.runner.warm_pool import Spare, WarmPool
-from imbridge.runner.workspace.opening import delete_task_folder
 from imbridge.util.background import Background
+
+if TYPE_CHECKING:
+    from imbridge.runner.runtime import LocalRuntime
 
 _MOST_IDLE = 8  # an agent takes hundreds of megabytes
 _IDLE = phrase("the task was idle")
@@ -33,7 +35,7 @@ OnEnded = Callable[[str, Sequence[LeftRunning], Phrase], None]  # the task, what
 
 @dataclass(slots=True)
 class _Open:
-    runtime: LocalRuntime
+    runtime: "LocalRuntime"
     users: int = 0
 
 
@@ -83,13 +85,14 @@ class LocalRunner:
         return ()
 
     @asynccontextmanager
-    async def use(self, task: str, project: str) -> AsyncIterator[LocalRuntime]:
+    async def use(self, task: str, project: str) -> AsyncIterator["LocalRuntime"]:
+        self._pool.note_work()
         config = self._config.now
         if task in self._idle and self._open[task].runtime.config is not config:
             self._close_idle(task, _RECONFIGURED)
         await self._closed(task)
         if task not in self._open:
-            runtime = LocalRuntime(task, config.projects[project], config, self._home, self._logins)
+            runtime = open_runtime(task, config.projects[project], config, self._home, self._logins)
             self._open[task] = _Open(runtime)
         entry = self._open[task]
         entry.users += 1
@@ -140,6 +143,8 @@ class LocalRunner:
         return adapter.past_sessions(config.projects[project].path, os.environ)
 
     async def skills(self, project: str, agent: str) -> Sequence[Skill]:
+        from imbridge.runner.skills.catalog import Catalog
+
         return (
             await Catalog.of(self._config.now.projects[project], self._config.now, agent)
         ).listing
@@ -177,7 +182,7 @@ class LocalRunner:
         runtime = self._open.pop(task).runtime
         self._while_closing(task, self._background.start(self._close(task, runtime, why)))
 
-    async def _close(self, task: str, runtime: LocalRuntime, why: Phrase | None) -> None:
+    async def _close(self, task: str, runtime: "LocalRuntime", why: Phrase | None) -> None:
         try:
             left = await runtime.left_running()
         finally:
@@ -194,7 +199,7 @@ class LocalRunner:
             await asyncio.wait([closing])
 
     async def _clean_up(self, task: str, project: Project, *, forget: bool) -> bool:
-        runtime = LocalRuntime(task, project, self._config.now, self._home)
+        runtime = open_runtime(task, project, self._config.now, self._home)
         try:
             removed = not await runtime.remove_copy()
         finally:

@@ -149,7 +149,7 @@ class LocalRuntime:
     def start_from(self, base: str) -> None:
         self.behind |= self._sandbox.start_from(base)
 
-    def warm(self, agent: str) -> None:
+    def warm(self, agent: str | None) -> None:
         """Get ready ahead of need. The task that claims this repeats what fails, and tells."""
         self._warming.start(self._warm(agent))
 
@@ -283,17 +283,20 @@ class LocalRuntime:
             await self._sandbox.close()
             await self._tool_server.close()
 
-    async def _warm(self, agent: str) -> None:
+    async def _warm(self, agent: str | None) -> None:
         try:
             async with self._changing, asyncio.timeout(self.config.limits.turn_seconds):
                 await self._prepare()
                 if self._sandbox.setup_due and not self._was_warmed:
                     self._was_warmed = True
                     self._setup_notes = await set_up_ahead(self._sandbox, self._project.setup)
-                if not self._sandbox.setup_due:
+                if agent and not self._sandbox.setup_due:
                     await self._session(agent, None, None, None)
+                    # The policy compiles its patterns for the first call that it sees.
+                    await self.assess(ToolCall("", "", Run("sh test.sh"), self.folder))
         except (Problem, OSError) as error:
-            log.warning("%s cannot be started ahead in %s: %s", agent, self._project.path, error)
+            what = agent or "A task"
+            log.warning("%s cannot be started ahead in %s: %s", what, self._project.path, error)
 
     async def _prepare(self, consent: Consent = NO_CONSENT) -> None:
         if not self._is_open:

@@ -4,15 +4,19 @@ import asyncio
 import logging
 import time
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from imbridge.common import codes
 from imbridge.common.paths import Home
 from imbridge.config.live import LiveConfig
 from imbridge.ports.phrase import Problem
+from imbridge.runner.loading import delete_task_folder, import_runtime, open_runtime
 from imbridge.runner.logins import Logins
-from imbridge.runner.runtime import LocalRuntime
-from imbridge.runner.workspace.opening import delete_task_folder
 from imbridge.util.background import wait_at_most
+from imbridge.util.clock import monotonic
+
+if TYPE_CHECKING:
+    from imbridge.runner.runtime import LocalRuntime
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +32,8 @@ class Spare:
 
     task: str
     project: str
-    runtime: LocalRuntime
+    runtime: "LocalRuntime"
+    agent: str | None  # None while the bridge is idle
     made_at: float = field(default_factory=time.time)
     started_at: float = field(default_factory=time.time)  # of its agent
 
@@ -43,6 +48,13 @@ class WarmPool:
         self._spares: list[Spare] = []
         self._wanted = asyncio.Event()
         self._changing = asyncio.Lock()
+        self._worked_at = monotonic()
+
+    def note_work(self) -> None:
+        """Spare agents that were released after a long idle time come back."""
+        if self._is_idle:
+            self._wanted.set()
+        self._worked_at = monotonic()
 
     def claim(self, project: str) -> Spare | None:
         self._wanted.set()
@@ -76,9 +88,11 @@ class WarmPool:
                 await delete_task_folder(mark.parent)
         while True:
             await asyncio.sleep(_REST_SECONDS)
+            if not all(project.runners for project in self._config.now.projects.values()):
+                await import_runtime()
             self._wanted.clear()
             async with self._changing:
-                while stale := next((s for s in self._spares if not self._is_fresh(s)), None):
+                while stale := next(filter(self._needs_renewing, self._spares), None):
                     await self._renew(stale)
             self._replenish()
             await wait_at_most(self._wanted, _CHECK_SECONDS)
@@ -99,6 +113,17 @@ class WarmPool:
         young = time.time() - spare.started_at < config.limits.idle_seconds
         return young and spare.runtime.config is config
 
+    @property
+    def _is_idle(self) -> bool:
+        return monotonic() - self._worked_at > self._config.now.limits.spare_idle_seconds
+
+    def _agent_for(self, project: str) -> str | None:
+        """An idle bridge keeps only the copy, which takes no memory."""
+        return None if self._is_idle else self._config.now.projects[project].agent
+
+    def _needs_renewing(self, spare: Spare) -> bool:
+        return not self._is_fresh(spare) or spare.agent != self._agent_for(spare.project)
+
     def _replenish(self) -> None:
         config = self._config.now
         for name, project in config.projects.items():
@@ -108,13 +133,13 @@ class WarmPool:
             for _ in range(config.limits.spare_agents - ready):
                 task = next(t for t in iter(codes.task_id, None) if self._is_unused(t))
                 try:
-                    runtime = LocalRuntime(task, project, config, self._home, self._logins)
+                    runtime = open_runtime(task, project, config, self._home, self._logins)
                     (self._home.tasks / task / MARK).touch()
                 except (Problem, OSError) as error:
                     log.warning("No agent could be started ahead for %s: %s", name, error)
                     break
-                runtime.warm(project.agent)
-                self._spares.append(Spare(task, name, runtime))
+                runtime.warm(agent := self._agent_for(name))
+                self._spares.append(Spare(task, name, runtime, agent))
 
     def _is_unused(self, task: str) -> bool:
         return not (self._home.tasks / task).exists()
@@ -125,9 +150,10 @@ class WarmPool:
         if spare.runtime.config is not config or time.time() - spare.made_at > _COPY_SECONDS:
             await self._drop(spare)
             return
+        spare.agent = self._agent_for(spare.project)
         if not spare.runtime.is_warming:
             await spare.runtime.end_sessions()
-            spare.runtime.warm(config.projects[spare.project].agent)
+            spare.runtime.warm(spare.agent)
         spare.started_at = time.time()
 
     async def _drop(self, spare: Spare) -> None:
