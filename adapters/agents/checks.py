@@ -3,11 +3,12 @@
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import TypeAdapter
 
 from imbridge.ports.agent import Event, Finished
+from imbridge.ports.calls import ToolCall
 from imbridge.ports.phrase import Problem, phrase
 
 T = TypeVar("T")
@@ -17,6 +18,12 @@ MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError
 
 _LARGEST_AMOUNT = 10**12  # tokens or dollars; a negative one, or NaN, would undo a budget
 _LONGEST_ERROR = 300
+
+
+def prepare_checks() -> None:
+    """For while an agent's process starts. Else its first call and answer would wait for this."""
+    for kind in (ToolCall, *get_args(Event)):
+        _schema(kind)
 
 
 def checked(value: T) -> T:

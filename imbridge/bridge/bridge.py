@@ -89,6 +89,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _DRAIN_SECONDS = 3  # for turns to end by themselves, and again for their results to be sent
+_WARM_SECONDS = 1  # connecting comes first
 
 
 class Bridge:
@@ -285,6 +286,7 @@ class Bridge:
             self._watcher.run(),
         ):
             self._background.start(work)
+        asyncio.get_running_loop().call_later(_WARM_SECONDS, self._store.warm)
 
     async def _start_runner_later(self) -> None:
         """Its spare copies would take the room that people need to free the disk."""

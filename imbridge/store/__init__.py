@@ -1,6 +1,7 @@
 """All that the bridge remembers, in one SQLite file."""
 
 from imbridge.common.paths import Home
+from imbridge.common.values import Request, Task
 from imbridge.store.checks import StoredChecks
 from imbridge.store.database import Damaged, Database, StoreError
 from imbridge.store.devices import Devices
@@ -14,6 +15,7 @@ from imbridge.store.people import People
 from imbridge.store.pull_requests import StoredPullRequests
 from imbridge.store.runners import StoredRunners
 from imbridge.store.schedules import Schedules
+from imbridge.store.serialization import prepare
 from imbridge.store.task_search import TaskSearch
 from imbridge.store.tasks import Tasks
 from imbridge.store.uploads import Uploads
@@ -45,6 +47,10 @@ class Store(Database):
         self.devices = Devices(self)
         self.runners = StoredRunners(self)
         self.uploads = Uploads(home.state / "uploads")
+
+    def warm(self) -> None:
+        """Get ready to read what every turn reads."""
+        prepare(Task, Request)
 
     def prune(self, before: float) -> None:
         for table in (self.inbox, self.tasks, self.outbox, self.spending, self.uploads):

@@ -84,6 +84,11 @@ class Inbox:
         rows = self._db.run(statement, task, limit)
         return [(load(Request, body), answer) for body, answer in reversed(rows)]
 
+    def has_answered(self, task: str, limit: int) -> bool:
+        """Whether any of that many latest requests has an answer."""
+        latest = "SELECT answer FROM requests WHERE task = ? ORDER BY number DESC LIMIT ?"
+        return bool(self._db.run(f"SELECT 1 FROM ({latest}) WHERE answer <> ''", task, limit))
+
     def prune(self, before: float) -> None:
         self._db.run("DELETE FROM seen WHERE at < ?", before)
         self._db.run("DELETE FROM requests WHERE state = 'done' AND at < ?", before)

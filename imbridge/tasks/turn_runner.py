@@ -74,8 +74,7 @@ class TurnRunner:
             task = self._store.tasks.get(request.task)
             assert task  # a queued request keeps its task from being pruned
             report.project, report.machine = task.project, self._runner.machine_of(task.id)
-            earlier = self._store.inbox.conversation(task.id, _RECENT_TURNS)
-            report.is_first = not any(answer for _, answer in earlier)
+            report.is_first = not self._store.inbox.has_answered(task.id, _RECENT_TURNS)
             self._access.require(request.member, request.address, task)
             if request.needs_model:
                 self._budgets.require(request.member, task.project)

@@ -109,15 +109,17 @@ class PromptBuilder:
             return Prompt("", mode="compact")
         skill = await self._skill(request, runtime)
         request = await self._voice.in_request(turn, request, partial(self._download, request))
-        heard = [] if first else [each for each, _ in self._earlier(request) if each.kind in _HEARD]
-        thread = await unheard_thread(self._outboxes, request, heard)
-        unheard = (*self._talk.unheard(request), *thread.quotes, *self._commands_since(request))
+        earlier = self._earlier(request)
+        heard = [each for each, _ in earlier if each.kind in _HEARD]
+        since = [*takewhile(lambda turn: turn[0].kind not in _HEARD, reversed(earlier))][::-1]
+        thread = await unheard_thread(self._outboxes, request, [] if first else heard)
+        unheard = (*self._talk.unheard(request), *thread.quotes, *_commands_among(since))
         quotes = (*unheard, *request.quotes, *self._from_pull_request(request))
         lines = [
             *await self._quoted_in_full(request.address.chat, quotes, runtime),
             *await self._spoken_in(thread, turn),
-            *self._undone_since(request),
-            *self._standing(request),
+            *_undone_among(since),
+            *_standing(request, heard),
             spoken(request),
             *skill,
         ]
@@ -221,17 +223,6 @@ class PromptBuilder:
             refuse_slash_word(request.text)
         return []
 
-    def _commands_since(self, request: Request) -> Sequence[Quote]:
-        """The `!` commands and pushes since the agent's last turn, which "fix that" may mean."""
-        since = self._since_heard(request)
-        told = [as_quote(each, said) for each, said in since if each.kind in ("shell", "publish")]
-        return told[-_MOST_COMMANDS:]
-
-    def _standing(self, request: Request) -> Sequence[str]:
-        heard = [each.kind for each, _ in self._earlier(request) if each.kind in _HEARD]
-        after_planning = request.kind == "work" and heard[-1:] == ["plan"]
-        return [_AFTER_PLANNING] * after_planning + [_QUIET] * request.quiet
-
     def _from_pull_request(self, request: Request) -> Sequence[Quote]:
         """Its new comments and failed checks, which wait for a turn that a person has asked for."""
         if request.origin != "person":
@@ -245,15 +236,6 @@ class PromptBuilder:
             self._outboxes[request.address.chat].send(request.address, notice, task=request.task)
         return quotes
 
-    def _undone_since(self, request: Request) -> Sequence[str]:
-        since = self._since_heard(request)
-        done = (said for each, said in since if each.kind == "undo" and said)
-        return [f"{_UNDONE}\n<quoted>\n{escape(said, quote=False)}\n</quoted>" for said in done]
-
-    def _since_heard(self, request: Request) -> list[tuple[Request, str]]:
-        turns = self._earlier(request)[::-1]
-        return [*takewhile(lambda turn: turn[0].kind not in _HEARD, turns)][::-1]
-
     def _earlier(self, request: Request) -> list[tuple[Request, str]]:
         turns = self._store.inbox.conversation(request.task, THREAD_MESSAGES)
         return [*takewhile(lambda turn: turn[0].id != request.id, turns)]
@@ -265,6 +247,22 @@ class PromptBuilder:
             content = await asyncio.to_thread(self._store.uploads.take, attachment)
             return File(attachment.name, content)
         return File(attachment.name, await chat.download(attachment, int(megabytes * 10**6)))
+
+
+def _commands_among(turns: Iterable[tuple[Request, str]]) -> Sequence[Quote]:
+    """The `!` commands and pushes since the agent's last turn, which "fix that" may mean."""
+    told = [as_quote(each, said) for each, said in turns if each.kind in ("shell", "publish")]
+    return told[-_MOST_COMMANDS:]
+
+
+def _undone_among(turns: Iterable[tuple[Request, str]]) -> Sequence[str]:
+    done = (said for each, said in turns if each.kind == "undo" and said)
+    return [f"{_UNDONE}\n<quoted>\n{escape(said, quote=False)}\n</quoted>" for said in done]
+
+
+def _standing(request: Request, heard: Sequence[Request]) -> Sequence[str]:
+    after_planning = request.kind == "work" and [each.kind for each in heard[-1:]] == ["plan"]
+    return [_AFTER_PLANNING] * after_planning + [_QUIET] * request.quiet
 
 
 def as_quote(request: Request, outcome: str = "") -> Quote:

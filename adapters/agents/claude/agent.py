@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from adapters.agents import homes
+from adapters.agents.checks import prepare_checks
 from adapters.agents.claude.calls import Calls
 from adapters.agents.claude.history import terminal_sessions
 from adapters.agents.claude.instructions import gathered
@@ -77,6 +78,7 @@ class ClaudeAgent:
             has_servers=bool(self._settings.mcp_servers),
         )
         try:
+            prepare_checks()
             await session.open(launch.subagents)
         except BaseException as error:
             await session.close()

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
 from typing import Any, NoReturn
@@ -36,11 +37,18 @@ class Poller:
         while True:
             updates = await self._next_batch(seconds)
             listener.alive()
-            for _, group in groupby(updates, lambda update: _album(update) or update["update_id"]):
-                together = list(group)
-                await self._pass_on(together, listener)
-                self._offset = together[-1]["update_id"] + 1
+            # A full batch takes long, so other work goes on between one person's updates and the
+            # next one's. One person's may be pieces of a message, which a turn must get together.
+            for _, run in groupby(updates, _sender):
+                await self._pass_on_all(run, listener)
+                await asyncio.sleep(0)
             seconds = _POLL_SECONDS
+
+    async def _pass_on_all(self, updates: Iterable[dict[str, Any]], listener: Listener) -> None:
+        for _, group in groupby(updates, lambda update: _album(update) or update["update_id"]):
+            together = list(group)
+            await self._pass_on(together, listener)
+            self._offset = together[-1]["update_id"] + 1
 
     async def _next_batch(self, seconds: int) -> list[dict[str, Any]]:
         updates = await self._api.poll(self._offset, seconds)
@@ -94,6 +102,10 @@ class Poller:
 def _readable(update: dict[str, Any]) -> dict[str, Any]:
     kinds = update.keys() & {"message", "edited_message"}
     return update | {kind: readable(update[kind]) for kind in kinds}
+
+
+def _sender(update: dict[str, Any]) -> object:
+    return update.get("message", {}).get("from")
 
 
 def _album(update: dict[str, Any]) -> str | None:

@@ -100,7 +100,7 @@ class Mounts:
     async def outdated(self) -> list[Path]:
         """Environments that the owner has changed. Their overlays show old and new files mixed."""
         then = self._stamps
-        now = await asyncio.to_thread(_stamps, then)
+        now = await asyncio.to_thread(_stamps, then) if then else {}
         return [folder for folder, stamp in then.items() if now.get(folder) != stamp]
 
     def close(self) -> None:

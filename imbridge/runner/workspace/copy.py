@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
 
@@ -181,9 +182,7 @@ class Copy:
 
     def _owners_path(self) -> str:
         """Git finds its helpers on PATH, where none may be the agent's."""
-        folders = map(Path, os.get_exec_path(self.launcher.environment()))
-        outside = (f for f in folders if f.is_absolute() and not f.is_relative_to(self.project))
-        return os.pathsep.join(map(str, outside))
+        return _path_outside(self.project, tuple(os.get_exec_path(self.launcher.environment())))
 
     def _without_filters(self, prefix: str, filters: Iterable[str]) -> CopyGit:
         if off := switched_off(filters, required=False):
@@ -198,6 +197,12 @@ class Copy:
 
     def _digest(self, prefix: str) -> str:
         return hashlib.sha256(self._config(prefix)).hexdigest()
+
+
+@lru_cache(maxsize=32)  # every run of git asks, and a real PATH is long
+def _path_outside(project: Path, folders: tuple[str, ...]) -> str:
+    outside = (f for f in map(Path, folders) if f.is_absolute() and not f.is_relative_to(project))
+    return os.pathsep.join(map(str, outside))
 
 
 def _is_older(file: Path, nanoseconds: int) -> bool:

@@ -128,7 +128,9 @@ class Manifest:
             raise Problem(phrase("`{path}` is damaged.", path=file)) from error
 
     def save(self, task_folder: Path) -> None:
-        write_private(self.file(task_folder), json.dumps(asdict(self)))
+        file, text = self.file(task_folder), json.dumps(asdict(self))
+        if not (file.exists() and file.read_bytes() == text.encode()):  # writing waits for the disk
+            write_private(file, text)
 
 
 @dataclass(frozen=True, slots=True)

@@ -85,6 +85,7 @@ class Worktree:
             if ran:
                 await set_aside(copy)
             copy.manifest.setup_due = False
+            set_checkpoint(copy)  # now, so that the first answer need not wait for the disk
             copy.save()
             return self._prepared(copy)
 
