@@ -43,6 +43,7 @@ class _Row:
     used_at: str | None
     branch: str | None
     copy: str | None
+    machine: str | None = None  # the runner that has its files
 
 
 @click.group("tasks", invoke_without_command=True)
@@ -65,7 +66,7 @@ def command(ctx: click.Context, home: Home, as_json: bool) -> None:
             (
                 (
                     *(row.id, row.project or "-", row.state, (row.used_at or "-")[:10]),
-                    *(row.branch or "-", "yes" if row.copy else "no", _size(size)),
+                    *(row.branch or "-", _where(row), _size(size)),
                     shortened(row.title or "", 40),
                 )
                 for row, size in sized
@@ -104,7 +105,8 @@ def remove(ctx: click.Context, home: Home, names: tuple[str, ...], force: bool) 
     for row in (rows[task_id(name)] for name in names):
         removed.append(asyncio.run(_remove(home, config, row, force=force)))
         if removed[-1] and not row.copy:
-            click.echo(f"{row.id}: has no copy.")
+            there = f" here. Its files are on {row.machine}" if row.machine else ""
+            click.echo(f"{row.id}: has no copy{there}.")
     if not all(removed):
         ctx.exit(1)
 
@@ -158,9 +160,10 @@ def _stored(home: Home, states: dict[str, str]) -> Iterator[_Row]:
             # With no bridge, a turn that was running has been interrupted.
             stored = {"queued": "queued", None: "idle"}.get(unfinished, "interrupted")
             when = datetime.fromtimestamp(used_at, UTC).isoformat(timespec="seconds")
+            placement = store.runners.placement(task.id)
             yield _Row(
                 *(task.id, states.get(task.id, stored), task.project, task.folder, task.title),
-                *(when, disk.branch, disk.copy),
+                *(when, disk.branch, disk.copy, placement.runner if placement else None),
             )
 
 
@@ -209,6 +212,10 @@ async def _remove(home: Home, config: Config, row: _Row, *, force: bool) -> bool
     if branch:
         click.echo(f"{row.id}: deleted {branch}, which is merged.")
     return True
+
+
+def _where(row: _Row) -> str:
+    return f"on {row.machine}" if row.machine else "yes" if row.copy else "no"
 
 
 def _size(count: float) -> str:

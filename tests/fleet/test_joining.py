@@ -55,6 +55,7 @@ async def test_a_machine_joins_once_works_and_is_cut_off_when_removed(fleet, tea
         "projects": ["shop"],
     }
     assert "build   online  linux" in (await team.cli("status")).stdout
+    assert "on build" in (await team.cli("tasks")).stdout
     await team.approver.mentions("machines")
     await team.hears(f"build online · turns 1/4 · labels: linux · imbridge {VERSION}")
 

@@ -108,7 +108,7 @@ def _new_app() -> AsyncApp:
         return AuthorizeResult(enterprise_id=None, team_id=None)
 
     app = AsyncApp(
-        name="imbridge",
+        name=SDK_LOG.name,  # Bolt sets the level of the logger that has this name
         logger=SDK_LOG,
         client=AsyncWebClient(logger=SDK_LOG),  # never called: the tokens stay with `Api`
         authorize=authorize,  # this holds even if SLACK_CLIENT_ID turns on Bolt's OAuth mode
