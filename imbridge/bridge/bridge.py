@@ -14,6 +14,7 @@ from imbridge.audit import AuditError, AuditLog
 from imbridge.bridge.connections import Connections
 from imbridge.bridge.console import ConsoleSwitch
 from imbridge.bridge.disk import DiskMonitor, full_disk
+from imbridge.bridge.runners import attach_fleet
 from imbridge.bridge.status import StatusReporter
 from imbridge.chat.attention import Attention
 from imbridge.chat.cards import CardFinder
@@ -51,7 +52,7 @@ from imbridge.gate.grants import Grants
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.runner import Runner
 from imbridge.publish.publisher import Publisher
-from imbridge.runner.local import LocalRunner, OnEnded
+from imbridge.runner.local import LocalRunner
 from imbridge.runner.sandbox.startup import check_sandboxes
 from imbridge.store import Damaged, Store, StoreError
 from imbridge.store.reserve import Reserve
@@ -83,7 +84,6 @@ from imbridge.util.locks import exclusive
 
 if TYPE_CHECKING:
     from imbridge.console.server import BridgeParts
-    from imbridge.fleet.hub.fleet import Fleet
     from imbridge.programs.services import ProgramServices
 
 log = logging.getLogger(__name__)
@@ -118,7 +118,9 @@ class Bridge:
         queue = TaskQueue(config, store, reserve, approvals, outboxes)
         on_ended = partial(tell_ended, store.inbox, outboxes)
         self._runner = LocalRunner(config, home, on_ended)
-        fleet = self._fleet = _fleet(config, home, store, audit, queue, self._runner, on_ended)
+        fleet = self._fleet = attach_fleet(
+            config, home, store, audit, queue, self._runner, on_ended
+        )
         runner: Runner = fleet.runner if fleet else self._runner
 
         self._forges = ForgeClients(config, fleet.forges if fleet else None)
@@ -342,27 +344,6 @@ class Bridge:
         await asyncio.gather(self._runner.close(), self._forges.close(), *flushes)
         await self.connections.close()
         await self.console.close()  # last, or an agent could take its port and be sent a token
-
-
-def _fleet(
-    config: LiveConfig,
-    home: Home,
-    store: Store,
-    audit: AuditLog,
-    queue: TaskQueue,
-    local: Runner,
-    on_ended: OnEnded,
-) -> "Fleet | None":
-    if not (settings := config.now.fleet):
-        return None
-    from imbridge.fleet import require_extra
-
-    require_extra()
-    from imbridge.fleet.hub.fleet import Fleet
-
-    fleet = Fleet(settings, config, home, store, audit, queue, local, on_ended)
-    queue.slots, config.on_runner = fleet.placements, fleet.placements.project_of
-    return fleet
 
 
 @asynccontextmanager

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +11,7 @@ from imbridge.common.codes import unique_id
 from imbridge.common.paths import Home
 from imbridge.config.model import Config, Project
 from imbridge.plugins import create_agent
-from imbridge.ports.agent import Launch, Question, Session
+from imbridge.ports.agent import Launch, Session
 from imbridge.ports.calls import Decision, Run, ToolCall
 from imbridge.ports.chat import File
 from imbridge.ports.phrase import Phrase, Problem, phrase
@@ -19,7 +19,6 @@ from imbridge.ports.publishing import Destination, Outgoing
 from imbridge.ports.risk import Assessment
 from imbridge.ports.runner import TurnHost
 from imbridge.ports.screen import ScreenPreview, ScreenStep
-from imbridge.ports.teammate import Act
 from imbridge.ports.work import (
     NO_LABELS,
     Checked,
@@ -35,6 +34,7 @@ from imbridge.runner.agent_tools import AgentToolServer
 from imbridge.runner.agent_tools.screen_usage import screen_usage
 from imbridge.runner.brief import brief
 from imbridge.runner.checking import run_check
+from imbridge.runner.host_proxy import HostProxy
 from imbridge.runner.launcher import sandbox_problem
 from imbridge.runner.left_running import agents_processes, left_running
 from imbridge.runner.logins import Logins
@@ -50,43 +50,12 @@ from imbridge.util.locks import exclusive
 
 log = logging.getLogger(__name__)
 
-_NO_TURN = Decision(False, "No turn is running.")
-
 
 @dataclass(frozen=True, slots=True)
 class _Running:
     session: Session
     choices: tuple[str | None, str | None]  # the model and the effort
     start: int  # from `Logins`
-
-
-class _HostProxy:
-    """An agent outlives its turns, and talks to whichever is running."""
-
-    def __init__(self, begin_call: Callable[[ToolCall], Awaitable[Decision | None]]) -> None:
-        self.host: TurnHost | None = None
-        self._begin_call = begin_call
-
-    async def decide(self, call: ToolCall) -> Decision:
-        decision = await self.host.decide(call) if self.host else _NO_TURN
-        refusal = await self._begin_call(call) if decision.allowed else None
-        return refusal or decision
-
-    async def ask(self, question: Question) -> str | None:
-        return await self.host.ask(question) if self.host else None
-
-    async def review_plan(self, plan: str) -> Decision:
-        return await self.host.review_plan(plan) if self.host else _NO_TURN
-
-    async def act(self, act: Act) -> str:
-        return await self.host.act(act) if self.host else _NO_TURN.reason
-
-    async def admit_host(self, host: str) -> bool | None:
-        return await self.host.admit_host(host) if self.host else None
-
-    def tell(self, news: Phrase) -> None:
-        if self.host:
-            self.host.tell(news)
 
 
 class LocalRuntime:
@@ -110,7 +79,7 @@ class LocalRuntime:
         self.isolated = sandbox.isolated
         self._attachments = attachments_of(sandbox.folders)
         self._skills = TaskSkills(project, config, sandbox.folders)
-        self._host_proxy = _HostProxy(self._begin_call)
+        self._host_proxy = HostProxy(self._begin_call)
         toolbox = sandbox.folders.settings / "toolbox"
         self._screens = screens = TaskScreens(
             project, toolbox, self._attachments, self.left_running, lambda: self._host_proxy.host

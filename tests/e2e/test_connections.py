@@ -250,3 +250,12 @@ async def test_a_bot_that_another_bridge_has_is_refused_at_the_start_and_on_relo
         await team.stop()
         assert (await second.reload()).returncode == 0
         await is_answered(second, team.chat, "taken over")
+
+
+@pytest.mark.parametrize("platform", ["slack"])
+async def test_slacks_library_does_not_silence_the_bridges_log(team):
+    await team.start()
+    await team.sender.mentions("whoami")
+    await team.hears("a sender")
+    await team.reload()
+    assert "The configuration was reloaded" in team.log

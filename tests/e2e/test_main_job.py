@@ -105,12 +105,3 @@ async def test_a_long_command_can_be_read_to_its_end(team):
     await team.hears("exit 0")
     await team.chat.until(lambda: not card.buttons)
     assert not report.exists()
-
-
-@pytest.mark.parametrize("platform", ["slack"])
-async def test_slacks_library_does_not_silence_the_bridges_log(team):
-    await team.start()
-    await team.sender.mentions("whoami")
-    await team.hears("a sender")
-    await team.reload()
-    assert "The configuration was reloaded" in team.log
