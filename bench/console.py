@@ -10,13 +10,9 @@ import click
 import tomlkit
 from playwright.async_api import Page
 
-from bench.contenders import offer_scripted_agent, running, throwaway_owner
+from bench.contenders import offer_scripted_agent, running, store_tasks, throwaway_owner
 from bench.servers import TimedTelegram
-from imbridge.common import codes
-from imbridge.common.values import Address, Member, Request, Task
-from imbridge.ports.chat import Place
 from imbridge.store import Store
-from imbridge.store.events import TaskEvent
 from tests.console.browser import Browser, running_chromium
 from tests.console.devices import free_port
 from tests.owner import IMBRIDGE, Owner
@@ -52,17 +48,7 @@ def set_up(owner: Owner, chat: TimedTelegram, tasks: int) -> None:
         "console": {"port": free_port()},
     }
     owner.write(tomlkit.dumps(config))
-    names: set[str] = set()
-    while len(names) < tasks:
-        names.add(codes.task_id())
-    member, address = Member("telegram", chat.sender), Address("telegram", Place(chat.room))
-    with closing(Store(owner.home)) as store, store.transaction():
-        for number, name in enumerate(names):
-            title = f"Fix the rounding of prices in report-{number:06}, and add a test"
-            folder, room = str(owner.project), address.room
-            store.tasks.save(Task(name, "shop", folder, "scripted", None, title, member.id, room))
-            request = Request(codes.unique_id(), name, member, address, title)
-            store.events.add(request, TaskEvent("asked", title, "work", str(member)))
+    store_tasks(owner, chat, tasks)
 
 
 async def first_screen(page: Page) -> tuple[int, int]:

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +13,11 @@ from tempfile import TemporaryDirectory
 import psutil
 import tomlkit
 
+from imbridge.common import codes
+from imbridge.common.values import Address, Member, Request, Task
+from imbridge.ports.chat import Place
+from imbridge.store import Store
+from imbridge.store.events import TaskEvent
 from tests.fakes.telegram import TOKEN, FakeTelegram
 from tests.owner import IMBRIDGE, Owner
 from tests.tools import ROOT, TOOLS, agent_cli
@@ -46,6 +51,21 @@ def offer_scripted_agent(owner: Owner) -> None:
         "[imbridge.agents]\nscripted = bench.programs.scripted_agent:plugin\n"
     )
     owner.env["PYTHONPATH"] = f"{site}:{ROOT}"
+
+
+def store_tasks(owner: Owner, chat: FakeTelegram, tasks: int) -> None:
+    """As if the sender had asked for them in the past."""
+    names: set[str] = set()
+    while len(names) < tasks:
+        names.add(codes.task_id())
+    member, address = Member("telegram", chat.sender), Address("telegram", Place(chat.room))
+    with closing(Store(owner.home)) as store, store.transaction():
+        for number, name in enumerate(names):
+            title = f"Fix the rounding of prices in report-{number:06}, and add a test"
+            folder, room = str(owner.project), address.room
+            store.tasks.save(Task(name, "shop", folder, "scripted", None, title, member.id, room))
+            request = Request(codes.unique_id(), name, member, address, title)
+            store.events.add(request, TaskEvent("asked", title, "work", str(member)))
 
 
 def claude_variables(model_url: str) -> dict[str, str]:

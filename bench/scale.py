@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -45,6 +46,17 @@ class CountingTelegram(FakeTelegram):
         super().keep(message)
 
 
+@dataclass(frozen=True)
+class Burst:
+    turns: int  # so far
+    seconds: float
+    messages: int
+    cpu_seconds: float  # the bridge's own
+    megabytes: float
+    megabytes_in_all: float  # PSS, with the agents
+    open_files: int
+
+
 class Crowd:
     def __init__(self, owner: Owner, chat: CountingTelegram, bridge: Running) -> None:
         self._owner = owner
@@ -52,7 +64,7 @@ class Crowd:
         self._bridge = bridge
         self._asked: Counter[tuple[str, int]] = Counter()
 
-    async def burst(self, count: int) -> None:
+    async def burst(self, count: int) -> Burst:
         """Everyone starts a new task, and then all the requests arrive at once."""
         chat, bridge = self._chat, self._bridge
         if self._asked:
@@ -68,10 +80,14 @@ class Crowd:
         seconds = time.monotonic() - began
         await bridge.comes_to_rest()
         self._check()
-        cpu = bridge.own_cpu_seconds() - cpu
-        click.echo(
-            f"{count:>9,}{len(self._asked):>9,}{seconds:>9.1f}{self._writes() - written:>10,}"
-            f"{1000 * cpu / count:>16.1f}{bridge.megabytes():>9.1f}{bridge.process.num_fds():>12}"
+        return Burst(
+            len(self._asked),
+            seconds,
+            self._writes() - written,
+            bridge.own_cpu_seconds() - cpu,
+            bridge.megabytes(),
+            bridge.proportional_megabytes_with_children(),
+            bridge.process.num_fds(),
         )
 
     async def _start_afresh(self) -> None:
@@ -107,10 +123,22 @@ async def crowd_around_a_bridge(owner: Owner) -> AsyncIterator[Crowd]:
 
 
 async def send_bursts(owner: Owner, counts: tuple[int, ...]) -> None:
+    click.echo(
+        " requests   in all  seconds  messages  CPU ms/request   RSS MB  PSS with agents"
+        "  open files"
+    )
+    done = []
     async with crowd_around_a_bridge(owner) as crowd:
-        click.echo(" requests   in all  seconds  messages  CPU ms/request   RSS MB  open files")
         for count in counts:
-            await crowd.burst(count)
+            done.append(burst := await crowd.burst(count))
+            click.echo(
+                f"{count:>9,}{burst.turns:>9,}{burst.seconds:>9.1f}{burst.messages:>10,}"
+                f"{1000 * burst.cpu_seconds / count:>16.1f}{burst.megabytes:>9.1f}"
+                f"{burst.megabytes_in_all:>17.0f}{burst.open_files:>12}"
+            )
+    if len(late := done[len(done) // 2 :]) > 1:  # by then, caches have filled
+        line = statistics.linear_regression([b.turns for b in late], [b.megabytes for b in late])
+        click.echo(f"From turn {late[0].turns:,} on: {2000 * line.slope:+.2f} MB in 2,000 turns")
 
 
 async def start_up(owner: Owner) -> float:
