@@ -13,7 +13,7 @@ _PLAIN = (
 )
 # What is inside plain quotes, escaped or in a here-document was meant as it stands.
 _TOKEN = re.compile(
-    r"""'[^']*'|"(?:\\.|[^"\\])*+"|\\.|<<.*"""
+    r"""'[^']*'|"(?>(?:\\.|[^"\\])*)"|\\.|<<.*"""
     r"|(?P<changed>(?<!\S)[—–](?=[a-z])|[…\xa0“”„]|[‘‚][^‘‚’]*+[‘’])",
     re.DOTALL,
 )

@@ -32,11 +32,11 @@ _SOURCE = any_of("*.py *.pyc *.js *.ts *.tsx *.go *.rs *.java *.rb *.md *.rst .g
 LARGEST_HARMLESS = 10_000  # bytes
 _HARMLESS_LINE = re.compile(
     r"""
-    | [#;] (?: [ ,.'`()!?/#;-]++ | [A-Za-z]{1,20}+(?![A-Za-z]) )*+  # a comment in plain words
+    | [#;] (?>(?: [ ,.'`()!?/#;-]++ | [A-Za-z]{1,20}+(?![A-Za-z]) )*)  # a comment in plain words
     | [^\s=]++ \s*=\s* "?\$\{\w+\??\}"?  # the value is in the environment
     | [a-z-]++ \s*=\s* (?: true | false )
     | (?: @[\w.-]+: )? (?: registry | disturl | [a-z_-]+mirror ) \s*=\s*
-      "? https?://[\w.-]++ (?: :\d+ )? (?: /[a-z_.-]{0,20}+\d? )*+ "?
+      "? https?://[\w.-]++ (?: :\d+ )? (?>(?: /[a-z_.-]{0,20}+\d? )*) "?
     | (?: save-prefix | tag-version-prefix | node-linker | loglevel | access | tag | resolution-mode
         | (?: public- )? hoist-pattern \[\] | (?: use- )? node-version | lockfile-version
         | min(?:imum)?-release-age | fetch-[a-z-]+ | install-strategy | link-workspace-packages

@@ -62,7 +62,8 @@ _LABEL = re.compile("|".join(label for label, _ in _LABELLED_TOKENS), re.ASCII)
 _KEY_PIECE = re.compile(
     r"-----(?P<marker>BEGIN|END) [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
     r"|\\[nrt]"
-    r"|(?P<line>(?:[A-Za-z0-9/]|\\/)(?:[A-Za-z0-9+/]|\\/){29,}+={0,2})"
+    r"|(?P<line>(?:[A-Za-z0-9/]|\\/)(?:[A-Za-z0-9+/]|\\/){29}"
+    r"(?>(?:[A-Za-z0-9+/]++|\\/)*)={0,2})"
 )
 # What may stand between two lines of a key: a line's end, then its number or its quotes.
 _MARGIN = r"(?:\\+[nrt]|[\s\d\"',:|│→#+-])"

@@ -8,7 +8,7 @@ from imbridge.policy import reasons
 from imbridge.policy.programs.invocation import Invocation, Unclear
 from imbridge.ports.risk import Risk
 
-FILE_IN_REVISION = re.compile(r"(:\d|(?:[^:{]|\{[^}]*\})*+):(.+)", re.DOTALL)
+FILE_IN_REVISION = re.compile(r"(:\d|(?>(?:[^:{]|\{[^}]*\})*)):(.+)", re.DOTALL)
 
 _TASK_REFS = ("refs/heads/imbridge/", "refs/imbridge/")
 _MOST_NAMES = 100

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from imbridge.policy.programs.invocation import Invocation, Unclear
 from imbridge.policy.programs.usage import parse
 
-_BRACKETS = r"\[\^?+\]?+(?:\[:[a-z]+:\]|\[(?![:.=])|[^\[\]\n])*+\]"
+_BRACKETS = r"\[\^?+\]?+(?>(?:\[:[a-z]+:\]|\[(?![:.=])|[^\[\]\n])*)\]"
 _DELIMITER = r"[!#%&,/:;=?@|~+_^-]"
 
 
 def _regex(delimiter: str) -> str:
-    return rf"(?:(?!{delimiter})(?:\\.|{_BRACKETS}|[^\\\[\n]))*+{delimiter}"
+    return rf"(?>(?:(?!{delimiter})(?:\\.|{_BRACKETS}|[^\\\[\n]))*){delimiter}"
 
 
 def _text(delimiter: str) -> str:
-    return rf"(?:(?!{delimiter})(?:\\.|[^\\\n]))*+{delimiter}"
+    return rf"(?>(?:(?!{delimiter})(?:\\.|[^\\\n]))*){delimiter}"
 
 
 def _address(group: str) -> str:
@@ -24,9 +24,9 @@ def _address(group: str) -> str:
 
 
 _SED_COMMAND = re.compile(
-    rf"""(?:{_address("a")}(?:[ ]*,[ ]*{_address("b")})?)?+[ \t]*+(?:![ \t]*)?+(?:
+    rf"""(?>{_address("a")}(?:[ ]*,[ ]*{_address("b")})?|)[ \t]*+(?>![ \t]*|)(?:
         \{{
-      | [aic][ \t]*+(?:\\\n)?+(?:\\.|[^\\\n])++(?:\\\Z)?
+      | [aic][ \t]*+(?>\\\n|)(?>(?:\\.|[^\\\n])+)(?:\\\Z)?
       | (?P<access>[rRwW])[ \t]*+(?P<file>[^\n]+)
       | (?:
             s(?P<s>{_DELIMITER}){_regex("(?P=s)")}{_text("(?P=s)")}[gpiImM\d]*+
@@ -38,17 +38,17 @@ _SED_COMMAND = re.compile(
     )""".replace("#", r"\#"),
     re.VERBOSE | re.DOTALL | re.ASCII,
 )
-_SED_GAP = re.compile(r"(?:[ \t\n;]|#[^\n]*)*+")
+_SED_GAP = re.compile(r"(?:[ \t\n;]|#[^\n]*)*")
 
 _AWK_ESCAPES = re.compile(
     r"system\s*+\(|getline|ENVIRON|ARG[VC]|SYMTAB|PROCINFO|extension|\\\n"
     r"|@\s*+(load|include|namespace|[\w:]++\s*+\()"  # gawk's directives and indirect calls
 )
-_AWK_PRINT = re.compile(r'print(?=((?:"(?:\\.|[^"\\\n])*+"|[^";}/>|#])*+)(.?))', re.DOTALL)
+_AWK_PRINT = re.compile(r'print(?=((?>(?:"(?>(?:\\.|[^"\\\n])*)"|[^";}/>|#])*))(.?))', re.DOTALL)
 _JQ_ESCAPES = re.compile(
     r'(?<![\w.])((env|ENV|modulemeta|get_search_list)\b|(import|include)\s*+["#@])'
 )
-_JQ_STRING = re.compile(r'"(?:\\.|[^"\\])*+("|\Z)', re.DOTALL)
+_JQ_STRING = re.compile(r'"(?>(?:\\.|[^"\\])*)("|\Z)', re.DOTALL)
 _LONGEST_PROGRAM = 5000
 
 

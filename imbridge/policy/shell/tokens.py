@@ -59,7 +59,7 @@ _LITERAL_DOLLAR = re.compile(r"""\$(?=[ \t\n/|),.;:]|\\[^\n]|\Z)""")
 _CAT_HEREDOC = re.compile(r"\$\(cat <<'(\w+)'\n")
 # Every shell finds the same end for these.
 _PLAIN_SUBSTITUTION = re.compile(
-    r"""\$\((\w(?:[\w ./=|&>:%+,@*~-]|'[^'()\\\n]*+'|"[^"'()\\\n$`]*+")*+)\)""", re.ASCII
+    r"""\$\((\w(?>(?:[\w ./=|&>:%+,@*~-]|'[^'()\\\n]*+'|"[^"'()\\\n$`]*+")*))\)""", re.ASCII
 )
 # Without quotes the output is taken for a glob, so it must not be the agent's to choose.
 _ONE_FACT = re.compile(
