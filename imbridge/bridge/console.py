@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from imbridge.chat.devices import SignedInDevices
 from imbridge.common.errors import failure, misconfigured
+from imbridge.common.extras import install_command
 from imbridge.common.values import Member
 from imbridge.config.model import Config
 from imbridge.ports.phrase import Phrase, phrase
@@ -68,7 +69,7 @@ class ConsoleSwitch:
 
     def _create(self) -> "Console":
         if not all(map(find_spec, ("jinja2", "segno"))):
-            raise misconfigured("[console] needs an extra: pip install 'imbridge[console]'")
+            raise misconfigured(f"[console] needs an extra: {install_command('console')}")
         from imbridge.console.server import Console
 
         return Console(self._parts(), lambda: self._no_sandbox)

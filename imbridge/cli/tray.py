@@ -9,6 +9,7 @@ import click
 
 from imbridge.cli.options import config_option
 from imbridge.common.errors import failure
+from imbridge.common.extras import install_command
 from imbridge.common.paths import Home
 
 
@@ -22,7 +23,7 @@ def command(home: Home) -> None:
     if sys.platform != "linux":
         raise failure("The tray icon is supported only on Linux.")
     if not find_spec("dbus_fast"):
-        raise failure("The tray icon needs an extra: pip install 'imbridge[desktop]'")
+        raise failure(f"The tray icon needs an extra: {install_command('desktop')}")
     from imbridge.tray.tray import run_tray
 
     asyncio.run(run_tray(home, partial(click.echo, err=True)))

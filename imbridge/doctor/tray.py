@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from importlib.util import find_spec
 
+from imbridge.common.extras import install_command
 from imbridge.doctor.report import warning
 from imbridge.ports.chat import Finding
 from imbridge.ports.phrase import Problem
@@ -24,7 +25,7 @@ def on_a_desktop() -> bool:
 
 def check_tray(*, has_console: bool) -> Iterator[Finding]:
     if not find_spec("dbus_fast"):
-        yield Finding(True, "not in use; `imbridge tray` needs pip install 'imbridge[desktop]'")
+        yield Finding(True, f"not in use; `imbridge tray` needs {install_command('desktop')}")
         return
     try:
         has_panel = asyncio.run(_has_panel())

@@ -5,11 +5,12 @@ from importlib import import_module
 from importlib.util import find_spec
 
 from imbridge.common.errors import misconfigured
+from imbridge.common.extras import install_command
 
 
 def require_extra() -> None:
     if not all(map(find_spec, ("nats", "nkeys", "nacl", "msgpack", "cryptography"))):
-        raise misconfigured("Runners need an extra: pip install 'imbridge[fleet]'")
+        raise misconfigured(f"Runners need an extra: {install_command('fleet')}")
 
 
 def import_nats(*, websocket: bool) -> None:

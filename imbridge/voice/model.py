@@ -6,11 +6,12 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from imbridge.common.errors import failure
+from imbridge.common.extras import install_command
 from imbridge.common.paths import Home
 from imbridge.config.voice import VoiceSettings
 from imbridge.ports.phrase import Problem, phrase
 
-INSTALL = "pip install 'imbridge[voice]'"
+INSTALL = install_command("voice")
 
 # Without its own tokenizer, faster-whisper would go to the network for one.
 _NEEDED = ("model.bin", "config.json", "tokenizer.json")

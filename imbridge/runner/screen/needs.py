@@ -6,6 +6,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from imbridge.common.extras import install_command
 from imbridge.config.model import Project
 from imbridge.ports.phrase import Phrase, Problem, phrase
 
@@ -13,7 +14,7 @@ BROWSER = "chromium"
 FOR_INPUT = ("xdotool", "xclip")
 FOR_DISPLAY = ("Xvfb", *FOR_INPUT)
 BUS = "dbus-daemon"
-EXTRA = "pip install 'imbridge[desktop]'"
+EXTRA = install_command("desktop")
 
 _BROWSERS = (BROWSER, "chromium-browser", "google-chrome-stable", "google-chrome")
 _PACKAGES = {"Xvfb": "xvfb", BUS: "dbus"}
