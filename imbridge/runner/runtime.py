@@ -262,7 +262,7 @@ class LocalRuntime:
                 if agent and not self._sandbox.setup_due:
                     await self._session(agent, None, None, None)
                     # The policy compiles its patterns for the first call that it sees.
-                    await self.assess(ToolCall("", "", Run("sh test.sh"), self.folder))
+                    await self.assess(ToolCall("", "", Run("sh test.sh tests"), self.folder))
         except (Problem, OSError) as error:
             what = agent or "A task"
             log.warning("%s cannot be started ahead in %s: %s", what, self._project.path, error)
