@@ -3,7 +3,7 @@ PEER_PYTHON ?= $(PYTHON)
 SEED ?= 0
 BIN := .venv/bin
 
-.PHONY: run tools test test-full test-fast check bench bench-cards bench-console bench-fleet fuzz interruptions newest-agents
+.PHONY: run tools test test-full test-fast check bench bench-cards bench-console bench-fleet fresh fuzz interruptions newest-agents
 
 run: .venv/.run
 	@$(BIN)/imbridge connect
@@ -46,6 +46,10 @@ bench-fleet: .venv/.dev .tools/agents/.done
 
 bench-console: .venv/.dev
 	$(BIN)/python -m bench.console $(ARGS)
+
+# As root. It installs nothing on this machine.
+fresh:
+	tests/fresh/debian.sh
 
 fuzz: .venv/.dev .tools/atheris/.done
 	PYTHONPATH=.tools/atheris $(BIN)/python -m tests.fuzz $(ARGS)

@@ -19,7 +19,8 @@ from imbridge.common.paths import Home
 from tests.fakes.chat import DEADLINE
 from tests.tools import ROOT, clean_environment, need_bubblewrap
 
-IMBRIDGE = str(Path(sys.executable).with_name("imbridge"))
+# `make fresh` points some tests at another installation.
+IMBRIDGE = os.environ.get("IMBRIDGE_TEST_COMMAND", str(Path(sys.executable).with_name("imbridge")))
 NO_KEYRING = "keyring.backends.fail.Keyring"
 UNUSED_UID = 54321
 
