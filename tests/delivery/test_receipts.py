@@ -1,5 +1,7 @@
 """A post takes effect, and its receipt is lost."""
 
+import time
+
 import pytest
 
 from adapters.chats.shared import web
@@ -59,6 +61,17 @@ class TestOnSlack:
             await outbox.close()
         await (await new_outbox()).flush(60)
         assert texts(fake) == ["Asked and answered."]
+
+    @pytest.mark.parametrize("in_thread", [False, True])
+    async def test_a_post_is_found_though_the_clock_is_ahead(
+        self, outbox, fake, monkeypatch, in_thread
+    ):
+        thread = (await fake.mention(fake.sender, "Hello")).thread if in_thread else None
+        monkeypatch.setattr(outbox.clock, "now", lambda: time.time() + 3600)
+        fake.fail("drop")
+        answer(outbox, fake, "The figures.", thread=thread)
+        await outbox.flush(60)
+        assert texts(fake) == ["The figures."]
 
     async def test_an_app_that_may_not_read_the_room_has_the_cap(self, outbox, fake):
         fake.scopes.remove("channels:history")

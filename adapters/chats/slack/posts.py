@@ -19,6 +19,10 @@ _MOST_PAGES = 5
 _REMEMBERED_UPLOADS = 100
 
 
+class _TooLong(Refused):
+    """The search gave up before the last page."""
+
+
 class Posts:
     """The bot's own messages and files."""
 
@@ -61,14 +65,23 @@ class Posts:
         return MessageRef(place, slot["file_id"])
 
     async def find(self, place: Place, key: str, since: float, bot_id: str) -> MessageRef | None:
+        """This machine's clock may be wrong, so `since` only shortens a long search."""
+        with suppress(_TooLong):  # a room is listed from its end, and a thread from its start
+            return await self._search(place, key, bot_id, None, _MOST_PAGES if place.thread else 1)
+        oldest = f"{since - _CLOCK_DIFFERENCE:.6f}"
+        return await self._search(place, key, bot_id, oldest, _MOST_PAGES)
+
+    async def _search(
+        self, place: Place, key: str, bot_id: str, oldest: str | None, pages: int
+    ) -> MessageRef | None:
         """A file has no metadata, so it is known by its id, and only within one run."""
         file_id, cursor = self._unconfirmed_files.get(key), None
-        for _ in range(_MOST_PAGES):
+        for _ in range(pages):
             page = await self._api.call(
                 "conversations.replies" if place.thread else "conversations.history",
                 channel=place.room,
                 ts=place.thread,
-                oldest=f"{since - _CLOCK_DIFFERENCE:.6f}",
+                oldest=oldest,
                 include_all_metadata="true",
                 cursor=cursor,
                 limit=200,
@@ -80,7 +93,7 @@ class Posts:
                     return MessageRef(place, message["ts"])
             if not (cursor := (page["response_metadata"] or {}).get("next_cursor")):
                 return None
-        raise Refused("there are too many newer messages to look through")
+        raise _TooLong("there are too many newer messages to look through")
 
     async def _deliver(self, method: str, where: dict[str, Any], part: Part) -> AsyncSlackResponse:
         """Send the blocks or, if Slack rejects them, once more the text alone."""
