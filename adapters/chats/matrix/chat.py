@@ -74,6 +74,7 @@ class MatrixChat:
 
     async def listen(self, listener: Listener) -> None:
         language = self._settings.language
+        self._reactions.resume(listener)
         await Syncer(
             self._api, self._rooms, self._protection, self._background, listener, language
         ).run()

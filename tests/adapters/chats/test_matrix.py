@@ -283,6 +283,17 @@ async def test_a_card_decided_while_its_reactions_wait_ends_with_none(fake, bot,
     await fake.until(lambda: not fake.reactions)
 
 
+async def test_reactions_that_are_left_when_the_bridge_ends_go_at_its_next_start(fake, new_bot):
+    fake.most_reactions = 2
+    bot = await new_bot().start()
+    [ref] = await bot.send((await bot.asked()).ref.place, CARD)
+    await bot.chat.revise(ref, bot.chat.render(DECIDED)[0])
+    await bot.stop()
+    assert len(fake.reactions) == 2
+    await new_bot(bot.core).start()
+    await fake.until(lambda: not fake.reactions)
+
+
 # Cards
 
 
