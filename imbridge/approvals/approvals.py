@@ -23,7 +23,7 @@ from imbridge.delivery.live_card import LiveCard
 from imbridge.delivery.outbox import Outbox
 from imbridge.ports.chat import ChatError, Place
 from imbridge.ports.phrase import Phrase, Problem, phrase
-from imbridge.util.clock import Clock
+from imbridge.util.clock import Clock, Stopwatch
 from imbridge.util.signal import Signal
 
 __all__ = ["Approvals", "EndedApproval", "PendingApproval"]
@@ -118,7 +118,11 @@ class Approvals:
 
     def click(self, member: Member, token: str, message_id: str | None, text: str = "") -> Phrase:
         """Returns what to tell the clicker, or raises it as `Problem` if they are refused."""
-        pending, choice = self._clicked(member, token)
+        try:
+            pending, choice = self._clicked(member, token)
+        except Problem:
+            self._end_stray_copy(member, token, message_id)
+            raise
         if message_id and pending.votes.is_entitled(member):
             pending.card.clicked.add(message_id)
         options = {str(index): option for index, option in enumerate(pending.approval.options)}
@@ -182,14 +186,21 @@ class Approvals:
                 self._settle(pending, _UNATTENDED)
 
     def _clicked(self, member: Member, token: str) -> tuple[PendingApproval, str]:
-        code, _, rest = token.partition(".")
-        nonce, _, choice = rest.partition(".")
+        code, nonce, choice = _parts(token)
         pending = self.find(member, code)
         if not secrets.compare_digest(
             nonce.encode(errors="replace"), pending.builder.nonce.encode()
         ):
             raise self._too_late(member, code)
         return pending, choice
+
+    def _end_stray_copy(self, member: Member, token: str, message_id: str | None) -> None:
+        nonce = _parts(token)[1]
+        # Its code is part of the token, and a wrong one must not end a card that still waits.
+        waits = any(pending.builder.nonce == nonce for pending in self._pending.values())
+        if message_id and not waits and (outbox := self._outboxes.get(member.chat)):
+            is_approver = self._access.is_approver(member)
+            outbox.stray_copies.end(nonce, message_id, member, is_approver=is_approver)
 
     def _too_late(self, member: Member, code: str) -> Problem:
         ended = self.lately_ended(code)
@@ -226,7 +237,15 @@ class Approvals:
             address,
             link_to(outbox, request.address),
         )
-        card = LiveCard(outbox, address, request.task, code, approval.file)
+        card = LiveCard(
+            outbox,
+            address,
+            request.task,
+            code,
+            approval.file,
+            nonce=builder.nonce,
+            answerer=None if approval.kind == "call" else request.member.id,
+        )
         pending = self._pending[code] = PendingApproval(
             builder, Votes(approval, self._access), card
         )
@@ -242,26 +261,22 @@ class Approvals:
         builder, card = pending.builder, pending.card
         outbox = self._outboxes[card.address.chat]
         self.changed.send(pending)
-        await self._until(builder.expires_at, pending.future, card.arrival)
+        await _until(Stopwatch(self._clock), builder.expires_at, pending.future, card.arrival)
         if card.posted_at is None:
             self._settle(pending, ApprovalResult("failed"))
             return
-        builder.expires_at = card.posted_at + builder.seconds
+        watch = Stopwatch(self._clock)
+        # The clock may have been set back since the post began.
+        began = min(card.posted_at, watch.now())
+        builder.expires_at = began + builder.seconds
         self.changed.send(pending)  # a long one can be decided only now
         if not pending.future.done():
             notices.announce(outbox, pending)
-        await self._until(card.posted_at + builder.seconds * _REMIND_AT, pending.future)
-        if not pending.future.done() and self._clock.now() < builder.expires_at:
+        await _until(watch, began + builder.seconds * _REMIND_AT, pending.future)
+        if not pending.future.done() and watch.now() < builder.expires_at:
             notices.remind(outbox, pending)
-        await self._until(builder.expires_at, pending.future)
+        await _until(watch, builder.expires_at, pending.future)
         self._settle(pending, ApprovalResult("expired"))
-
-    async def _until(
-        self, moment: float, *events: asyncio.Future[ApprovalResult] | asyncio.Future[None]
-    ) -> None:
-        while not any(each.done() for each in events) and (left := moment - self._clock.now()) > 0:
-            timeout = min(left, _CLOCK_CHECK_SECONDS)
-            await asyncio.wait(events, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
 
     def _settle(self, pending: PendingApproval, result: ApprovalResult) -> None:
         """The compare-and-set: it never yields to the event loop, and the first caller wins."""
@@ -292,3 +307,18 @@ class Approvals:
         except AuditError as error:
             log.error("A decision could not be recorded: %s", error)
             return (ApprovalResult("failed") if result.approved else result), None
+
+
+def _parts(token: str) -> tuple[str, str, str]:
+    """A button's code, nonce and choice."""
+    code, _, rest = token.partition(".")
+    nonce, _, choice = rest.partition(".")
+    return code, nonce, choice
+
+
+async def _until(
+    watch: Stopwatch, moment: float, *events: asyncio.Future[ApprovalResult] | asyncio.Future[None]
+) -> None:
+    while not any(each.done() for each in events) and (left := moment - watch.now()) > 0:
+        timeout = min(left, _CLOCK_CHECK_SECONDS)
+        await asyncio.wait(events, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)

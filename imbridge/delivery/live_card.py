@@ -13,7 +13,7 @@ from imbridge.delivery.sender import PendingSend
 from imbridge.ports.chat import File, MessageRef
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.ports.text import Code
-from imbridge.store.outbox import OutboxEntry, Priority
+from imbridge.store.outbox import OutboxEntry, Priority, StrayCard
 
 _MOST_OVERFLOW_PARTS = 3  # a longer body goes as a file
 _MOST_PARTS_FOR_A_FILE = 20  # if the file is refused
@@ -27,8 +27,17 @@ class LiveCard:
     """A card's message in a chat: posted, updated and closed."""
 
     def __init__(
-        self, outbox: Outbox, address: Address, task: str, code: str, file: File | None = None
+        self,
+        outbox: Outbox,
+        address: Address,
+        task: str,
+        code: str,
+        file: File | None = None,
+        *,
+        nonce: str = "",
+        answerer: str | None = None,
     ) -> None:
+        """Its buttons carry `nonce`. `answerer` can decide it without being an approver."""
         self.address = address
         self.message_id: str | None = None
         self.posted_at: float | None = None
@@ -39,6 +48,9 @@ class LiveCard:
         self._task = task
         self._code = code
         self._file = file
+        self._nonce = nonce
+        self._answerer = answerer
+        self._may_stray = False  # there may be a copy whose id is not known
         self._overflows = False
         self._overflow_body = ""  # as it is shown
         self._overflow_was_masked = False
@@ -93,8 +105,19 @@ class LiveCard:
         for pending in self._sends:
             pending.withdrawn = True
         self._updates.put_nowait((card, True))
+        if self._may_stray:
+            self._note_for_strays(card)
         for copy in self.clicked - {self.message_id}:
             self._outbox.store_and_send(self._revision(MessageRef(self.address.place, copy), card))
+
+    def _note_for_strays(self, ended: Card) -> None:
+        ending = OutboxEntry(self.address, self._render_somehow(ended))
+        self._outbox.stray_copies.note(self._nonce, StrayCard(ending, self._answerer))
+
+    def _forget_strays_if_none(self) -> None:
+        if self._may_stray and not any(each.was_in_doubt for each in self._sends):
+            self._may_stray = False
+            self._outbox.stray_copies.forget(self._nonce)
 
     def _stop_waiting(self) -> None:
         if not self.arrived:
@@ -103,15 +126,17 @@ class LiveCard:
     async def _run(self, card: Card, after_crash: Card, undeliverable: Callable[[], None]) -> None:
         ref = None
         try:
-            ref = await self._deliver(card)
+            ref = await self._deliver(card, after_crash)
         finally:
             if ref is None:
                 undeliverable()
         if ref is None:
+            self._forget_strays_if_none()
             return
         self.message_id = ref.id
         after_crash_entry = self._revision(ref, after_crash)
         self._outbox.store_for_crash(after_crash_entry)
+        self._forget_strays_if_none()
         if self._card_send and self._card_send.tried_at and not self._closed:
             self.posted_at = self._card_send.tried_at
             self._shown_at = await appeared_at(
@@ -125,7 +150,7 @@ class LiveCard:
                 return
             await self._send(self._revision(ref, card)).arrival
 
-    async def _deliver(self, card: Card) -> MessageRef | None:
+    async def _deliver(self, card: Card, after_crash: Card) -> MessageRef | None:
         if self._file and not await self._send(*self._attachment(self._file)).arrival:
             return None
         may_fit = len(card.body) <= _LONGEST_ON_A_CARD or self._outbox.chat.abilities.any_length
@@ -141,6 +166,9 @@ class LiveCard:
         self.readable = True
         if not parts:
             return await self._deliver_plain(card, phrase("it is too large"))
+        if not self._closed:
+            self._may_stray = True
+            self._note_for_strays(after_crash)
         self._card_send = sending = self._send(self._entry(parts[:1]))
         ref = await sending.arrival
         if ref is None and sending.refusal and not self._closed:
@@ -224,10 +252,13 @@ class LiveCard:
             news = phrase("Card `{code}`: {status}", code=self._code, status=card.status)
             address = replace(self.address, reply_to=ref.id)
             return OutboxEntry(address, self._outbox.render([news]), task=self._task)
-        # Whatever else goes, the buttons of an ended card must.
+        return OutboxEntry(self.address, self._render_somehow(card), revises=ref.id)
+
+    def _render_somehow(self, card: Card) -> tuple[str, ...]:
+        """Whatever else goes, the buttons of an ended card must."""
         parts = (
             self._render(card)
             or self._render(Card(card.title, status=card.status))
             or self._render(Card(self._code, status=card.status[:100]))
         )
-        return OutboxEntry(self.address, parts[:1], revises=ref.id)
+        return parts[:1]

@@ -13,6 +13,7 @@ from imbridge.delivery.long_text import Renderer
 from imbridge.delivery.send_queue import PendingSend
 from imbridge.delivery.sender import OutboxSender
 from imbridge.delivery.spool import Spool
+from imbridge.delivery.stray_copies import StrayCopies
 from imbridge.ports.chat import Chat, ChatError, Draft, File, MessageRef, Part
 from imbridge.ports.chat_features import HasCommandMenu
 from imbridge.ports.phrase import Phrase, Problem, phrase
@@ -44,6 +45,7 @@ class Outbox:
         )
         self.clock = clock
         self.live = Background()  # keeps cards and progress up to date
+        self.stray_copies = StrayCopies(store, self.store_and_send)
         self._status_sends = Background()
         self._store = store
         self._spool = spool

@@ -30,6 +30,7 @@ class PendingSend:
     tried_at: float | None = None  # when the latest try began
     withdrawn: bool = False  # set it to stop further tries
     refusal: str = ""  # why the platform will not take it
+    was_in_doubt: bool = False  # a try may have made a copy of which no receipt told
     under_way: bool = False
     not_before: float = 0
     # Of the part that is being sent:

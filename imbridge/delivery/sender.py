@@ -140,6 +140,8 @@ class OutboxSender:
         except Exception as error:
             # The adapter's own fault, or it was closed under the request by a reload.
             log.exception("Sending to %s failed", pending.entry.address.room)
+            pending.in_doubt_since = pending.in_doubt_since or pending.tried_at
+            pending.was_in_doubt = True
             if pending.failures < _TRIES_IN_LINE:
                 self._retry(pending, error)
             else:
@@ -161,6 +163,7 @@ class OutboxSender:
                 raise
             except ChatError as error:
                 pending.in_doubt_since = pending.in_doubt_since or pending.tried_at
+                pending.was_in_doubt = True
                 # While the connection is down, silence means that nothing got through.
                 pending.lost_receipts += isinstance(error, ReceiptLost) and self.connected
                 raise

@@ -148,4 +148,7 @@ MIGRATIONS = (
         folder TEXT NOT NULL
     ) WITHOUT ROWID;
     """,
+    """
+    CREATE TABLE stray_cards (digest TEXT PRIMARY KEY, body TEXT NOT NULL, at REAL NOT NULL);
+    """,
 )

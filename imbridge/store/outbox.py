@@ -1,5 +1,6 @@
 """What is still to be sent to a chat."""
 
+import hashlib
 from dataclasses import dataclass, field
 from enum import IntEnum
 
@@ -44,8 +45,16 @@ class Unsent:
     stored_at: float
 
 
+@dataclass(frozen=True, slots=True)
+class StrayCard:
+    """What a card's copy of unknown id is to show, once a click reveals it."""
+
+    ending: OutboxEntry
+    answerer: str | None  # who could decide it without being an approver
+
+
 class StoredOutbox:
-    """The table of messages that are not sent yet."""
+    """The tables of messages that are not sent yet, and of edits that wait for a click."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
@@ -74,5 +83,22 @@ class StoredOutbox:
         rows = self._db.run(statement, chat)
         return [Unsent(load(OutboxEntry, body), *rest) for body, *rest in rows]
 
+    def save_stray(self, nonce: str, card: StrayCard) -> None:
+        statement = "INSERT OR REPLACE INTO stray_cards VALUES (?, ?, ?)"
+        self._db.run(statement, _digest(nonce), dump(card), self._db.clock.now())
+
+    def stray(self, nonce: str) -> StrayCard | None:
+        body = self._db.value("SELECT body FROM stray_cards WHERE digest = ?", _digest(nonce))
+        return load(StrayCard, body) if body else None
+
+    def remove_stray(self, nonce: str) -> None:
+        self._db.run("DELETE FROM stray_cards WHERE digest = ?", _digest(nonce))
+
     def prune(self, before: float) -> None:
         self._db.run("DELETE FROM outbox WHERE at < ?", before)
+        self._db.run("DELETE FROM stray_cards WHERE at < ?", before)
+
+
+def _digest(nonce: str) -> str:
+    """A vote needs the nonce of its card, so that is not stored."""
+    return hashlib.sha256(nonce.encode(errors="replace")).hexdigest()
