@@ -39,6 +39,31 @@ async def test_a_real_card_waits_for_an_approvers_click(team):
     assert not (team.project / "meanwhile").exists()
 
 
+@pytest.mark.parametrize("platform", ["discord"])
+@pytest.mark.parametrize("can_resume", [True, False])
+@pytest.mark.one_of("can_resume")
+async def test_a_mention_that_was_turned_away_does_not_run_when_the_bridge_resumes(
+    team, can_resume
+):
+    """Discord replays it to the bridge's old session, or the bridge reads it from the channel."""
+    await team.start()
+    await team.sender.mentions("!echo before")
+    await team.hears("before")
+    await team.stop()
+    doctor = send_card(team)
+    card = await team.next_card()
+    await team.sender.mentions("!echo meanwhile")
+    await team.hears("Send yours again later")
+    await team.approver.clicks(card, "Approve")
+    assert (await doctor).returncode == 0
+
+    team.chat.can_resume = can_resume
+    await team.sender.mentions("!echo afterwards")
+    await team.start()
+    await team.hears("afterwards")
+    assert [call["input"] for call in team.audit("call")] == ["echo before", "echo afterwards"]
+
+
 @pytest.mark.on_every_platform
 async def test_a_card_that_nobody_clicks_is_a_failure(team):
     team.config["approvals"]["timeout_seconds"] = 0.2
