@@ -6,13 +6,13 @@ import hmac
 import json
 import secrets
 import shutil
-import socket
 import subprocess
 import tempfile
 import time
 import urllib.request
 from pathlib import Path
 
+from tests.held_port import held_port
 from tests.tools import TOOLS, missing
 
 DOMAIN = "example.test"
@@ -52,8 +52,10 @@ class Synapse:
         self._http = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
     def start(self):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        with held_port() as port:
+            self._start(port)
+
+    def _start(self, port):
         self.url = f"http://127.0.0.1:{port}"
         log = self._folder / "log"
         with log.open("w") as output:
