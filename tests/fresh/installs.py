@@ -19,7 +19,7 @@ USES = {
     "console": ["tests/fresh/features.py::test_the_console_serves_its_pages"],
     "desktop": [
         "tests/tray/test_tray.py::test_the_command_ends_from_its_menu_and_with_the_session",
-        "tests/e2e/test_screens.py::test_below_trusted_a_look_is_free_and_input_has_a_card_and_a_grant",
+        "tests/e2e/test_screens.py::test_below_trusted_a_look_is_free_and_input_has_a_card_and_a_grant[local]",
     ],
     "fleet": ["tests/fresh/features.py::test_a_runner_works"],
     "matrix": [
