@@ -95,7 +95,7 @@ class Intake:
                 "This message was not taken, because the bridge cannot write to its disk. "
                 "Tell its owner, and send it again later."
             )
-            self._refuse_unstored(context, fault)
+            self._refuse_for_good(context, fault)
 
     def card_to_wait_for(self, chat: str, message: Message) -> LiveCard | None:
         """People can see a card, and answer it, before its receipt says which message it is."""
@@ -125,6 +125,12 @@ class Intake:
         if context.message.addressed and allows(f"fault {context.member.id}", 3):
             context.outbox.send(context.address, *reasons)
 
+    def _refuse_for_good(self, context: MessageContext, *reasons: Phrase) -> None:
+        """Its sender is to send it again, so a second delivery of this one must not run."""
+        if context.message.addressed:
+            self._store.when_possible(partial(self._store.inbox.first_sight, _key(context)))
+        self._refuse_unstored(context, *reasons)
+
     def _route(self, context: MessageContext) -> None:
         message, member = context.message, context.member
         if message.addressed and not message.edited and self._pairing.pair(context):
@@ -132,7 +138,7 @@ class Intake:
         if message.sender.doubt or not self._access.role(member):
             self._turn_away(context)
             return
-        key = f"{member.chat} {message.key}"
+        key = _key(context)
         if (notice := self._edits.notice(context)) and self._notices.allows(f"edit {member.id}", 5):
             context.outbox.send(context.address, notice)
         if message.edited:
@@ -172,7 +178,7 @@ class Intake:
         elif parsed:
             self._store_and_act(context, key, partial(self._run_command, context, parsed))
         elif self._reserve.disk_is_full and not self._needs_no_agent(context):
-            self._refuse_unstored(context, phrase("This message was not taken."), _DISK_IS_FULL)
+            self._refuse_for_good(context, phrase("This message was not taken."), _DISK_IS_FULL)
         else:
             self._store_and_act(context, key, partial(self._submit_work, context))
         return True
@@ -286,3 +292,7 @@ class Intake:
                 context.choose("plan", None)
             return self._undecided.despite_voice(context)
         return []
+
+
+def _key(context: MessageContext) -> str:
+    return f"{context.member.chat} {context.message.key}"

@@ -1,5 +1,6 @@
 """The message with which a turn ends."""
 
+import errno
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -71,7 +72,10 @@ class TurnReport:
         except Problem as problem:
             self.fail(problem.reason)
         except Exception as error:
-            log.exception("Task %s failed", self.request.task)
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                log.error("Task %s failed: %s", self.request.task, error)  # no fault in the code
+            else:
+                log.exception("Task %s failed", self.request.task)
             if isinstance(error, OSError) and error.strerror:
                 self.fail(phrase("The bridge's machine failed: {error}", error=error.strerror))
             else:
