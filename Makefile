@@ -3,7 +3,7 @@ PEER_PYTHON ?= $(PYTHON)
 SEED ?= 0
 BIN := .venv/bin
 
-.PHONY: run tools test test-full test-fast check bench bench-cards bench-console bench-fleet fresh fuzz interruptions newest-agents
+.PHONY: run tools test test-full test-fast check bench bench-cards bench-console bench-fleet fresh chaos fuzz interruptions newest-agents
 
 run: .venv/.run
 	@$(BIN)/imbridge connect
@@ -50,6 +50,9 @@ bench-console: .venv/.dev
 # As root. It installs nothing on this machine.
 fresh:
 	tests/fresh/debian.sh
+
+chaos: .venv/.dev .tools/synapse/.done .tools/gitea/.done
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 fuzz: .venv/.dev .tools/atheris/.done
 	PYTHONPATH=.tools/atheris $(BIN)/python -m tests.fuzz $(ARGS)

@@ -1,4 +1,4 @@
-"""The storm, with the work on two runners whose links, machines and server fail as well."""
+"""The storm, with work on runners whose links, machines and server fail as well."""
 
 import asyncio
 import os
@@ -12,14 +12,24 @@ import psutil
 
 from imbridge.common.paths import Home
 from imbridge.fleet.worker.joining import join
-from tests.chaos.jobs import SCRIPT
+from tests.chaos.jobs import RULES, SCRIPT, Job
 from tests.chaos.promises import breaches
 from tests.chaos.storm import Storm
 from tests.fakes.platforms import fake_chat
-from tests.fleet.machine import Machine, free_port, need_nats
+from tests.fleet.machine import Machine, need_nats
 from tests.fleet.teams import invitation
-from tests.team import Team, eventually
+from tests.held_port import held_port
+from tests.team import Team
 
+RUNNER_FAULTS = {
+    "cut link": 20,
+    "half-open link": 20,
+    "half-open link, then cut": 15,
+    "sleep": 15,
+    "kill -9 of the runner": 8,
+    "SIGTERM to the runner": 3,
+    "kill -9 of the server": 12,
+}
 LEASE_SECONDS = 2
 _RELEASE_SECONDS = 0.5  # from a decision on the bridge until its command has begun
 
@@ -27,35 +37,44 @@ _RELEASE_SECONDS = 0.5  # from a decision on the bridge until its command has be
 async def run_fleet_storm(folder, faults, seed):
     """Returns a tally of what happened, and the breaches."""
     need_nats()
-    port = free_port()
     async with AsyncExitStack() as stack:
-        enter = stack.enter_async_context
+        enter, port = stack.enter_async_context, stack.enter_context(held_port())
         machines = [await enter(Machine(name, folder / name, port)) for name in "ab"]
         team = await enter(Team(folder, await enter(fake_chat("telegram"))))
-        team.config["fleet"] = {"listen": f"127.0.0.1:{port}", "lease_seconds": LEASE_SECONDS}
-        storm = FleetStorm(team, faults, random.Random(seed), machines)
+        team.config["projects"].clear()
+        storm = FleetStorm(team, faults, random.Random(seed), machines, port)
+        storm.invite()
+        await storm.start()
         await storm.run()
-        team.file("started", "".join((m.project / "started").read_text() for m in machines))
-        return storm.tally(), storm.breaches + storm.late_calls() + await breaches(team, storm.jobs)
+        found = storm.breaches + storm.late_calls()
+        return storm.tally(), found + await breaches(team, storm.jobs, storm.marks())
 
 
 class FleetStorm(Storm):
-    weights = {  # noqa: RUF012 - it is only read
-        "cut link": 20,
-        "half-open link": 20,
-        "half-open link, then cut": 15,
-        "sleep": 15,
-        "kill -9 of the runner": 8,
-        "SIGTERM to the runner": 3,
-        "kill -9 of the server": 12,
-        "kill -9": 6,
-        "SIGTERM": 1,
-    }
+    """The project `remote` is on each of the machines."""
 
-    def __init__(self, team, faults, chance, machines):
+    weights = RUNNER_FAULTS | {"kill -9": 6, "SIGTERM": 1}
+
+    def __init__(self, team, faults, chance, machines, port):
         super().__init__(team, faults, chance)
         self._machines = machines
+        self._invitations = []
         self._sleeps = []  # when each began
+        names = [machine.name for machine in machines]
+        team.config["fleet"] = {"listen": f"127.0.0.1:{port}", "lease_seconds": LEASE_SECONDS}
+        team.config["projects"]["remote"] = {"agent": "shell", "runners": names, "rules": RULES}
+        for machine in machines:
+            machine.config["projects"] = {"remote": machine.settings}
+            for name in ("allowed.sh", "asks.sh"):
+                (machine.project / name).write_text(f'echo "$1 $(date +%s.%N)" >> times{SCRIPT}')
+            for name in ("started", "times"):
+                (machine.project / name).touch()
+
+    def new_job(self, number):
+        return Job(number, self.team.chat, "remote", *self.any_command())
+
+    def marks(self):
+        return [machine.project / "started" for machine in self._machines]
 
     def late_calls(self):
         """No command begins once its turn has been reported as over."""
@@ -72,32 +91,25 @@ class FleetStorm(Storm):
             for number, began in map(
                 str.split, (machine.project / "times").read_text().splitlines()
             ):
-                job = self.jobs[int(number)]
-                person = f"{job.chat.name}:{job.user}"
+                person = self.jobs[int(number)].person
                 # A machine can fall asleep between releasing a call and starting it.
                 asleep = any(0 < at - released[person] < _RELEASE_SECONDS for at in self._sleeps)
                 if float(began) > ended.get(person, float("inf")) and not asleep:
                     found.append(f"Job {number} began on {machine.name} after its turn had ended.")
         return found
 
+    def invite(self):
+        self.team.write_config()
+        self._invitations = [invitation(self.team.owner.home, m.name) for m in self._machines]
+
     async def start(self):
-        team = self.team
-        rules = team.settings["rules"]
-        team.settings.clear()
-        team.settings |= {"agent": "shell", "runners": ["a", "b"], "rules": rules}
-        team.write_config()
-        invited = [invitation(team.owner.home, machine.name) for machine in self._machines]
-        await team.start()
-        for machine, invite in zip(self._machines, invited, strict=True):
-            for name in ("allowed.sh", "asks.sh"):
-                (machine.project / name).write_text(f'echo "$1 $(date +%s.%N)" >> times{SCRIPT}')
-            for name in ("started", "times"):
-                (machine.project / name).touch()
+        await self.team.start()
+        for machine, invite in zip(self._machines, self._invitations, strict=True):
             await join(invite, Home(None, machine.state))
         await asyncio.gather(*(machine.start() for machine in self._machines))
 
-    async def finish(self):
-        await super().finish()
+    async def run(self):
+        await super().run()
         for machine in self._machines:
             await self._end_runner(machine, signal.SIGTERM)
             if "Traceback" in machine.log:
@@ -126,18 +138,12 @@ class FleetStorm(Storm):
                         if process.name() == "nats-server":
                             process.kill()
             case _:
-                await self._restart_bridge(signal.SIGKILL if "9" in fault else signal.SIGTERM)
-
-    async def _restart_bridge(self, number):
-        family = psutil.Process(self.team.process.pid).children(recursive=True)
-        await self.end_bridge(number)
-        await self._none_left(lambda: [*filter(_is_alive, family)], "the bridge")
-        await self.team.start()
+                await super().inflict(fault, chat)
 
     async def _outage(self, machine, seconds, cut=False):
         await asyncio.sleep(seconds)
         if seconds > LEASE_SECONDS:
-            await self._none_left(machine.processes, "its runner's lease")
+            await self.none_left(machine.processes, "its runner's lease")
         if cut:
             await machine.wire.cut()
         machine.wire.heal()
@@ -154,21 +160,7 @@ class FleetStorm(Storm):
     async def _end_runner(self, machine, number):
         if (status := await machine.end(number)) not in (0, -signal.SIGKILL):
             self.breaches.append(f"Runner {machine.name} exited with {status}.")
-        await self._none_left(machine.processes, "its runner")
-
-    async def _none_left(self, processes, owner):
-        with suppress(TimeoutError):
-            await eventually(lambda: not processes(), deadline=20)
-        for process in processes():
-            with suppress(psutil.NoSuchProcess):
-                self.breaches.append(f"{process.cmdline()} outlived {owner}.")
-                process.kill()
-
-
-def _is_alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != "zombie"
-    return False
+        await self.none_left(machine.processes, "its runner")
 
 
 def _send(processes, number):

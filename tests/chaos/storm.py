@@ -1,114 +1,83 @@
-"""Keep people asking and clicking on three platforms, and break things meanwhile."""
+"""Keep people asking and clicking, and break the bridge and its chats meanwhile."""
 
 import asyncio
-import random
 import signal
+import time
 from collections import Counter
 from contextlib import suppress
 
 import psutil
 
-from tests.chaos.jobs import SCRIPT, Job
-from tests.chaos.promises import breaches
-from tests.fakes.platforms import fake_chat
-from tests.team import Team, eventually
+from tests.chaos.cards import LeftCards
+from tests.team import eventually
 
-WEIGHTS = {
-    "kill -9": 6,
-    "kill -9, and again while starting": 1,
-    "SIGTERM": 1,
-    "SIGHUP": 2,
-    "freeze": 5,
-    "cut": 15,
-    "duplicate": 25,
-    "throttle": 15,
-    "error": 15,
-    "drop": 15,
-}
 _FAULTS_PER_JOB = 2
 _MOST_OPEN_JOBS = 5
 _PATIENCE_SECONDS = 120
 
 
-async def run_storm(folder, faults, seed):
-    """Returns a tally of what happened, and the breaches."""
-    async with (
-        fake_chat("telegram") as telegram,
-        fake_chat("slack") as slack,
-        fake_chat("dingtalk") as dingtalk,
-        Team(folder, telegram, slack, dingtalk) as team,
-    ):
-        dingtalk.repeats_events = False
-        storm = Storm(team, faults, random.Random(seed))
-        await storm.run()
-        return storm.tally(), storm.breaches + await breaches(team, storm.jobs)
-
-
 class Storm:
-    weights = WEIGHTS
+    """A subclass has the `weights` of its faults, and makes each job in `new_job`."""
+
+    weights: dict[str, int]
 
     def __init__(self, team, faults, chance):
         self.team = team
-        self.breaches = []
-        self.faults = chance.choices(list(self.weights), self.weights.values(), k=faults)
-        self.jobs = [
-            Job(
-                number,
-                chance.choice(team.chats),
-                chance.choice([None, None, "Approve", "Approve", "Deny"]),
-                chance.choice([0, 0, 0.1, 0.4]),
-            )
-            for number in range(-(-faults // _FAULTS_PER_JOB))
-        ]
         self.chance = chance
+        self.breaches = []
+        # Each kind comes once for sure, so that a short run has them all.
+        more = chance.choices([*self.weights], self.weights.values(), k=faults)
+        self.faults = [*self.weights, *more][:faults]
+        chance.shuffle(self.faults)
+        self.jobs = [self.new_job(number) for number in range(-(-faults // _FAULTS_PER_JOB))]
+        self._cards = LeftCards(team.chats)
         self._open = []
+        team.config["approvals"]["timeout_seconds"] = 30
+        team.config["limits"]["message_age_seconds"] = 3600
+        for job in self.jobs:
+            team.config["chats"][job.chat.name]["approvers"].append(job.user)
+
+    def new_job(self, number):
+        raise NotImplementedError
+
+    def any_command(self):
+        """A job's button, and how long its command takes."""
+        button = self.chance.choice([None, None, "Approve", "Approve", "Deny"])
+        return button, self.chance.choice([0, 0, 0.1, 0.4])
 
     async def run(self):
-        self._set_up()
-        await self.start()
-        clicking = asyncio.create_task(self._keep_clicking())
-        try:
+        """The bridge has been started. It has ended when this returns."""
+        async with asyncio.TaskGroup() as group:
+            tending = group.create_task(self._keep_tending())
             for step, fault in enumerate(self.faults):
                 job = self.jobs[step // _FAULTS_PER_JOB]
                 if not job.sent:
                     await self._until_open_jobs_are(_MOST_OPEN_JOBS - 1)
+                    job.asked_at = time.monotonic()
                     await job.ask()
                     self._open.append(job)
                 await asyncio.sleep(self.chance.uniform(0, 0.2))
                 await self.inflict(fault, job.chat)
+            await self.calm()
             await self._until_open_jobs_are(0)
-        finally:
-            clicking.cancel()
-        await self.finish()
-
-    async def start(self):
-        await self.team.start()
-
-    async def finish(self):
+            tending.cancel()
+        self.breaches += await self._cards.breaches(self.jobs)
         await self.end_bridge(signal.SIGTERM)
+
+    async def calm(self):
+        for chat in self.team.chats:
+            chat.mend()
 
     def tally(self):
         seen = Counter(f"faults: {fault}" for fault in self.faults)
         for job in self.jobs:
             seen[f"requests: {job.results[0] if job.results else 'never taken'}"] += 1
-            seen["results posted more than once"] += len(job.results) > 1
-            cards = [message for message in job.messages if message.first_buttons]
-            if cards:
-                seen["cards"] += 1
-                seen["cards posted more than once"] += len(cards) > 1
-                seen["cards whose last copy kept its buttons"] += bool(cards[-1].buttons)
+            seen[f"requests by kind: {job.kind}"] += 1
+            seen[f"requests by platform: {job.chat.name}"] += 1
+            seen[f"results posted more than once: {job.chat.name}"] += len(job.results) > 1
+            seen["cards"] += len(job.cards)
+        seen["cards that kept their buttons until a click"] = self._cards.clicked
         return seen
-
-    def _set_up(self):
-        team = self.team
-        for name in ("allowed.sh", "asks.sh"):
-            team.file(name, SCRIPT)
-        team.file("started", "")
-        team.settings["rules"] = [{"action": "allow", "command": "sh allowed.sh"}]
-        team.config["approvals"]["timeout_seconds"] = 30
-        team.config["limits"]["message_age_seconds"] = 3600
-        for job in self.jobs:
-            team.config["chats"][job.chat.name]["approvers"].append(job.user)
 
     async def inflict(self, fault, chat):
         team = self.team
@@ -133,34 +102,51 @@ class Storm:
             case _:
                 chat.fail(fault)
 
+    async def start_again(self):
+        await self.team.start()
+
     async def _restart(self, number):
         await self.end_bridge(number)
-        self.team.settings["sandbox"] = self.chance.choice(["required", "off"])
-        await self.team.start()
+        await self.start_again()
 
     async def end_bridge(self, number):
         team = self.team
+        family = psutil.Process(team.process.pid).children(recursive=True)
         team.process.send_signal(number)
         status = await asyncio.wait_for(team.process.wait(), _PATIENCE_SECONDS)
+        self._cards.note_end_of_bridge()
         if status not in (0, -signal.SIGKILL):
             self.breaches.append(f"The bridge exited with {status}.")
+        await self.none_left(
+            lambda: {*team.processes(), *filter(_is_alive, family)}, f"the bridge's {number.name}"
+        )
+
+    async def none_left(self, processes, owner):
         with suppress(TimeoutError):
-            await eventually(lambda: not team.processes(), deadline=20)
-        for process in team.processes():
+            await eventually(lambda: not processes(), deadline=20)
+        for process in processes():
             with suppress(psutil.NoSuchProcess):  # it has ended since it was listed
-                self.breaches.append(f"{process.cmdline()} outlived the bridge's {number.name}.")
+                self.breaches.append(f"{process.cmdline()} outlived {owner}.")
                 process.kill()
 
     async def _until_open_jobs_are(self, most):
         def few_enough():
-            self._open = [job for job in self._open if not job.results]
+            self._open = [job for job in self._open if not job.is_done]
             return sum(job.is_owed_a_result for job in self._open) <= most
 
-        with suppress(TimeoutError):  # those with no result are named in the end
+        try:
             await eventually(few_enough, _PATIENCE_SECONDS)
+        except TimeoutError:  # they are named in the end, and must not hold up every later job
+            self._open = []
 
-    async def _keep_clicking(self):
+    async def _keep_tending(self):
         while True:
             for job in list(self._open):
-                await job.click()
+                await job.tend()
             await asyncio.sleep(0.1)
+
+
+def _is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != "zombie"
+    return False

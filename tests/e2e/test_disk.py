@@ -1,64 +1,25 @@
 """A full disk, and a database that cannot be used."""
 
 import asyncio
-import errno
 import json
-import os
 import shutil
 import sqlite3
 import subprocess
-from contextlib import closing, suppress
-from pathlib import Path
+from contextlib import closing
 
 import pytest
 import tomlkit
 
-from imbridge.common.paths import Home
 from tests.conversation import Hold, allow, reply_to
 from tests.owner import IMBRIDGE
+from tests.small_disk import small_disk
 from tests.team import eventually, say
-
-MEGABYTES = 16
-
-
-class SmallDisk:
-    """The bridge's folder on a small file system, which only processes under `prefix` see."""
-
-    def __init__(self, team, holder):
-        self.folder = Path(f"/proc/{holder.pid}/root{team.owner.home.state}")
-        team.prefix = ["nsenter", f"--target={holder.pid}", "-U", "-m", "--preserve-credentials"]
-        team.owner.home = Home(self.folder / "config.toml", self.folder)
-
-    @property
-    def reserve(self):
-        return (self.folder / "reserve").stat().st_size
-
-    def fill(self):
-        with (self.folder / "filler").open("ab", buffering=0) as filler:
-            with suppress(OSError):  # it may be full already
-                filler.write(bytes(MEGABYTES * 2**20))
-            with pytest.raises(OSError, check=lambda error: error.errno == errno.ENOSPC):
-                filler.write(bytes(MEGABYTES * 2**20))
-
-    def fill_the_reserve_too(self):
-        """As a runaway command does in the end."""
-        self.fill()
-        while self.reserve:
-            os.truncate(self.folder / "reserve", 0)
-            self.fill()
-
-    def free(self):
-        (self.folder / "filler").unlink()
 
 
 @pytest.fixture
 def disk(team):
-    team.owner.home.create()
-    script = f'mount -t tmpfs -o size={MEGABYTES}m,mode=700 small "$0" && echo mounted && read -r _'
-    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, team.owner.home.state]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        assert holder.stdout.readline() == b"mounted\n"
-        yield SmallDisk(team, holder)
+    with small_disk(team, megabytes=16) as disk:
+        yield disk
 
 
 async def cli(team, *arguments):
