@@ -16,6 +16,7 @@ async def main():
     shop.sh("mkdir -p node_modules/a ../.cache/pip; echo owners > node_modules/a/v")
     task = await shop.task()
     print(await task.sh(
+        "mkdir -p ~/.cache/pip;"  # without overlays, a task's cache starts empty
         "id -u; test $PWD = ~/shop; stat -fc %T node_modules ~/.cache/pip; cat node_modules/a/v;"
         "echo tasks | tee node_modules/a/v ~/.cache/pip/entry > made.txt"
     ))
