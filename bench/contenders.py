@@ -166,6 +166,11 @@ class Running:
     def family(self) -> list[psutil.Process]:
         return [self.process, *self.process.children(recursive=True)]
 
+    def has_claude(self) -> bool:
+        with suppress(psutil.NoSuchProcess):
+            return any("claude" in each.name() for each in self.family())
+        return False
+
     async def comes_to_rest(self) -> None:
         """So that no step is timed against what the one before has left running."""
         await asyncio.sleep(_SHORTEST_REST - _QUIET_SECONDS)

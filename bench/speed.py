@@ -42,6 +42,7 @@ TARGETS = {  # as ratios to untether, in the order of COMPARED
 }
 
 _NEAR_THE_FLOOR = 2  # ms
+_SPARE_SECONDS = 600
 _FOLLOW_UPS = 5  # one alone varies by more than the contenders differ
 
 Figures = dict[Row, float]
@@ -51,15 +52,16 @@ Figures = dict[Row, float]
 class Contender:
     set_up: Callable[[Owner, TimedTelegram, str], Sequence[str]]
     approve: str = "Approve"  # its button
+    spare: bool = True  # whether it starts an agent in advance
 
 
 CONTENDERS = {
     "in-place": Contender(contenders.imbridge),
     "contained": Contender(contenders.imbridge_contained),
-    "untether": Contender(contenders.untether, "✅ Approve"),
+    "untether": Contender(contenders.untether, "✅ Approve", spare=False),
     "floor": Contender(contenders.floor),
     "worktree": Contender(contenders.imbridge_worktree),
-    "no-spare": Contender(contenders.imbridge_without_spare),
+    "no-spare": Contender(contenders.imbridge_without_spare, spare=False),
 }
 _USUAL = ("in-place", "contained", "untether", "floor")
 
@@ -73,9 +75,12 @@ class Conversation:
         self._bridge = bridge
         self.figures: Figures = {}
 
-    async def hold(self, approve: str) -> None:
+    async def hold(self, approve: str, *, spare: bool = False) -> None:
         chat, bridge, figures = self._chat, self._bridge, self.figures
         self._note(START, bridge.started, await chat.until(lambda: chat.first_poll))
+        async with asyncio.timeout(_SPARE_SECONDS):  # while a large copy is written, all seems idle
+            while spare and not bridge.has_claude():
+                await bridge.comes_to_rest()
         await bridge.comes_to_rest()
         figures[IDLE], figures[IDLE_IN_ALL] = bridge.megabytes(), bridge.megabytes_with_children()
         figures[IDLE_SHARE] = bridge.proportional_megabytes_with_children()
@@ -128,7 +133,7 @@ async def measure(contender: Contender) -> Figures:
             running(owner, contender.set_up(owner, chat, model.url)) as bridge,
         ):
             conversation = Conversation(chat, model, bridge)
-            await conversation.hold(contender.approve)
+            await conversation.hold(contender.approve, spare=contender.spare)
             return conversation.figures
 
 
