@@ -110,7 +110,7 @@ class WholeStorm(FleetStorm):
         await forge.publish(team.with_git().project)
         team.file("README.md", "Unfinished.\n")
         team.file("private.txt", "Private.\n")
-        shared = team.settings | {"rules": RULES, "forge": forge.settings(poll_seconds=10)}
+        shared = team.settings | {"rules": RULES, "forge": forge.settings(poll_seconds=30)}
         self._in_place = {"path": str(folder), "agent": "shell", "workspace": "in-place"}
         self._in_place["rules"] = RULES
         team.config["projects"] |= {

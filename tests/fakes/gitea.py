@@ -2,12 +2,15 @@
 
 import asyncio
 import secrets
+from itertools import count
 
 import aiohttp
 
 from tests.fakes.chat import DEADLINE
 from tests.fakes.forge import REVIEWER, HostedRepository, Pull
 from tests.fakes.gitea_server import OWNER, gitea
+
+_PAGE = 50  # the most that Gitea gives
 
 
 class GiteaRepository(HostedRepository):
@@ -45,7 +48,11 @@ class GiteaRepository(HostedRepository):
             await asyncio.sleep(0.1)
 
     async def pulls(self):
-        listed = await self.call("GET", f"{self._root}/pulls?state=all&sort=oldest&limit=50")
+        listed, path = [], f"{self._root}/pulls?state=all&sort=oldest&limit={_PAGE}"
+        for page in count(1):
+            listed += await self.call("GET", f"{path}&page={page}")
+            if len(listed) < page * _PAGE:
+                break
         return [await self._pull(each) for each in listed]
 
     async def open_as_colleague(self, branch, title, body="", *, fork=False):
