@@ -142,6 +142,10 @@ class Workplace(Protocol):
     async def read_file(self, path: str, limit: int) -> File:
         """A regular file inside the workspace, of at most `limit` bytes."""
 
+    async def file_size(self, path: str, limit: int) -> int:
+        """Raises as `read_file` does, and the content stays where it is."""
+        return len((await self.read_file(path, limit)).content)
+
     async def deliver(
         self, summary: str, host: TurnHost | None = None, labels: Labels = NO_LABELS
     ) -> Delivery | None:

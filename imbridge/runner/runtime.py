@@ -182,6 +182,9 @@ class LocalRuntime:
     async def read_file(self, path: str, limit: int) -> File:
         return await asyncio.to_thread(files.read_inside, self._sandbox.scope(), path, limit)
 
+    async def file_size(self, path: str, limit: int) -> int:
+        return len((await self.read_file(path, limit)).content)
+
     async def deliver(
         self, summary: str, host: TurnHost | None = None, labels: Labels = NO_LABELS
     ) -> Delivery | None:

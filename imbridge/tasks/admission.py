@@ -100,12 +100,13 @@ class Admission:
         """Queue what a turn has asked for. It is part of that request, so no limit counts."""
         self._store.inbox.add(request)
         self.audit_request(task, request)
-        self._store.after_commit(partial(self._queue.add, request))
+        self._store.after_commit(partial(self._enqueue, request, placed=False))
 
     def store_new(self, task: Task, text: str = "") -> Task:
         tasks = self._store.tasks
         task_id, project = None, self._config.now.projects[task.project]
-        own_base = task.base or linked(project.forge, text)
+        # Only its runner will know which links lead to the project's forge.
+        own_base = task.base or ("://" in text if project.runners else linked(project.forge, text))
         is_usual = task.folder == project.folder  # not so a subtask of one from before `runners`
         # A spare agent has read the usual base's instructions.
         if is_usual and not (task.resume or own_base):
@@ -143,19 +144,17 @@ class Admission:
             return problem.reason
         return None
 
-    def _enqueue(self, request: Request) -> None:
+    def _enqueue(self, request: Request, *, placed: bool = True) -> None:
+        """With `placed`, a person is told their place in the queue."""
         queue = self._queue
         queue.add(request)
         running = queue.running.get(request.task)
-        if request.origin != "person" or (running and running.request is request):
+        if running and running.request is request:
+            return
+        if self._told_of_machine(request) or request.origin != "person" or not placed:
             return
         outbox, address = self._outboxes[request.address.chat], request.address
         place, allows = self._place_in_queue(request), self._notices.allows
-        if not running and (awaited := queue.slots.awaited_machine(request.task)):
-            if allows(f"machine {address.room}", _PLACES_PER_MINUTE):  # it may wait for hours
-                news = phrase("Queued, and {state}. `machines` lists them.", state=awaited)
-                outbox.send(address, news, task=request.task)
-            return
         may_hint = allows(f"place {address.room}", _PLACES_PER_MINUTE)
         told = may_hint and outbox.send_if_quota(address, place, task=request.task)
         if told:
@@ -166,6 +165,18 @@ class Admission:
         elif allows(f"busy {address.room}", 1):
             busy = phrase("Requests here are queued. Each will be answered in its turn.")
             outbox.send(address, place if queue.paused_by else busy)
+
+    def _told_of_machine(self, request: Request) -> bool:
+        """Whoever asked, since it may wait for hours."""
+        if not (awaited := self._queue.slots.awaited_machine(request.task)):
+            return False
+        address = request.address
+        if not request.quiet and self._notices.allows(
+            f"machine {address.room}", _PLACES_PER_MINUTE
+        ):
+            news = phrase("Queued, and {state}. `machines` lists them.", state=awaited)
+            self._outboxes[address.chat].send(address, news, task=request.task)
+        return True
 
     def _place_in_queue(self, request: Request) -> Phrase:
         queue = self._queue

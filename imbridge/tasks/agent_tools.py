@@ -123,7 +123,7 @@ class AgentTools:
         runtime = turn.runtime
         limit = min(_LARGEST_FILE, turn.outbox.chat.abilities.upload_limit)
         # Nobody is asked about what could never be sent.
-        if not (await runtime.read_file(path, limit)).content:
+        if not await runtime.file_size(path, limit):
             raise Problem(phrase("`{path}` is empty.", path=path))
         call = ToolCall(unique_id(), "send-file", Read((path,)), runtime.folder)
         await self._gate.authorize(turn, partial(runtime.assess, call))

@@ -66,7 +66,7 @@ async def test_a_machine_joins_once_works_and_is_cut_off_when_removed(fleet, tea
     assert "build was removed" in machine.log
     assert not machine.processes()
     await team.sender.mentions("!ls")
-    await team.hears("which no longer works for shop")
+    await team.hears("which does not work on shop with shell now")
     actions = [record["action"] for record in team.audit("admin")]
     assert actions == ["runner invited", "runner joined", "runner removed"]
     assert (await team.cli("audit", "verify")).returncode == 0
@@ -178,3 +178,15 @@ async def test_a_version_that_does_not_fit_is_named_on_both_machines(fleet, team
     assert "(2.newer). They do not fit. Install the same version on both." in machine.log
     await team.sender.mentions("machines")
     await team.hears("build its version does not fit")
+
+
+async def test_a_certificate_that_is_renewed_shuts_nobody_out(fleet, team, tmp_path, monkeypatch):
+    authority, pem = trustme.CA(), tmp_path / "hub.pem"
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    fleet.settings |= {"certificate": str(pem), "key": str(pem)}
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    await team.start()
+    authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(pem)
+    await fleet.joined()
+    assert (await listed(team))["build"]["state"] == "offline"

@@ -42,7 +42,7 @@ async def test_tasks_fill_the_free_slots_of_matching_runners_and_stay_there(flee
     for name, label in (("a", "old"), ("b", "old"), ("c", "linux")):
         await team.cli("runner", "label", name, label)
     await team.sender.mentions("!sh work.sh")
-    await team.hears("which no longer works for shop")
+    await team.hears("which does not work on shop with shell now")
     await team.sender.mentions("new")
     await team.sender.mentions("!sh work.sh")
     await team.hears("done on c")
@@ -78,3 +78,29 @@ async def test_a_new_task_takes_the_id_and_the_agent_of_a_runners_spare(fleet, t
     await eventually(lambda: fleet.known().spares not in ([], [spare]))
     assert await machine.end() == 0
     assert [folder.name for folder in (machine.state / "tasks").iterdir()] == [spare.task]
+
+
+async def test_a_wake_up_says_that_it_waits_and_a_dropped_project_is_named(fleet, team):
+    machine = await fleet.running()
+    await team.sender.mentions("!imbridge-chat wake 1h again; echo set")
+    await team.hears("set")
+    await machine.end()
+    team.clock.jump(3600)
+    await team.clock.advance(60)
+    await team.hears("waiting for machine build")
+    machine.config["projects"] = {"other": machine.settings}
+    await machine.start()
+    await team.hears("which does not work on shop with shell now. Say new")
+
+
+async def test_a_runner_keeps_its_last_file_if_the_bridge_refuses_the_new_one(
+    fleet, team, monkeypatch
+):
+    machine = await fleet.running()
+    monkeypatch.setattr("imbridge.fleet.hub.terms.forge_names", list)
+    forge = {"kind": "gitea", "api_url": "https://git.example.org", "token": "a-forge-token"}
+    machine.settings |= {"forge": forge, "level": "read-only"}
+    await machine.reload()
+    assert "last good configuration. The bridge has no adapter" in machine.log
+    await team.sender.mentions("!echo x > note; echo written")
+    await team.hears("written")

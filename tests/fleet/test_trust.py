@@ -31,10 +31,14 @@ async def test_the_lower_level_and_the_stricter_rule_win(fleet, team, monkeypatc
         {"action": "ask", "command": "rm a", "approvals": 2},
         {"action": "deny", "command": "rm b"},
         {"action": "allow", "command": "rm c"},
+        {"action": "ask", "path": "~/shop/notes"},
+        {"action": "deny", "path": "private"},
     ]
     machine = await fleet.running(sandbox="required", rules=rules)
     assert "count only in the bridge's file: allow rules" in machine.log
-    for name in "abc":
+    (machine.project / "private").write_text("for this machine alone")
+    machine.wire.records = True
+    for name in ("a", "b", "c", "notes"):
         (machine.project / name).touch()
     (machine.project / "code.sh").write_text("echo the code ran")
 
@@ -47,6 +51,9 @@ async def test_the_lower_level_and_the_stricter_rule_win(fleet, team, monkeypatc
     await asks("sh code.sh")
     assert "the owner's rule for `rm a`" in await asks("rm a")
     await asks("rm c")
+    await asks("cat notes")
+    await team.sender.mentions("status")
+    await team.hears("at level standard")
     await team.sender.mentions("!rm b")
     await team.hears("is denied by the owner's rule")
 
@@ -65,6 +72,9 @@ async def test_the_lower_level_and_the_stricter_rule_win(fleet, team, monkeypatc
     await team.sender.mentions("!rm b")
     await team.hears("This machine's own rules deny it.")
     assert all((machine.project / name).exists() for name in "abc")
+    await team.sender.mentions("!imbridge-chat send-file priv*")
+    await team.hears("This machine's own rules deny it.")
+    assert b"machine alone" not in machine.wire.up
 
 
 async def test_no_secret_crosses_the_link_and_the_runners_are_masked_in_chat(fleet, team):
@@ -206,3 +216,16 @@ async def test_the_bridge_reaches_only_what_the_runners_file_names(fleet, team):
     with pytest.raises(Problem, match="no longer offers that"):
         await peer.call(ROOT, TurnCalls.still_allows)
     assert not (machine.state / "tasks").exists()
+
+
+async def test_an_offer_counts_only_from_a_runner_that_may_have_the_project(fleet, team):
+    team.settings["agent"] = "theirs"
+    await team.start()
+    machine = await fleet.joined("other", "mac")
+    forge = {"kind": "gitea", "api_url": "https://git.example.org", "token": "a-forge-token"}
+    machine.settings |= {"agent": "theirs", "forge": forge | {"poll_seconds": 0.1}}
+    machine.config["agents"] = {"theirs": {"adapter": "shell"}}
+    await machine.start()
+    await team.sender.mentions("fix the cart")
+    await team.hears("waiting for a machine")
+    assert team._bridge._forges.all_settings("shop") == []

@@ -45,12 +45,12 @@ class StatusCommands:
 
     def _status(self, context: MessageContext, _: str) -> Reply:
         task = context.task or context.new_task()
-        queue = self._queue
+        queue, project = self._queue, self._config.project_of(task.id, task.project)
         lines = [
             phrase(
                 "Project `{project}` at level {level}, with {agent}",
                 project=task.project,
-                level=self._config.now.projects[task.project].level,
+                level=project.level if project else "-",
                 agent=_with_choices(task),
             ),
             phrase(

@@ -64,6 +64,14 @@ def server_certificate(settings: FleetSettings, home: Home) -> ServerCertificate
     return ServerCertificate(file, key_file, der)
 
 
+def frozen(certificate: ServerCertificate, home: Home) -> ServerCertificate:
+    """The server reads its files at each reload, and the bridge would not know a renewed one."""
+    copy = fleet_folder(home) / "serving.pem"
+    files = dict.fromkeys((certificate.file, certificate.key_file))
+    write_private(copy, "\n".join(file.read_text(errors="replace") for file in files))
+    return ServerCertificate(copy, copy, certificate.der)
+
+
 @contextmanager
 def _locked(home: Home) -> Iterator[None]:
     """The bridge and `imbridge runner invite` may both be the first."""

@@ -17,6 +17,7 @@ from imbridge.fleet.hub.credentials import (
     ServerCertificate,
     bridge_keys,
     fleet_folder,
+    frozen,
     server_certificate,
 )
 from imbridge.fleet.hub.forges import FleetForges
@@ -83,7 +84,8 @@ class Fleet:
         self.forges = FleetForges(self._machines, self.placements)
 
     async def start(self) -> None:
-        self._certificate = await asyncio.to_thread(server_certificate, self._settings, self._home)
+        if certificate := await asyncio.to_thread(server_certificate, self._settings, self._home):
+            self._certificate = await asyncio.to_thread(frozen, certificate, self._home)
         await self._server.start(await self._server_config(self._store.runners.all()))
         await self.refresh()
         self.reconfigured()

@@ -44,8 +44,7 @@ class FleetForges:
         return dict(terms.offered.remotes) if terms else {}
 
     def offered(self, project: str) -> Sequence[ForgeSettings]:
-        offers = ((each.projects or {}).get(project) for each in self._machines.values())
-        return [terms.forge for terms in offers if terms and terms.forge]
+        return [terms.forge for terms in self._placements.offers(project) if terms.forge]
 
     def client(self, machine: str, project: str, repository: str) -> Forge:
         if machine not in self._machines:

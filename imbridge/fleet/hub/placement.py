@@ -55,6 +55,11 @@ class Placements:
         machine = self._machines.get(self.runner_of(task))
         return (machine.projects or {}).get(project) if machine else None
 
+    def offers(self, project: str) -> list[Terms]:
+        """Only from the runners that the owner lets have it."""
+        fitting = (each for each in self._machines.values() if self._fits(each, project))
+        return [terms for each in fitting if (terms := (each.projects or {}).get(project))]
+
     def project_of(self, task: str, name: str, project: Project) -> Project:
         if not self.is_remote(task):
             return project
@@ -79,12 +84,15 @@ class Placements:
             return None
         machine = self._machines.get(needs.runner)
         if machine and not machine.stored.invited_until and self._fits(machine, needs.project):
-            return None
+            may_come_back = machine.state != "online"
+            if may_come_back or self._able(needs.project, needs.agent, needs.runner):
+                return None
         return phrase(
-            "This task is on machine `{name}`, which no longer works for `{project}`. "
-            "Say `new` to start another task.",
+            "This task is on machine `{name}`, which does not work on `{project}` with {agent} "
+            "now. Say `new` to start another task.",
             name=needs.runner,
             project=needs.project,
+            agent=needs.agent,
         )
 
     def load(self) -> Counter[str]:

@@ -2,16 +2,15 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
-from typing import TypeVar
 
 from imbridge.common.codes import TASK_ID, unique_id
 from imbridge.config.live import LiveConfig
 from imbridge.config.model import RemoteAgent
 from imbridge.fleet.hub.machine import Machine
 from imbridge.fleet.hub.placement import Placements
-from imbridge.fleet.hub.runtime import RemoteRuntime
+from imbridge.fleet.hub.runtime import RemoteRuntime, in_time
 from imbridge.fleet.link.peer import ROOT
 from imbridge.fleet.link.protocol import RunnerService
 from imbridge.ports.agent import PastSession, Traits
@@ -19,9 +18,6 @@ from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.runner import MachineStatus, Runner, Skill, TaskRuntime
 from imbridge.ports.work import LeftRunning
 
-T = TypeVar("T")
-
-_ANSWER_SECONDS = 120
 _LISTING_SECONDS = 3  # `imbridge status` waits for it
 
 
@@ -44,12 +40,8 @@ class FleetRunner:
         """Until a runner has offered an agent that only runners have, it can do nothing special."""
         if not isinstance(self._config.now.agents[agent], RemoteAgent):
             return self._local.traits(agent)
-        offers = (
-            terms for each in self._machines.values() for terms in (each.projects or {}).values()
-        )
-        known = (
-            traits for terms in offers for name, traits in terms.offered.agents if name == agent
-        )
+        offers = (t for name in self._config.now.projects for t in self._placements.offers(name))
+        known = (traits for t in offers for name, traits in t.offered.agents if name == agent)
         return next(known, Traits(gated=True))
 
     def claim_spare(self, project: str, agent: str, model: str | None) -> str | None:
@@ -65,19 +57,20 @@ class FleetRunner:
                 yield runtime
             return
         machine, placement = self._placements.machine(task), self._placements.placement(task)
-        peer, link, target = machine.peer, machine.session, unique_id()
-        assert link and placement  # noqa: PT018 - both of the above raise otherwise
+        peer, target = machine.peer, unique_id()
+        assert placement  # or the task would have no machine
         using = peer.stream(ROOT, RunnerService.use, target, task, project, placement.folder)
         async with peer.lending(target), aclosing(using):
-            opened, terms = await anext(using), self._placements.terms(task, project)
+            opened = await in_time(machine.name, anext(using))
+            terms = self._placements.terms(task, project)
             machine.with_agent.add(task)  # until the runner's next report
-            yield RemoteRuntime(link, target, machine.name, terms, opened)
+            yield RemoteRuntime(peer, target, machine.name, terms, opened)
 
     async def release(self, task: str) -> None:
         if not self._placements.is_remote(task):
             await self._local.release(task)
         elif machine := self._connected(task):
-            await _answer(machine, machine.peer.call(ROOT, RunnerService.release, task))
+            await in_time(machine.name, machine.peer.call(ROOT, RunnerService.release, task))
 
     async def tidy(self, task: str, project: str, folder: str, *, forget: bool) -> bool:
         placement = self._placements.placement(task)
@@ -89,7 +82,7 @@ class FleetRunner:
             call = machine.peer.call(
                 ROOT, RunnerService.tidy, task, project, placement.folder, forget
             )
-            gone = await _answer(machine, call)
+            gone = await in_time(machine.name, call)
         else:
             gone = False
         self._placements.forget(task)  # its id may be used again
@@ -111,7 +104,7 @@ class FleetRunner:
         async def ask(machine: Machine) -> None:
             with suppress(Problem):
                 call = machine.peer.call(ROOT, RunnerService.left_running, task)
-                for holder, process in await _answer(machine, call, _LISTING_SECONDS):
+                for holder, process in await in_time(machine.name, call, _LISTING_SECONDS):
                     if self.machine_of(holder) == machine.name:
                         found.setdefault(holder, []).append(process)
 
@@ -124,7 +117,9 @@ class FleetRunner:
             return await self._local.end_left_running(task)
         if not (machine := self._connected(task)):
             return ()
-        return await _answer(machine, machine.peer.call(ROOT, RunnerService.end_left_running, task))
+        return await in_time(
+            machine.name, machine.peer.call(ROOT, RunnerService.end_left_running, task)
+        )
 
     async def skills(self, project: str, agent: str) -> Sequence[Skill]:
         if not (wanted := self._config.now.projects[project].runners):
@@ -138,7 +133,7 @@ class FleetRunner:
                 and terms.has_agent(agent)
             ):
                 call = machine.peer.call(ROOT, RunnerService.skills, project, agent)
-                return await _answer(machine, call)
+                return await in_time(machine.name, call)
         raise Problem(phrase("No machine that has `{project}` is online.", project=project))
 
     def machine_of(self, task: str) -> str:
@@ -167,11 +162,3 @@ class FleetRunner:
     def _connected(self, task: str) -> Machine | None:
         machine = self._machines.get(self.machine_of(task))
         return machine if machine and machine.is_connected else None
-
-
-async def _answer(machine: Machine, call: Awaitable[T], seconds: float = _ANSWER_SECONDS) -> T:
-    try:
-        async with asyncio.timeout(seconds):
-            return await call
-    except TimeoutError:
-        raise Problem(phrase("Machine `{name}` did not answer.", name=machine.name)) from None

@@ -7,13 +7,12 @@ from dataclasses import replace
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from imbridge.fleet.hub.terms import Terms
-from imbridge.fleet.link.peer import Disconnected
+from imbridge.fleet.link.peer import Disconnected, Peer
 from imbridge.fleet.link.protocol import HOST_METHODS, Opened, TaskService
-from imbridge.fleet.link.session import Session as Link
 from imbridge.ports.agent import Event, Prompt, Session, Traits
 from imbridge.ports.calls import ToolCall
 from imbridge.ports.chat import File
-from imbridge.ports.phrase import Phrase
+from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.publishing import Destination, Outgoing
 from imbridge.ports.risk import UNRESOLVED, Assessment, Effect
 from imbridge.ports.runner import TurnHost, Workplace
@@ -24,22 +23,21 @@ from imbridge.text.masking import MASK
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_STOP_SECONDS = 60  # then a runner that has not ended its agent loses its session
+_ANSWER_SECONDS = 360  # longer than any lease, so that a cut link is reported as that
 
 
 class RemoteRuntime:
     """Implements `TaskRuntime`. Once its session is over, its methods raise `Disconnected`."""
 
     def __init__(
-        self, link: Link, target: str, machine: str, terms: Terms | None, opened: Opened
+        self, peer: Peer, target: str, machine: str, terms: Terms | None, opened: Opened
     ) -> None:
         self.machine = machine
         self.folder = opened.folder
         self.isolated = opened.isolated
         self.no_sandbox = opened.no_sandbox
         self.started_from: Phrase | None = None
-        self._link = link
-        self._peer = link.peer
+        self._peer = peer
         self._target = target
         self._traits = dict(terms.offered.agents) if terms else {}
         self._base = ""
@@ -80,11 +78,7 @@ class RemoteRuntime:
 
     async def end_sessions(self) -> None:
         with suppress(Disconnected):  # a runner with no session ends its agents by itself
-            try:
-                async with asyncio.timeout(_STOP_SECONDS):
-                    await self.call(Workplace.end_sessions)
-            except TimeoutError:
-                self._link.end(self._link.lost)
+            await in_time(self.machine, self.call(Workplace.end_sessions))
 
     async def assess(self, call: ToolCall) -> Assessment:
         assessment = await self.call(TaskService.assess, call)
@@ -101,7 +95,10 @@ class RemoteRuntime:
         return await self.call(Workplace.keep_attachment, file)
 
     async def read_file(self, path: str, limit: int) -> File:
-        return await self.call(Workplace.read_file, path, limit)
+        return await self.call(TaskService.read_file, path, limit)
+
+    async def file_size(self, path: str, limit: int) -> int:
+        return await self.call(Workplace.file_size, path, limit)
 
     async def deliver(
         self, summary: str, host: TurnHost | None = None, labels: Labels = NO_LABELS
@@ -163,6 +160,15 @@ class RemoteRuntime:
         if allowed != self._allows_project_code:
             self._allows_project_code = allowed
             self._peer.notify(self._target, TaskService.allow_project_code, allowed)
+
+
+async def in_time(machine: str, call: Awaitable[T], seconds: float = _ANSWER_SECONDS) -> T:
+    """For a call that no turn's time limit covers."""
+    try:
+        async with asyncio.timeout(seconds):
+            return await call
+    except TimeoutError:
+        raise Problem(phrase("Machine `{name}` did not answer.", name=machine)) from None
 
 
 def _with_unknown_secrets(effect: Effect) -> Effect:

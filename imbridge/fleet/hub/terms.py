@@ -45,12 +45,17 @@ class Terms:
         return project.model_copy(
             update={
                 "level": min(project.level, self.offered.level, key=get_args(Level).index),
-                "rules": (*project.rules, *self.rules),
+                "rules": tuple(map(self._at_home, (*project.rules, *self.rules))),
                 "check": self.offered.check,
                 "base": self.offered.base,
                 "forge": self.forge,
             }
         )
+
+    def _at_home(self, rule: Rule) -> Rule:
+        first, slash, rest = (rule.path or "").partition("/")
+        path = f"{self.offered.home}{slash}{rest}"
+        return rule.model_copy(update={"path": path}) if first == "~" else rule
 
 
 def withdrawn(project: Project) -> Project:

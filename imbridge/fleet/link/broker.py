@@ -1,6 +1,7 @@
 """One connection to the NATS server. It never reconnects, so nothing old is sent later."""
 
 import asyncio
+import logging
 import ssl
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -13,6 +14,8 @@ from nats.js import api
 
 from imbridge.fleet.link.keys import Login
 from imbridge.util.background import wait_at_most
+
+log = logging.getLogger(__name__)
 
 UP, DOWN = "up", "down"  # a stream each way, with one subject and one consumer of the same name
 INBOX = "in"  # all that a runner may subscribe to
@@ -122,6 +125,9 @@ async def connected(broker: Broker, login: Login) -> AsyncIterator[Connection]:
 
     async def on_error(error: Exception) -> None:
         errors[:] = [error]
+        if client.is_connected and not isinstance(error, OSError):  # a cut is told elsewhere
+            is_bug = not isinstance(error, nats.errors.Error)
+            log.error("On the connection to NATS: %s", error, exc_info=error if is_bug else None)
 
     async def on_closed() -> None:
         closed.set()

@@ -50,6 +50,10 @@ class Peer:
         self._serving: dict[int, tuple[str, asyncio.Task[None]]] = {}
         self._ended: Phrase | None = None
 
+    @property
+    def has_ended(self) -> bool:
+        return self._ended is not None
+
     async def call(
         self,
         target: str,

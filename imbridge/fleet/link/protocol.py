@@ -60,6 +60,7 @@ class OfferedProject:
     base: str
     forge: OfferedForge | None
     remotes: tuple[tuple[str, str], ...]  # names and addresses, without logins
+    home: str  # what `~` means in a rule
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,6 +154,8 @@ class TaskService(Protocol):
 
     async def assess(self, call: ToolCall) -> Assessment: ...
 
+    async def read_file(self, path: str, limit: int) -> File: ...
+
     async def check(self, seconds: float) -> Checked: ...
 
     async def deliver(self, summary: str, hosted: bool, labels: Labels) -> Delivery | None: ...
@@ -187,7 +190,7 @@ HOST_METHODS: tuple[Method, ...] = (
 )
 WORKPLACE_METHODS: tuple[Method, ...] = (
     *(Workplace.login_answered, Workplace.end_sessions, Workplace.skill),
-    *(Workplace.keep_attachment, Workplace.read_file),
+    *(Workplace.keep_attachment, Workplace.file_size),
     *(Workplace.working_tree, Workplace.diff, Workplace.sync, Workplace.undo),
     *(Workplace.display_picture, Workplace.preview_real_screen),
 )

@@ -82,6 +82,9 @@ class Session:
             self._on_end(reason)
             self.peer.end(reason)
 
+    async def wait_over(self) -> None:
+        await self._ended.wait()
+
     async def run(self, publish: Publish) -> None:
         """Returns once it has ended, and with it all that the other end had asked for."""
         sending = asyncio.create_task(self.channel.send(publish))

@@ -22,6 +22,7 @@ _FRESH_SECONDS = 0.25  # after that, a permission is confirmed and its call asse
 _ROUND_TRIP_SECONDS = 2  # a confirmation that takes longer is asked for again
 _MOST_TRIES = 5
 
+_DENIED = phrase("This machine's own rules deny it.")
 LATE = phrase("Its approval was held up between the machines, and no longer holds.")
 
 
@@ -113,6 +114,12 @@ class RemoteHost:
     def remark(self, news: Phrase) -> None:
         self._peer.notify(self._target, TurnHost.remark, news)
 
+    def require_not_denied(self, assessment: Assessment) -> None:
+        """The bridge applies this machine's rules too, but need not be trusted to."""
+        denials = (rule for rule in self._rules() if rule.action == "deny")
+        if any(strict_rule_matches(rule, assessment) for rule in denials):
+            raise self._refusal(_DENIED)
+
     @contextmanager
     def _wait_for(self, call: ToolCall) -> Iterator[_Waiting]:
         if call.id in self._waiting:
@@ -126,9 +133,9 @@ class RemoteHost:
     async def _verified(self, waiting: _Waiting) -> Assessment:
         """The gate assesses a call just before it decides, so that tells the decision's age."""
         seen = waiting.assessment
-        denials = (rule for rule in self._rules() if rule.action == "deny")
-        if seen is None or any(strict_rule_matches(rule, seen) for rule in denials):
-            raise self._refusal(phrase("This machine's own rules deny it."))
+        if seen is None:
+            raise self._refusal(_DENIED)
+        self.require_not_denied(seen)
         if boot_time() - waiting.assessed_at > _FRESH_SECONDS:
             if not await self.still_allows():
                 raise self._refusal(LATE)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from imbridge.config.forges import remote_urls
 from imbridge.config.model import Config, Project
@@ -42,6 +43,7 @@ def _offered(name: str, project: Project, config: Config) -> OfferedProject:
         if forge and forge.kind
         else None,
         tuple((remote, without_login(address)) for remote, address in remotes.items()),
+        str(Path.home()),
     )
 
 

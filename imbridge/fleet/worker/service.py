@@ -91,8 +91,12 @@ class ServedRunner:
                 served = ServedTask(peer, target, runtime, settings, one_turn, self._secrets)
                 peer.export(target, served, TASK_METHODS)
                 peer.export(target, runtime, WORKPLACE_METHODS)
-                yield Opened(runtime.folder, runtime.isolated, runtime.no_sandbox)
-                await asyncio.Future()
+                try:
+                    yield Opened(runtime.folder, runtime.isolated, runtime.no_sandbox)
+                    await asyncio.Future()
+                finally:
+                    if peer.has_ended:  # now, since another task's clean-up may take long
+                        await runtime.end_sessions()
         finally:
             self._reported = None  # the bridge has assumed that the task has an agent now
 

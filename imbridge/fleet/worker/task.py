@@ -5,13 +5,14 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import replace
 
+from imbridge.common.codes import unique_id
 from imbridge.config.model import Project
 from imbridge.fleet.link.peer import Peer
 from imbridge.fleet.link.protocol import Happened
 from imbridge.fleet.worker.host import LATE, RemoteHost
 from imbridge.fleet.worker.offer import agents_of, without_login
 from imbridge.ports.agent import Busy, CallEnded, Prompt, Said, Session
-from imbridge.ports.calls import ToolCall
+from imbridge.ports.calls import Read, ToolCall
 from imbridge.ports.chat import File
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.publishing import Destination, Outgoing
@@ -83,6 +84,11 @@ class ServedTask:
 
     async def assess(self, call: ToolCall) -> Assessment:
         return await self._host.assess(call)
+
+    async def read_file(self, path: str, limit: int) -> File:
+        call = ToolCall(unique_id(), "send-file", Read((path,)), self._runtime.folder)
+        self._host.require_not_denied(await self._runtime.assess(call))
+        return await self._runtime.read_file(path, limit)
 
     async def check(self, seconds: float) -> Checked:
         return await self._runtime.check(self._project().check, seconds)

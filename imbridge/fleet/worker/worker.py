@@ -47,6 +47,7 @@ class Worker:
         self._session: Session | None = None
         self._untold: deque[_Ended] = deque(maxlen=_MOST_UNTOLD)
         self._has_news = asyncio.Event()
+        self._accepted: Config | None = None  # by the bridge
         self._is_draining = False
         self._stopped: asyncio.Future[None] = asyncio.Future()
 
@@ -85,24 +86,33 @@ class Worker:
         config = await asyncio.to_thread(load)
         self._secrets.add(config.secrets)
         _check(config)
+        self._adopt(config)
+        self._has_news.set()
+
+    def _adopt(self, config: Config) -> None:
         if config != self._config.now:
             self._config.now = config
             self._runner.reconfigured()
-        self._has_news.set()
 
     async def _serve(self, session: Session, running: Awaitable[None]) -> None:
         served = ServedRunner(session.peer, self._config, self._runner, self._secrets)
         self._session = session
         informing = asyncio.create_task(self._inform(session, served))
+        ending = asyncio.create_task(self._end_idle_agents(session))
         try:
             await running
         finally:
             self._session = None
             await cancel(informing)
-            await self._runner.end_agents(phrase("its machine lost the connection to the bridge"))
+            await ending
+            await self._end_idle_agents(session)  # those of the tasks that were in use
             await served.close()
             if not self._stopped.done():
                 log.warning("The session with the bridge is over, so its agents were ended")
+
+    async def _end_idle_agents(self, session: Session) -> None:
+        await session.wait_over()
+        await self._runner.end_agents(phrase("its machine lost the connection to the bridge"))
 
     async def _inform(self, session: Session, served: ServedRunner) -> None:
         if self._stopped.done() or self._is_draining:
@@ -116,7 +126,7 @@ class Worker:
                     session.peer.notify(ROOT, BridgeService.ended, *self._untold.popleft())
                 if await wait_at_most(self._has_news, _REPORT_SECONDS):
                     await self._offer(served)
-                    log.info("The new configuration was offered to the bridge")
+                    log.info("The configuration was offered to the bridge")
         except Disconnected:
             return
         except Exception as error:
@@ -129,7 +139,18 @@ class Worker:
             self._has_news.clear()
             config = self._config.now
             offer = await asyncio.to_thread(make_offer, config)
-        await served.offer(offer)
+        try:
+            await served.offer(offer)
+        except Disconnected:
+            raise
+        except Problem as refusal:
+            if self._accepted in (None, config):
+                raise
+            log.error("Keeping the last good configuration. %s", refusal)
+            self._adopt(self._accepted or config)
+            await self._offer(served)
+        else:
+            self._accepted = config
 
     def _processes_ended(self, task: str, left: Sequence[LeftRunning], why: Phrase) -> None:
         self._untold.append((task, tuple(left), why))

@@ -45,7 +45,7 @@ _WHY = phrase("`{a}` and {b}", a="x", b=phrase("Done."))
 _RULE = OfferedRule("ask", ("rm",), "*.md", None, "*.org", ("slack:U1",), 1, False)
 _FORGE = OfferedForge("gitea", "https://git.example.org", False, 1, 30)
 _AGENTS = (("claude", Traits(gated=True)),)
-_PROJECT = OfferedProject("shop", "/shop", "trusted", (_RULE,), _AGENTS, "", "", _FORGE, ())
+_PROJECT = OfferedProject("shop", "/shop", "trusted", (_RULE,), _AGENTS, "", "", _FORGE, (), "/h")
 _EFFECT = Effect(Risk.RISKY, _WHY, ("rm", "a.md"), "a.md", "a.org", deletes=True)
 _ASSESSMENT = Assessment("Bash", (_EFFECT,), "rm a.md", "bash", "1", "/shop")
 
