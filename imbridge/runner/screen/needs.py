@@ -25,14 +25,18 @@ def install(*programs: str) -> str:
 
 
 def find(name: str, project: Project) -> str | None:
-    """Never in the project, where the agent could have put one."""
-    folders = [
-        folder
-        for folder in os.get_exec_path()
-        if folder.startswith("/") and not Path(folder).is_relative_to(project.path)
-    ]
+    """Never where the agent could have put one: the real screen's run outside the sandbox."""
+    folders = [folder for folder in os.get_exec_path() if folder.startswith("/")]
     names = _BROWSERS if name == BROWSER else (name,)
-    return next(filter(None, (shutil.which(n, path=os.pathsep.join(folders)) for n in names)), None)
+    found = (shutil.which(each, path=folder) for each in names for folder in folders)
+    return next((path for path in found if path and not _agent_can_change(path, project)), None)
+
+
+def _agent_can_change(program: str, project: Project) -> bool:
+    """The program itself, or a link on the way to it."""
+    writable = [folder.resolve() for folder in (project.path, *project.sandbox_write)]
+    steps = [step.resolve() for step in (Path(program), *Path(program).parents)]
+    return any(step.is_relative_to(folder) for step in steps for folder in writable)
 
 
 def require(project: Project, *names: str) -> dict[str, str]:
