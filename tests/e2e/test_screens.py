@@ -132,6 +132,14 @@ async def test_below_trusted_a_look_is_free_and_input_has_a_card_and_a_grant(tea
     assert (team.project / "README.md").exists()
 
 
+async def test_a_rule_that_denies_the_display_also_stops_a_search_by_name(team, port):
+    team.settings["rules"] = [{"action": "deny", "tool": "Screen"}]
+    await team.start()
+    answer = await reply_to(team, team.sender, "!imbridge-chat screen click Send", "rule")
+    assert "No element" not in answer.text
+    assert any("find Send" in call["input"] for call in team.audit("call"))
+
+
 async def test_an_address_that_is_not_the_tasks_own_is_a_fetch(team, port):
     async with web_server() as server, owners_proxy() as proxy:
         team.owner.env |= dict.fromkeys(("http_proxy", "https_proxy"), f"http://{proxy.address}")

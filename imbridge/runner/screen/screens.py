@@ -151,6 +151,8 @@ class Screens:
                 done = await display.order("open", browser=browser, url=str(url))
             case _:
                 step, name = commands.step(words, screen_usage.DISPLAY)
+                if name:  # a search that fails tells the agent what the display shows
+                    await host.permit(call("look", f"find {name}"))
                 display = await self._started(caller)
                 step, done = await _aimed(display, step, name)
                 await host.permit(call("input", done))
