@@ -94,8 +94,8 @@ class Content(Extras):
                 return text
             case "a":
                 address = _text(node, "href")
-                is_own = address.rstrip("/").endswith(text.rstrip("/"))
-                return (text or address) if is_own else f"{text} ({address})"
+                is_own = text.rstrip("/") in ("", *_spellings(address.rstrip("/")))
+                return (text or address) if is_own or not address else f"{text} ({address})"
             case "at":
                 return _text(node, "user_id")
             case "code_block":
@@ -124,6 +124,11 @@ class Content(Extras):
                     yield value
                 elif key not in _NOT_SHOWN:
                     yield from self._card(value, depth + 1)
+
+
+def _spellings(address: str) -> tuple[str, str]:
+    """What someone may have typed, for Feishu to make this link of it."""
+    return address, re.sub(r"\A(?:mailto:|https?://)", "", address)
 
 
 def _text(node: Node, key: str) -> str:

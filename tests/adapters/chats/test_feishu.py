@@ -59,6 +59,12 @@ async def test_rich_text_is_read_whole_and_the_rest_is_named(fake, bot):
         assert (message.text, message.unsupported) == ("", kind.replace("_", " "))
 
 
+async def test_a_link_keeps_its_address_even_if_that_ends_with_its_label(fake, bot):
+    link = {"tag": "a", "text": "42", "href": "https://x.org/issues/42"}
+    sent = fake.say(fake.sender, {"content": [[link]]}, kind="post", room=fake.sender)
+    assert (await bot.gets(sent)).text == "42 (https://x.org/issues/42)"
+
+
 async def test_quotes_and_forwards_are_fetched_or_named(fake, bot):
     alert = {
         "body": {"elements": [{"tag": "markdown", "content": "p99 is 4.2 s"}, {"tag": "chart"}]}
