@@ -5,8 +5,9 @@ import stat
 import pytest
 
 from tests.fakes.matrix_encrypted import EncryptedChat
-from tests.team import Team, run, say, task_of
+from tests.team import Team, eventually, run, say, task_of
 from tests.tools import need_bubblewrap
+from tests.voice import clips
 
 
 @pytest.fixture
@@ -21,6 +22,7 @@ async def encrypted(tmp_path):
 async def test_the_main_job_across_a_restart(encrypted):
     team, chat = encrypted, encrypted.chat
     team.config["chats"]["matrix"]["encryption"] = "required"
+    team.config["voice"] = {"model": str(clips.model()), "language": "en"}
     await team.with_claude().start()
     for person in (chat.sender, chat.approver, chat.stranger):
         await (await chat.device_of(person)).does("distrustUnsigned")
@@ -62,8 +64,14 @@ async def test_the_main_job_across_a_restart(encrypted):
     await team.start()
     assert task_of(await team.hears("Read it.")) == task_of(answer)
     assert [path.read_bytes() for path in team.owner.home.tasks.rglob("*notes.txt")] == [b"a plan"]
+
+    note = await chat.attached(chat.sender, ("Voice message.ogg", clips.spoken()))
+    note |= {"msgtype": "m.audio", "body": note["filename"], "org.matrix.msc3245.voice": {}}
+    await chat.say(chat.sender, note, follows=answer)
+    assert "London" in (await team.hears("🎤")).text
+    await eventually(lambda: "London" in team.prompts().partition("<voice-note")[2])
     assert not chat.reactions
-    for secret in (b"count.sh", b"Counted", code.encode()):
+    for secret in (b"count.sh", b"Counted", b"London", code.encode()):
         assert not any(secret in body for _, body in chat.wire)
 
 

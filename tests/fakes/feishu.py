@@ -38,13 +38,14 @@ class FakeFeishu(FeishuApi, ServedChat):
         self.rejects_photos = False
         self.token_seconds = 7200
         self.ping_seconds = 120
+        self.click_seconds = 30  # Feishu's 3 would fail on a busy machine
         self.issued, self.valid_tokens = [], set()
         self.sockets = {}  # the newest gets the events
         self.unacknowledged = {}  # events, by their frame's id
         self.messages, self.files = {}, {}
         self._ids = count(1)
         self._tickets, self._uuids = set(), {}
-        self._clicked = {}  # by frame: who, the card, and its content at the time
+        self._clicked = {}  # by frame: who, the card, its content at the time, and that time
         self._latest = None
 
     def routes(self):
@@ -120,7 +121,8 @@ class FakeFeishu(FeishuApi, ServedChat):
             "context": {"open_message_id": card.id, "open_chat_id": card.room},
         }
         self._latest = self._event("card.action.trigger", click)
-        self._clicked[self.push(self._latest)] = user, card, self.messages[card.id]["body"]
+        content = self.messages[card.id]["body"]
+        self._clicked[self.push(self._latest)] = user, card, content, time.monotonic()
 
     async def redeliver(self):
         """A message comes again as another event."""
@@ -257,7 +259,9 @@ class FakeFeishu(FeishuApi, ServedChat):
         if result["code"] == 200:
             self.unacknowledged.pop(frame_id, None)
         if frame_id in self._clicked:
-            user, card, before = self._clicked.pop(frame_id)
+            user, card, before, at = self._clicked.pop(frame_id)
+            if time.monotonic() - at > self.click_seconds:
+                self.violate("a click was answered too late, so its person saw an error")
             if self.messages[card.id]["body"] != before:  # an update before the answer is undone
                 self.show(card, before["content"])
             if toast := json.loads(base64.b64decode(result["data"])).get("toast"):

@@ -97,3 +97,9 @@ async def test_a_click_does_not_wait_behind_a_message_that_needs_a_look_up(fake,
     await fake.click(fake.approver, fake.posted[0], "Yes", tenant="theirs")
     [click] = await fake.until(lambda: bot.core.clicks)
     assert (bool(click.sender.doubt), bot.core.messages) == (True, [])
+    await fake.until(lambda: len(fake.unacknowledged) == 1)  # only the message
+
+    fake.click_seconds = 0  # to show that the fake notices a late answer
+    await fake.click(fake.approver, fake.posted[0], "No")
+    await fake.until(lambda: fake.violations)
+    assert "too late" in fake.violations.pop()
