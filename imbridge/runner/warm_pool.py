@@ -122,7 +122,8 @@ class WarmPool:
         return None if self._is_idle else self._config.now.projects[project].agent
 
     def _needs_renewing(self, spare: Spare) -> bool:
-        return not self._is_fresh(spare) or spare.agent != self._agent_for(spare.project)
+        wrong_agent = spare.agent != self._agent_for(spare.project)
+        return not self._is_fresh(spare) or (wrong_agent and not spare.runtime.is_warming)
 
     def _replenish(self) -> None:
         config = self._config.now
@@ -150,9 +151,9 @@ class WarmPool:
         if spare.runtime.config is not config or time.time() - spare.made_at > _COPY_SECONDS:
             await self._drop(spare)
             return
-        spare.agent = self._agent_for(spare.project)
         if not spare.runtime.is_warming:
             await spare.runtime.end_sessions()
+            spare.agent = self._agent_for(spare.project)
             spare.runtime.warm(spare.agent)
         spare.started_at = time.time()
 

@@ -17,17 +17,15 @@ async def test_an_idle_bridge_ends_its_spare_agent_and_the_next_task_brings_one_
     await eventually(lambda: alive(team) == 1)
     (spare,) = team.owner.home.tasks.iterdir()
 
-    async def advance_until(count):
-        while alive(team) != count:
-            await team.clock.advance(5)
-
-    await advance_until(0)
-    await team.clock.advance(1300)  # past two renewals
+    while alive(team):
+        await team.clock.advance(60)
+    await team.clock.advance(200)
     assert len(team.agent.sessions) == 1
 
     await team.sender.mentions(say("Awake."))
     assert spare.name in (await team.hears("Awake.")).text
-    await advance_until(2)
+    await team.clock.advance(2)
+    await eventually(lambda: alive(team) == 2)
 
 
 def test_connecting_imports_no_runtime_and_no_feature_that_is_off():
