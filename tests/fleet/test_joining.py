@@ -12,11 +12,13 @@ import trustme
 
 from imbridge.common.errors import Misconfigured
 from imbridge.common.paths import Home
+from imbridge.fleet.link.broker import Broker, connected
 from imbridge.fleet.link.invitation import Invitation
 from imbridge.fleet.link.keys import Keys
 from imbridge.fleet.link.protocol import VERSION
 from imbridge.fleet.worker.joining import join
 from imbridge.ports.phrase import Problem
+from tests.fakes.chat import DEADLINE
 from tests.fakes.proxy import LOGIN, proxy_to
 from tests.fleet.machine import free_port
 from tests.team import eventually
@@ -77,7 +79,7 @@ async def test_a_token_that_is_expired_replaced_or_withdrawn_lets_nobody_in(flee
     home = Home(None, tmp_path / "other")
     replaced, expired = await fleet.invite(), await fleet.invite("build", "linux", "--minutes", "1")
     withdrawn = await fleet.invite("laptop")
-    await team.cli("runner", "remove", "laptop")
+    assert (await team.cli("runner", "remove", "laptop")).returncode == 0
     team.clock.jump(90)
     for token, words in ((replaced, "withdrawn"), (withdrawn, "withdrawn"), (expired, "expired")):
         with pytest.raises(Misconfigured, match=words):
@@ -98,6 +100,26 @@ async def test_an_invitation_made_while_the_bridge_is_off_works_once_it_is_on(fl
     assert (await join(Invitation.from_token(invited.stdout), home)).name == "build"
     await team.stop()
     assert (await listed(team))["build"]["state"] == "offline"
+
+
+async def test_an_account_can_be_cancelled_at_any_moment(fleet, team):
+    """Or `runner remove` would wait for ever, and so would the bridge's shutdown."""
+    await team.start()
+    await fleet.invite()
+    login = team._bridge._fleet._hub.keys.login(fleet.known().stored.account)
+
+    async def keep_asking(connection):
+        while True:
+            await connection.create_stream("up", 5)
+
+    async with connected(Broker(f"nats://127.0.0.1:{fleet.port}"), login) as connection:
+        for steps in [*range(40)] * 3:
+            asking = asyncio.create_task(keep_asking(connection))
+            for _ in range(steps):
+                await asyncio.sleep(0.0001)
+            asking.cancel()
+            await asyncio.wait([asking], timeout=DEADLINE)
+            assert asking.cancelled()
 
 
 def test_a_token_as_people_copy_it():

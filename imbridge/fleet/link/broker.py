@@ -165,7 +165,8 @@ def _client_for(url: str) -> Client:
 @contextmanager
 def _translated(causes: list[Exception] | None = None) -> Iterator[None]:
     try:
-        yield
+        with _cancellable():
+            yield
     except (nats.errors.Error, OSError) as error:
         cause = causes[0] if causes else error
         if "authorization violation" in str(cause).lower():
@@ -175,3 +176,16 @@ def _translated(causes: list[Exception] | None = None) -> Iterator[None]:
         if isinstance(cause, ssl.SSLCertVerificationError):
             raise LinkDown(f"its certificate is not trusted: {cause.verify_message}") from error
         raise LinkDown(str(cause).removeprefix("nats: ") or "no answer in time") from error
+
+
+@contextmanager
+def _cancellable() -> Iterator[None]:
+    """In Python 3.11, nats-py loses a cancel that comes together with its answer."""
+    task = asyncio.current_task()
+    assert task
+    before = task.cancelling()
+    try:
+        yield
+    finally:
+        if task.cancelling() > before:
+            raise asyncio.CancelledError
