@@ -22,11 +22,12 @@ test-full: tools
 	$(BIN)/pytest -n 3 $(ARGS)
 
 # The core's logic, in process. It needs no Node, Synapse or bubblewrap.
-# tests/chat/messages is left out, since it runs the real adapters.
+# tests/chat/messages is left out, since it runs the real adapters. So are the cases on a runner.
 FAST := access api approvals approvals_cards audit chat config control gate i18n ports store tasks text turn
 
 test-fast: .venv/.dev
-	$(BIN)/pytest -n 2 $(addprefix tests/,$(FAST) test_docs.py) --ignore=tests/chat/messages $(ARGS)
+	$(BIN)/pytest -n 2 $(addprefix tests/,$(FAST) test_docs.py) --ignore=tests/chat/messages \
+		-k "not [remote]" $(ARGS)
 
 check: .venv/.dev
 	$(BIN)/ruff check
