@@ -15,7 +15,7 @@ from imbridge.cli.pair import lifetime
 from imbridge.cli.status import print_machines
 from imbridge.common.errors import failure, misconfigured
 from imbridge.common.paths import Home
-from imbridge.config.fleet import RUNNER_NAME
+from imbridge.config.fleet import RUNNER_NAME, is_among
 from imbridge.config.load import load_config
 from imbridge.control.client import NotRunning, order
 from imbridge.fleet import require_extra
@@ -77,7 +77,7 @@ def invite(home: Home, name: str, labels: tuple[str, ...], minutes: float) -> No
     ]
     if not is_running:
         advice.append("The bridge is not running. Start it first, with `imbridge connect`.")
-    if all({name, *labels}.isdisjoint(each.runners) for each in config.projects.values()):
+    if not any(is_among(each.runners, name, labels) for each in config.projects.values()):
         advice.append(f'No project goes there yet. Add runners = ["{name}"] to one.')
     click.echo("\n".join(advice), err=True)
 

@@ -1,6 +1,7 @@
 """The keys of `[fleet]`."""
 
 import ipaddress
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
 from urllib.parse import SplitResult, urlsplit
@@ -84,6 +85,11 @@ class FleetSettings(Section):
         if not self.command:
             raise ValueError("`command` is empty")
         return self
+
+
+def is_among(runners: Iterable[str], name: str, labels: Iterable[str]) -> bool:
+    """Whether a project's `runners` name this runner, or one of its labels."""
+    return not {name, *labels}.isdisjoint(runners)
 
 
 def is_loopback(host: str) -> bool:

@@ -14,11 +14,16 @@ from typing import Any
 from cryptography import x509
 
 from imbridge.common.paths import Home
-from imbridge.config.fleet import FleetSettings, is_loopback
+from imbridge.config.fleet import FleetSettings, is_among, is_loopback
 from imbridge.config.model import Config
 from imbridge.config.runner import unused_on_bridge, unused_on_runner
 from imbridge.doctor.report import warning
-from imbridge.fleet.hub.credentials import ServerCertificate, bridge_keys, server_certificate
+from imbridge.fleet.hub.credentials import (
+    ServerCertificate,
+    bridge_keys,
+    pinned_certificate,
+    server_certificate,
+)
 from imbridge.fleet.hub.server import server_command
 from imbridge.fleet.hub.server_config import server_config
 from imbridge.fleet.link.broker import Broker, LinkDown, connected
@@ -67,7 +72,7 @@ async def _check_bridge(
     if machines is None:
         yield _check_port(settings)
     else:
-        pinned = certificate.der if certificate and not settings.certificate else b""
+        pinned = pinned_certificate(settings, home)
         try:
             async with connected(Broker(settings.public_url, pinned), keys.login()):
                 yield Finding(True, f"the server answers at {settings.public_url}")
@@ -75,7 +80,7 @@ async def _check_bridge(
             fix = "Check `url`, the firewall and any proxy. Runners may reach it all the same."
             yield warning(f"{settings.public_url} cannot be reached from here: {error}", fix)
     for name, project in config.projects.items():
-        fitting = {r.name for r in runners if {r.name, *r.labels} & {*project.runners}}
+        fitting = {r.name for r in runners if is_among(project.runners, r.name, r.labels)}
         if project.runners:
             for finding in _check_project(name, fitting, machines):
                 yield finding

@@ -2,6 +2,7 @@
 
 from imbridge.chat.command import ChatCommand, Reply
 from imbridge.chat.context import MessageContext
+from imbridge.config.fleet import is_among
 from imbridge.config.live import LiveConfig
 from imbridge.delivery.compose import Bullet
 from imbridge.ports.phrase import Phrase, phrase
@@ -20,7 +21,7 @@ class MachineCommands:
     def _machines(self, context: MessageContext, _: str) -> Reply:
         projects = context.projects()
         wanted = {name for project in projects.values() for name in project.runners}
-        machines = [m for m in self._runner.machines() if wanted & {m.name, *m.labels}]
+        machines = [m for m in self._runner.machines() if is_among(wanted, m.name, m.labels)]
         if not machines:
             return [phrase("No other machine works for the projects here.")]
         machines.sort(key=lambda machine: machine.state != "online")

@@ -10,6 +10,7 @@ from imbridge.access.rights import Access
 from imbridge.chat.commands.machines import details, in_words
 from imbridge.chat.devices import SignedInDevices
 from imbridge.common.values import Member
+from imbridge.config.fleet import is_among
 from imbridge.config.live import LiveConfig
 from imbridge.console.door import Door
 from imbridge.console.visit import Done, Page, Refusal, Visit
@@ -106,7 +107,9 @@ class HealthScreens:
         wanted = {name for project in usable for name in project.runners}
         machines = self._runner.machines()
         return [
-            (m, in_words(m.state), details(m)) for m in machines if wanted & {m.name, *m.labels}
+            (m, in_words(m.state), details(m))
+            for m in machines
+            if is_among(wanted, m.name, m.labels)
         ]
 
     def _agents(self, member: Member) -> list[ShownAgent]:

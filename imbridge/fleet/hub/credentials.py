@@ -64,6 +64,12 @@ def server_certificate(settings: FleetSettings, home: Home) -> ServerCertificate
     return ServerCertificate(file, key_file, der)
 
 
+def pinned_certificate(settings: FleetSettings, home: Home) -> bytes:
+    """What a token pins: only a certificate that the bridge has made itself."""
+    certificate = server_certificate(settings, home)
+    return certificate.der if certificate and not settings.certificate else b""
+
+
 def frozen(certificate: ServerCertificate, home: Home) -> ServerCertificate:
     """The server reads its files at each reload, and the bridge would not know a renewed one."""
     copy = fleet_folder(home) / "serving.pem"

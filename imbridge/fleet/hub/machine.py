@@ -4,6 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
+from imbridge.config.fleet import is_among
 from imbridge.fleet.hub.terms import Terms
 from imbridge.fleet.link.peer import Disconnected, Peer
 from imbridge.fleet.link.protocol import Offer, SpareTask
@@ -63,7 +64,7 @@ class Machine:
         return self.session.peer
 
     def matches(self, wanted: Sequence[str]) -> bool:
-        return not {self.name, *self.stored.labels}.isdisjoint(wanted)
+        return is_among(wanted, self.name, self.stored.labels)
 
     def renewed(self, beat_due: float) -> None:
         was, self.beat_due = self.state, beat_due

@@ -7,7 +7,7 @@ from imbridge.common.codes import unique_id
 from imbridge.common.errors import failure
 from imbridge.common.paths import Home
 from imbridge.config.fleet import FleetSettings
-from imbridge.fleet.hub.credentials import bridge_keys, server_certificate
+from imbridge.fleet.hub.credentials import bridge_keys, pinned_certificate
 from imbridge.fleet.link.invitation import Invitation
 from imbridge.fleet.link.keys import Keys
 from imbridge.store import Store
@@ -25,8 +25,7 @@ def invite(
     seconds: float,
 ) -> Invitation:
     """It replaces an earlier invitation of that name."""
-    certificate, throwaway = server_certificate(settings, home), Keys()
-    pinned = certificate.der if certificate and not settings.certificate else b""
+    pinned, throwaway = pinned_certificate(settings, home), Keys()
     bridge_key, until = bridge_keys(home).public, store.clock.now() + seconds
     with store.transaction(synced=True):
         if (known := store.runners.get(name)) and known.invited_until is None:
