@@ -14,9 +14,9 @@ from bench.contenders import offer_scripted_agent, running, store_tasks, throwaw
 from bench.servers import TimedTelegram
 from imbridge.store import Store
 from tests.console.browser import Browser, running_chromium
-from tests.console.devices import free_port
 from tests.owner import IMBRIDGE, Owner
 from tests.team import say
+from tests.tools import free_port
 
 TARGET_BYTES = 100_000
 TARGET_SECONDS = 0.2  # at the 95th percentile

@@ -26,10 +26,10 @@ from imbridge.audit import records
 from imbridge.cli.logs import configure_logging
 from imbridge.control.client import NotRunning, order
 from imbridge.fleet.worker.joining import join
-from tests.fleet.machine import free_port
 from tests.fleet.teams import RUNNER, invitation, split
 from tests.owner import IMBRIDGE, Owner
 from tests.team import run, say
+from tests.tools import free_port
 
 TARGET_MS, TARGET_MEGABYTES = 25, 60
 _IDLE_SECONDS = 30

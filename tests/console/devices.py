@@ -2,15 +2,11 @@
 
 import html
 import re
-import socket
 from dataclasses import dataclass
 
 import aiohttp
 
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        return taken.getsockname()[1]
+from tests.tools import free_port
 
 
 @dataclass

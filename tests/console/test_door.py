@@ -10,9 +10,10 @@ import aiohttp
 import pytest
 
 from imbridge.common.errors import Misconfigured
-from tests.console.devices import Device, free_port
+from tests.console.devices import Device
 from tests.conversation import Hold, allow, direct_reply_to, new_code, reply_to, waiting_delete
 from tests.team import User, run
+from tests.tools import free_port
 
 
 async def test_the_owner_prints_a_link_that_works_once(team, console):

@@ -5,10 +5,9 @@ import shutil
 from playwright.async_api import expect
 
 from tests.console.browser import Browser
-from tests.console.devices import free_port
 from tests.owner import Owner, Terminal
 from tests.package import as_wheel, copy_source, install
-from tests.tools import need_bubblewrap
+from tests.tools import free_port, need_bubblewrap
 
 CTRL_D = "\x04"
 

@@ -7,13 +7,12 @@ from importlib import import_module
 import pytest
 
 from tests.adapters.agents.rig import write_files
-from tests.console.devices import free_port
 from tests.conversation import reply_to
 from tests.runner.sandbox.servers import owners_proxy, web_server
 from tests.screen import order_form
 from tests.screen.desk import BLUE, GREEN, MAGENTA, next_picture, owners_desk
 from tests.team import run, say, task_of
-from tests.tools import need_programs
+from tests.tools import free_port, need_programs
 
 # Says where it could move a pointer.
 PROBE = """

@@ -6,12 +6,11 @@ import sys
 
 import pytest
 
-from tests.console.devices import free_port
 from tests.fakes import anthropic_mock, openai_mock
 from tests.fakes.forge import hosted
 from tests.scripts import ended, started
 from tests.team import run
-from tests.tools import ROOT, TOOLS, agent_cli, missing
+from tests.tools import ROOT, TOOLS, agent_cli, free_port, missing
 
 EXAMPLES = ROOT / "examples"
 REFUND = f"CALL{{refund {json.dumps({'order': 'A7', 'euros': 20})}}}"

@@ -5,8 +5,9 @@ import pytest
 from imbridge.common.paths import Home
 from imbridge.fleet.link.invitation import Invitation
 from imbridge.fleet.worker.joining import join
-from tests.fleet.machine import Machine, free_port, need_nats
+from tests.fleet.machine import Machine, need_nats
 from tests.team import eventually
+from tests.tools import free_port
 
 
 class Fleet:

@@ -27,11 +27,6 @@ def need_nats():
         missing("nats-server is not installed: apt install nats-server")
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        return taken.getsockname()[1]
-
-
 class Machine:
     """It reaches `ports`, and those of 127.0.0.1 that any of its settings name."""
 

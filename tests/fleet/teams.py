@@ -15,9 +15,10 @@ from imbridge.fleet.worker.joining import join
 from imbridge.fleet.worker.membership import Membership
 from imbridge.fleet.worker.worker import Worker
 from imbridge.store import Store
-from tests.fleet.machine import Machine, free_port, need_nats
+from tests.fleet.machine import Machine, need_nats
 from tests.inprocess.team import InProcessTeam
 from tests.team import Team, eventually
+from tests.tools import free_port
 
 RUNNER = "build"
 

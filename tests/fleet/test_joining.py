@@ -20,8 +20,8 @@ from imbridge.fleet.worker.joining import join
 from imbridge.ports.phrase import Problem
 from tests.fakes.chat import DEADLINE
 from tests.fakes.proxy import LOGIN, proxy_to
-from tests.fleet.machine import free_port
 from tests.team import eventually
+from tests.tools import free_port
 
 
 async def listed(team):

@@ -15,9 +15,8 @@ from imbridge.fleet.link.protocol import RunnerService
 from imbridge.fleet.worker.membership import Membership
 from imbridge.ports.phrase import Problem
 from imbridge.turn.calls import TurnCalls
-from tests.fleet.machine import free_port
 from tests.team import eventually
-from tests.tools import need_bubblewrap
+from tests.tools import free_port, need_bubblewrap
 
 BRIDGES_SECRET = "the-token-of-a-program-on-the-bridge"
 RUNNERS_SECRET = "the-key-of-the-runners-model"

@@ -4,10 +4,10 @@ import re
 
 import aiohttp
 
-from tests.console.devices import free_port
 from tests.fakes.telegram import FakeTelegram
 from tests.fleet.teams import RemoteTeam
 from tests.team import Team
+from tests.tools import free_port
 
 
 async def test_the_console_serves_its_pages(tmp_path):

@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 
@@ -71,3 +72,8 @@ def clean_environment(home):
     if (node := shutil.which("node")) and not (tools / "node").exists():
         (tools / "node").symlink_to(Path(node).resolve())
     return {"HOME": str(home), "PATH": f"{tools}:/usr/bin:/bin", "LANG": "C.UTF-8"}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        return taken.getsockname()[1]
