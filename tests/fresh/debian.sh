@@ -8,7 +8,7 @@ if [ "$(id -u)" != 0 ] || ! command -v debootstrap >/dev/null || ! command -v bw
 fi
 
 root=$(mktemp -d)
-trap 'rm -rf --one-file-system "$root"' EXIT
+trap 'echo "The run did not finish. Its root is kept in $root." >&2' EXIT
 chmod 755 "$root"
 
 # What this machine needs to reach the package registries.
@@ -48,3 +48,7 @@ as_user make test ARGS="-n 0 -q -p tests.fresh.spread"
 
 echo "== Each extra alone, and upgrades"
 as_user .venv/bin/pytest -v tests/fresh/installs.py tests/fresh/upgrades.py
+
+trap - EXIT
+rm -rf --one-file-system "$root"
+echo "== All passed"

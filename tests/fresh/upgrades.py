@@ -12,7 +12,7 @@ from tests.package import copy_source, run
 from tests.team import Team, User, eventually
 from tests.tools import ROOT
 
-RELEASES = ("d4d4656", "d509993")
+RELEASES = ("d4d4656", "d509993", "2d0c72d")
 
 
 @pytest.mark.timeout(900)
@@ -23,7 +23,7 @@ async def test_an_upgrade_loses_nothing(release, tmp_path, monkeypatch):
     install = (sys.executable, "-m", "pip", "--python", venv / "bin/python", "install")
     pins = tmp_path / "constraints.txt"
     released = run("git", "-C", ROOT, "show", f"{release}:constraints.txt")
-    # The releases' own pins of these two need a newer Python than Debian 12 has.
+    # The older releases' pins of these two need a newer Python than Debian 12 has.
     pins.write_text(re.sub(r"(?m)^(bracex|wcmatch)==.*", "", released))
     run(*install, "--no-compile", "-c", pins, f"git+{ROOT.as_uri()}@{release}")
     for module in ("tests.owner", "tests.team"):
