@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from imbridge.common import own_programs
 from tests.fleet.teams import RemoteInProcessTeam
 from tests.inprocess.team import InProcessTeam
 
@@ -10,6 +11,12 @@ from tests.inprocess.team import InProcessTeam
 def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("on_every_runner"):
         metafunc.parametrize("runs_on", ["local", "remote"])
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_projects(monkeypatch):
+    """A process remembers each folder that a configuration has let agents write."""
+    monkeypatch.setattr(own_programs, "_writable", frozenset())
 
 
 @pytest.fixture

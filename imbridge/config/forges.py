@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from imbridge.common.errors import Misconfigured, misconfigured
+from imbridge.common.own_programs import remembered_program
 from imbridge.common.remotes import Remote
 from imbridge.config.error_list import ErrorList
 from imbridge.config.model import ForgeSettings, Project
@@ -97,9 +98,11 @@ def _site_of_checkout(folder: Path) -> Remote:
 
 def remote_urls(folder: Path) -> dict[str, str]:
     """Where the checkout fetches from, after `insteadOf`, by the remotes' names."""
+    if not (git := remembered_program("git")):
+        return {}
     try:
         listing = subprocess.run(
-            ["git", "-C", folder, "remote", "-v"], capture_output=True, timeout=30, check=False
+            [git, "-C", folder, "remote", "-v"], capture_output=True, timeout=30, check=False
         ).stdout.decode(errors="replace")
     except (OSError, subprocess.TimeoutExpired):
         return {}

@@ -7,12 +7,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from imbridge.common.errors import misconfigured
+from imbridge.common.own_programs import distrust
 from imbridge.common.paths import Home
 from imbridge.config.console import ConsoleSettings
 from imbridge.config.error_list import ErrorList
 from imbridge.config.fleet import FleetSettings
 from imbridge.config.model import NO_FOLDER, ApprovalSettings, Config, Limits, Project, RemoteAgent
-from imbridge.config.projects import ProjectChecker, check_folder
+from imbridge.config.projects import ProjectChecker, check_folder, distrust_writable
 from imbridge.config.runner import RUNNER_SECTIONS, as_runners_own
 from imbridge.config.secrets import keys_among, secrets_of
 from imbridge.config.sources import Table, overrides_in, read_table, read_variables
@@ -80,6 +81,7 @@ def embedded_config(folder: Path) -> Config:
     """For when there is no configuration: a terminal chat that works in place on `folder`."""
     folder = folder.resolve()
     check_folder(folder)
+    distrust([folder])
     agent = next(filter(shutil.which, preferred_agents()), "shell")
     chat = terminal_chats()[0]
     return Config(
@@ -259,7 +261,6 @@ class Loader:
     ) -> dict[str, Project]:
         if not tables and self._needs_project:
             self._errors.add("projects", 'there is none. Add [projects.NAME] with path = "...".')
-        checker = ProjectChecker(chats, self._errors)
         projects = {}
         for name, table in tables.items():
             key, elsewhere = f"projects.{name}", {"path": str(NO_FOLDER)}
@@ -267,8 +268,10 @@ class Loader:
             if project := self._reader.read(key, Project, table):
                 if self._of_runner:
                     project = as_runners_own(key, project, [*agents], self._errors)
-                projects[name] = checker.checked(key, project)
-        return projects
+                projects[name] = project
+        distrust_writable(self._home, projects.values())  # first, because a check may run git
+        checker = ProjectChecker(chats, self._errors)
+        return {name: checker.checked(f"projects.{name}", each) for name, each in projects.items()}
 
     def _agents(
         self, tables: dict[str, Table], projects: dict[str, Project]

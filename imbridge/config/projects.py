@@ -1,11 +1,14 @@
 """Check a project against the disk and the rest of the configuration."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from imbridge.common.branch_names import is_branch_name, template_mistakes
 from imbridge.common.errors import Misconfigured, misconfigured
+from imbridge.common.own_programs import distrust
+from imbridge.common.paths import Home
 from imbridge.common.project_folder import check_project_folder
 from imbridge.config.error_list import ErrorList
 from imbridge.config.fleet import RUNNER_NAME
@@ -29,6 +32,15 @@ def check_folder(folder: Path) -> None:
         raise misconfigured(f"{folder} cannot be opened: {error.strerror}.") from None
     except Problem as problem:
         raise Misconfigured(problem.reason) from None
+
+
+def distrust_writable(home: Home, projects: Iterable[Project]) -> None:
+    """Keep the bridge from running a program that one of their agents has written."""
+    distrust([home.tasks])
+    for project in projects:
+        with suppress(Misconfigured):  # a reload with `path = "/"` must not take git away
+            check_folder(project.path)
+            distrust([project.path, *project.sandbox_write])
 
 
 class ProjectChecker:

@@ -2,12 +2,12 @@
 
 import os
 import shlex
-import shutil
 import stat
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
+from imbridge.common.own_programs import find_program
 from imbridge.common.paths import Home
 from imbridge.config.model import Config, Project
 from imbridge.doctor.report import warning
@@ -89,14 +89,14 @@ def _check_workspace(project: Project) -> Finding:
             )
         return Finding(True, f"tasks work directly in {project.path}, at level {project.level}")
     in_place = 'or set workspace = "in-place".'
-    if not shutil.which("git"):
+    if not (program := find_program("git")):
         return Finding(False, "git is not installed", f"Install git, {in_place}")
     if not Repository.around(project.path):
         text = f"{project.path} is not in a git repository"
         return Finding(False, text, f"Run `git init` there, {in_place}")
     # Of all git commands, this one runs nothing that the repository configures.
     git = subprocess.run(
-        ["git", "-C", project.path, "rev-parse", "--git-dir"],
+        [program, "-C", project.path, "rev-parse", "--git-dir"],
         capture_output=True,
         text=True,
         errors="replace",

@@ -30,7 +30,7 @@ def check_screens(project: Project) -> Iterator[Finding]:
     elif has_display:
         yield from _check_display(project)
     if not no_sandbox:
-        for finding in _check_pages(project):
+        for finding in _check_pages():
             # Whoever has not asked for screens gets no warning about them.
             optional = Finding(True, f"optional: {finding.text} ({finding.fix})")
             yield finding if finding.ok or has_display else optional
@@ -38,15 +38,15 @@ def check_screens(project: Project) -> Iterator[Finding]:
         yield from _check_real_screen(project)
 
 
-def _check_pages(project: Project) -> Iterator[Finding]:
-    if not (browser := needs.find(needs.BROWSER, project)):
+def _check_pages() -> Iterator[Finding]:
+    if not (browser := needs.find(needs.BROWSER)):
         yield warning("there is no Chromium to show pages", needs.install(needs.BROWSER))
     elif browser.startswith("/snap/") or os.path.realpath(browser).endswith("/snap"):
         fix = "Install Chromium or Google Chrome from a .deb or .rpm, and put it first on PATH."
         yield warning(f"{browser} is a snap, which cannot start in the sandbox", fix)
     else:
         yield Finding(True, f"{browser} can take pictures of pages")
-    if not (lister := needs.find("fc-list", project)):
+    if not (lister := needs.find("fc-list")):
         packages = (package for _, package in _FONTS.values())
         yield warning("fontconfig is missing", needs.install("fontconfig", *packages))
         return
@@ -56,8 +56,8 @@ def _check_pages(project: Project) -> Iterator[Finding]:
 
 
 def _check_display(project: Project) -> Iterator[Finding]:
-    yield _check_programs("the private display", needs.FOR_DISPLAY, project)
-    if not (needs.find(needs.BUS, project) and _ACCESSIBILITY_BUS.exists()):
+    yield _check_programs("the private display", needs.FOR_DISPLAY)
+    if not (needs.find(needs.BUS) and _ACCESSIBILITY_BUS.exists()):
         fix = needs.install(needs.BUS, "at-spi2-core")
         yield warning("elements cannot be found by name without the accessibility bus", fix)
     kernel = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
@@ -71,7 +71,7 @@ def _check_real_screen(project: Project) -> Iterator[Finding]:
         fix = "Start imbridge in an X11 session, or remove `real_screen`."
         yield Finding(False, str(reason), fix)
     elif project.approvals_on_another_device:
-        yield _check_programs("input on the real screen", needs.FOR_INPUT, project)
+        yield _check_programs("input on the real screen", needs.FOR_INPUT)
         text = "an approved click or key on the real screen can do all that you can"
         yield warning(text, "Keep the chat and the console signed out on that screen.")
     else:
@@ -80,7 +80,7 @@ def _check_real_screen(project: Project) -> Iterator[Finding]:
         )
 
 
-def _check_programs(what: str, names: tuple[str, ...], project: Project) -> Finding:
-    if missing := [name for name in names if not needs.find(name, project)]:
+def _check_programs(what: str, names: tuple[str, ...]) -> Finding:
+    if missing := [name for name in names if not needs.find(name)]:
         return Finding(False, f"{what} needs {', '.join(missing)}", needs.install(*missing))
     return Finding(True, f"{what} has {', '.join(names)}")

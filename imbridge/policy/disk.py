@@ -10,16 +10,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from imbridge.common.own_programs import own_path
 from imbridge.policy.scope import CopyMount, is_within
 
 _MOST_LINKS = 40
 _MOST_ENTRIES = 300_000
 _SECONDS = 10
-_GIT_ENVIRONMENT = {
-    "PATH": f"{os.defpath}:/usr/local/bin:/opt/homebrew/bin:/run/current-system/sw/bin",
-    "GIT_OPTIONAL_LOCKS": "0",
-    "GIT_ALLOW_PROTOCOL": "none",
-}
+_GIT_PATH = f"{os.defpath}:/usr/local/bin:/opt/homebrew/bin:/run/current-system/sw/bin"
+_GIT_ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "none"}
 _MOVES_GIT_SETTINGS = ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
 
 
@@ -223,11 +221,12 @@ def _run_git(folder: str, home: str, arguments: tuple[str, ...], stdin: str) -> 
     # The configuration could make plumbing start only a monitor or a transport.
     no_monitor = ("-c", "core.fsmonitor=false") if arguments[0] != "config" else ()
     moved = {name: os.environ[name] for name in _MOVES_GIT_SETTINGS if name in os.environ}
+    env = {**_GIT_ENVIRONMENT, "PATH": own_path(_GIT_PATH)}
     try:
         done = subprocess.run(
             ["git", *no_monitor, *arguments],
             cwd=Path(folder),
-            env={**_GIT_ENVIRONMENT, **({"HOME": home, **moved} if home else {})},
+            env={**env, "HOME": home, **moved} if home else env,
             input=os.fsencode(stdin),
             capture_output=True,
             timeout=_SECONDS / 2,

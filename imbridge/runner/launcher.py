@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 
+from imbridge.common.own_programs import remembered_program
 from imbridge.common.paths import Home
 from imbridge.config.model import Project
 from imbridge.policy.scope import CopyMount
@@ -65,7 +66,10 @@ class LocalLauncher:
         self._withheld = withheld
         self._layout = Layout(project, folders, home, hidden, moved_stores, extra_path, environ)
         self._sandboxed = sandbox_problem(project) is None
-        self._wrapper = project.sandbox_command if self._sandboxed else ()
+        self._wrapper: tuple[str, ...] = ()
+        if project.sandbox_command and self._sandboxed:
+            name, *arguments = project.sandbox_command
+            self._wrapper = (str(Path(remembered_program(name) or name).absolute()), *arguments)
         self._bwrap = bubblewrap_for(project)
         self._guards = Guards()
         self._egress = None
@@ -199,8 +203,6 @@ class LocalLauncher:
 
     def _supervised(self, command: Command) -> Command:
         wrapper = [word.replace("{workspace}", str(self._workspace)) for word in self._wrapper]
-        if wrapper:
-            wrapper[0] = str(Path(shutil.which(wrapper[0]) or wrapper[0]).absolute())
         return replace(command, argv=script("reaper", str(os.getpid()), *wrapper, *command.argv))
 
     async def _sandbox_command(

@@ -254,6 +254,8 @@ class TaskSandbox:
             await self.before_remount()
             if self._mounts:
                 await self._mounts.arrange(prepared.environments, prepared.left_out)
+                if isinstance(self._workspace, Worktree):
+                    self._workspace.overlaid = tuple(s.path for s in self._mounts.now.substitutes)
             self._mounted, self._outdated = wanted, []
         self.prepared = prepared
         return (*prepared.notes, *filter(None, [self._unmounted(prepared)]))

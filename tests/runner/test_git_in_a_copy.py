@@ -329,18 +329,20 @@ async def test_a_step_that_is_stopped_halfway_is_repaired_and_not_delivered(shop
     assert contents(task.root) == contents(shop.project)
 
 
-async def test_the_bridges_git_takes_no_program_from_the_copy(shop):
+async def test_the_bridges_git_takes_no_program_from_the_copy_or_a_cache(shop):
     need_programs("git-lfs")
     shop.sh("""
         git lfs install; git lfs track '*.bin'; mkdir bin; touch bin/keep; git add -A
         git commit -qm lfs; mkdir -p .venv/bin; touch .venv/pyvenv.cfg
     """)
-    shop.env["PATH"] = f"{shop.project}/bin::{shop.env['PATH']}"
+    shop.env["PATH"] = f"{shop.project}/bin::{shop.account}/.cache/bin:{shop.env['PATH']}"
     task = await shop.task()
     task.consent = NO_CONSENT
     await task.sh("""
         printf '#!/bin/sh\\ntouch ~/shop/ran.log' > git; chmod +x git; echo large > a.bin
-        for folder in bin .venv/bin; do cp git $folder/git; cp git $folder/git-lfs; done
+        for folder in bin .venv/bin ~/.cache/bin; do
+            mkdir -p $folder; cp git $folder/git; cp git $folder/git-lfs
+        done
     """)
     assert "a.bin" in (await task.deliver()).files
     assert not (task.root / "ran.log").exists()

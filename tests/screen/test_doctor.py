@@ -1,5 +1,6 @@
 import shutil
 
+from imbridge.common.own_programs import distrust
 from imbridge.config.model import Project
 from imbridge.doctor.screens import check_screens
 from imbridge.runner.screen import needs
@@ -10,20 +11,6 @@ def faults(project):
     return {each.text: each.fix for each in check_screens(project) if not each.ok}
 
 
-def test_no_program_is_taken_from_where_the_agent_can_write(tmp_path, monkeypatch):
-    for folder in ("shop/bin", "cache/bin", "owners"):
-        (tmp_path / folder).mkdir(parents=True)
-        (tmp_path / folder / "xdotool").touch(mode=0o755)
-    (tmp_path / "to-shop").symlink_to("shop")
-    (tmp_path / "shop/out").symlink_to("../owners")
-    (tmp_path / "links").mkdir()
-    (tmp_path / "links/xdotool").symlink_to("../shop/bin/xdotool")
-    folders = ("cache/bin", "to-shop/bin", "shop/out", "links", "owners")
-    monkeypatch.setenv("PATH", ":".join(str(tmp_path / folder) for folder in folders))
-    shop = Project(path=tmp_path / "shop", sandbox_write=(tmp_path / "cache",))
-    assert needs.find("xdotool", shop) == str(tmp_path / "owners/xdotool")
-
-
 def test_doctor_names_what_is_missing_with_its_command(tmp_path, monkeypatch):
     need_bubblewrap()
     need_programs("chromium", "Xvfb", "xdotool", "xclip", "dbus-daemon", "fc-list")
@@ -31,6 +18,7 @@ def test_doctor_names_what_is_missing_with_its_command(tmp_path, monkeypatch):
     assert faults(shop) == {}
 
     # The project's own programs do not count.
+    distrust([shop.path])
     for folder, names in {"bin": ("bwrap", "true", "fc-list"), "shop/bin": ("Xvfb",)}.items():
         (tmp_path / folder).mkdir(parents=True)
         for name in names:

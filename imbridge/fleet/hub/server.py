@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from imbridge.common.errors import failure, misconfigured
+from imbridge.common.own_programs import find_program, own_path
 from imbridge.config.fleet import FleetSettings
 from imbridge.config.saving import write_private
 from imbridge.fleet.hub.server_config import PID_FILE
@@ -34,7 +35,7 @@ _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.1, 10
 def server_command(settings: FleetSettings) -> tuple[str, ...]:
     program, *arguments = settings.command
     # Debian puts it there, which is not on an ordinary user's PATH.
-    if found := shutil.which(program) or shutil.which(program, path="/usr/sbin"):
+    if found := find_program(program) or shutil.which(program, path="/usr/sbin"):
         return found, *arguments
     raise misconfigured(
         f"[fleet] needs {program}, which is not installed. On Debian or Ubuntu: "
@@ -130,7 +131,7 @@ class NatsServer:
             asyncio.create_subprocess_exec(
                 *script("reaper", str(os.getpid()), *self._command, "-c", _CONFIG_FILE),
                 cwd=self._folder,
-                env={"PATH": os.environ.get("PATH", os.defpath)},
+                env={"PATH": own_path()},
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.DEVNULL,
                 stderr=asyncio.subprocess.PIPE,

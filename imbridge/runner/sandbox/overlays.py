@@ -13,8 +13,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from imbridge.common.own_programs import remembered_program
 from imbridge.runner.process import start_process
-from imbridge.runner.sandbox.probe import find_program
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class Overlays:
     @classmethod
     async def mount(cls, bwrap: str, overlays: Sequence[Overlay]) -> "Overlays | None":
         """None where bubblewrap, the kernel or the file system has no overlays."""
-        if not (nsenter := find_program("nsenter")):
+        if not (nsenter := remembered_program("nsenter")):
             return None
         options: list[str | Path] = ["--die-with-parent", "--dev-bind", "/", "/"]
         for overlay in overlays:

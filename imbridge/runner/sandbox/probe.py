@@ -1,11 +1,11 @@
 """Whether this machine can give a project a sandbox."""
 
 import functools
-import os
 import shutil
 import subprocess
 import sys
 
+from imbridge.common.own_programs import find_program, remembered_program
 from imbridge.config.model import Project
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.runner.sandbox.hosts import listed
@@ -22,17 +22,13 @@ _PROBE_SECONDS = 30
 
 
 def find_bubblewrap() -> str | None:
-    return find_program("bwrap")
+    return remembered_program("bwrap")
 
 
 def working_bubblewrap() -> str | None:
     """For a program that belongs to no project."""
     bwrap = find_bubblewrap() if sys.platform == "linux" else None
     return bwrap if bwrap and not _try(bwrap) else None
-
-
-def find_program(name: str) -> str | None:
-    return _find(name, os.environ.get("PATH", os.defpath))
 
 
 def bubblewrap_for(project: Project) -> str | None:
@@ -45,7 +41,7 @@ def sandbox_problem(project: Project) -> Phrase | None:
     if project.sandbox == "off":
         return phrase('The sandbox is switched off with `sandbox = "off"`.')
     if project.sandbox_command:
-        if shutil.which(project.sandbox_command[0]):
+        if remembered_program(project.sandbox_command[0]):
             return None
         return phrase(
             "`{program}`, which `sandbox_command` names, is not installed.",
@@ -60,6 +56,7 @@ def sandbox_problem(project: Project) -> Phrase | None:
 
 def require_sandbox(project: Project) -> None:
     """Raise `Problem` if the project's settings promise what this machine cannot keep."""
+    _refuse_replaceable_sandbox(project)
     if project.level == "contained":
         _require_containment(project)
     if reason := sandbox_problem(project):
@@ -79,6 +76,21 @@ def require_sandbox(project: Project) -> None:
     listed(project.allow_hosts or ())
 
 
+def _refuse_replaceable_sandbox(project: Project) -> None:
+    """To go on with no sandbox, as if it were not installed, would be worse than to run it."""
+    name = project.sandbox_command[0] if project.sandbox_command else "bwrap"
+    if project.sandbox == "off" or remembered_program(name):
+        return
+    if (path := shutil.which(name)) and not find_program(name):
+        raise Problem(
+            phrase(
+                "The sandbox's program `{path}` is not used, because an agent could replace it. "
+                "Install it outside the projects and their `sandbox_write`, and restart imbridge.",
+                path=path,
+            )
+        )
+
+
 def _require_containment(project: Project) -> None:
     if project.sandbox_command:
         raise Problem(
@@ -93,13 +105,6 @@ def _require_containment(project: Project) -> None:
                 'repository, with `workspace = "worktree"`.'
             )
         )
-
-
-@functools.cache
-def _find(name: str, path: str) -> str | None:
-    # A relative entry could lead into a workspace.
-    folders = (folder for folder in path.split(os.pathsep) if folder.startswith("/"))
-    return shutil.which(name, path=os.pathsep.join(folders))
 
 
 @functools.cache

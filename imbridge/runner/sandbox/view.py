@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from pathlib import Path
 
+from imbridge.common.links import follow
 from imbridge.policy.scope import CopyMount, is_within
 from imbridge.runner.sandbox.probe import ISOLATION, WHOLE_ROOT
 
-_MOST_LINKS = 40
 _MOST_NEIGHBOURS = 200  # each takes a mount, and bubblewrap slows with the square of their number
 # Package managers that would abort on an unreadable file carry on with an empty one.
 _EMPTY_NOT_UNREADABLE = (".npmrc",)
@@ -75,7 +75,7 @@ class View:
 
     def substitute(self, path: Path | str, source: Path | str) -> None:
         """Show another file there, read-only."""
-        real, links = _follow(str(path))
+        real, links = follow(str(path))
         self._links |= links
         self._rules[real], self._sources[real] = Visibility.READ, str(source)
 
@@ -212,7 +212,7 @@ class View:
         """Existing paths, unless the way to one has a link that an agent could have planted."""
         for path in paths:
             if os.path.exists(path):  # noqa: PTH110
-                real, links = _follow(str(path))
+                real, links = follow(str(path))
                 if not any(
                     self._above(link) in (Visibility.WRITE, Visibility.GUARDED) for link in links
                 ):
@@ -234,24 +234,3 @@ def _ancestors(path: str) -> Iterator[str]:
     while path := path.rpartition("/")[0]:
         yield path
     yield "/"
-
-
-def _follow(path: str) -> tuple[str, dict[str, str]]:
-    """The real path, and each link on the way to it with its target."""
-    real, links, followed = "", {}, 0
-    parts = path.split("/")[::-1]
-    while parts and followed <= _MOST_LINKS:
-        part = parts.pop()
-        if part == "..":
-            real = real.rpartition("/")[0]
-        elif part not in ("", "."):
-            step = f"{real}/{part}"
-            try:
-                target = links[step] = os.readlink(step)  # noqa: PTH115
-            except OSError:
-                real = step
-            else:
-                followed += 1
-                real = "" if target.startswith("/") else real
-                parts += target.split("/")[::-1]
-    return real or "/", links

@@ -1,13 +1,11 @@
 """The programs and libraries that screens need, and how each is installed."""
 
 import os
-import shutil
 import sys
 from importlib.util import find_spec
-from pathlib import Path
 
 from imbridge.common.extras import install_command
-from imbridge.config.model import Project
+from imbridge.common.own_programs import find_program
 from imbridge.ports.phrase import Phrase, Problem, phrase
 
 BROWSER = "chromium"
@@ -24,24 +22,14 @@ def install(*programs: str) -> str:
     return f"sudo apt-get install {' '.join(_PACKAGES.get(name, name) for name in programs)}"
 
 
-def find(name: str, project: Project) -> str | None:
-    """Never where the agent could have put one: the real screen's run outside the sandbox."""
-    folders = [folder for folder in os.get_exec_path() if folder.startswith("/")]
+def find(name: str) -> str | None:
     names = _BROWSERS if name == BROWSER else (name,)
-    found = (shutil.which(each, path=folder) for each in names for folder in folders)
-    return next((path for path in found if path and not _agent_can_change(path, project)), None)
+    return next(filter(None, map(find_program, names)), None)
 
 
-def _agent_can_change(program: str, project: Project) -> bool:
-    """The program itself, or a link on the way to it."""
-    writable = [folder.resolve() for folder in (project.path, *project.sandbox_write)]
-    steps = [step.resolve() for step in (Path(program), *Path(program).parents)]
-    return any(step.is_relative_to(folder) for step in steps for folder in writable)
-
-
-def require(project: Project, *names: str) -> dict[str, str]:
+def require(*names: str) -> dict[str, str]:
     """Their paths."""
-    found = {name: path for name in names if (path := find(name, project))}
+    found = {name: path for name in names if (path := find(name))}
     if missing := [name for name in names if name not in found]:
         raise _missing(", ".join(missing), install(*missing))
     return found

@@ -71,7 +71,7 @@ class RealScreen:
             raise Problem(reason)
         needs.require_extra()
         if project.approvals_on_another_device:
-            return needs.require(project, *needs.FOR_INPUT)
+            return needs.require(*needs.FOR_INPUT)
         if step.verb != "look":
             raise Problem(
                 phrase(

@@ -86,7 +86,7 @@ class Screens:
             await display.close()
 
     async def _screenshot(self, wish: commands.Screenshot, caller: Caller, host: TurnHost) -> str:
-        browser = needs.require(self._project, needs.BROWSER)[needs.BROWSER]
+        browser = needs.require(needs.BROWSER)[needs.BROWSER]
         helper = await self._start_helper(caller)
         try:
             own = ToolCall(unique_id(), "Screenshot", UseScreen("page"), caller.cwd, str(wish.url))
@@ -145,7 +145,7 @@ class Screens:
                 done = await display.order("start", command=command, cwd=caller.cwd)
             case ["open", address]:
                 url = commands.url(address)
-                browser = needs.require(self._project, needs.BROWSER)[needs.BROWSER]
+                browser = needs.require(needs.BROWSER)[needs.BROWSER]
                 display = await self._started(caller)
                 await self._permit_page(display, host, url, call("input", f"open {url}"))
                 done = await display.order("open", browser=browser, url=str(url))
@@ -166,8 +166,8 @@ class Screens:
                 return self._display
             await self.close()
             needs.require_extra()
-            programs = needs.require(self._project, *needs.FOR_DISPLAY)
-            programs[needs.BUS] = needs.find(needs.BUS, self._project) or f"/usr/bin/{needs.BUS}"
+            programs = needs.require(*needs.FOR_DISPLAY)
+            programs[needs.BUS] = needs.find(needs.BUS) or f"/usr/bin/{needs.BUS}"
             helper = await self._start_helper(caller)
             try:
                 await helper.order("start_display", programs=programs)

@@ -11,6 +11,7 @@ from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
 
+from imbridge.common.own_programs import own_path
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher
 from imbridge.ports.work import NO_LABELS, Labels
@@ -46,6 +47,7 @@ class Copy:
     consent: Consent
     notes: list[Phrase] = field(default_factory=list)  # for the chat
     labels: Labels = NO_LABELS
+    overlaid: tuple[Path, ...] = ()  # caches and environments that the task has its own view of
 
     @property
     def project(self) -> Path:
@@ -182,7 +184,8 @@ class Copy:
 
     def _owners_path(self) -> str:
         """Git finds its helpers on PATH, where none may be the agent's."""
-        return _path_outside(self.project, tuple(os.get_exec_path(self.launcher.environment())))
+        path = own_path(self.launcher.environment().get("PATH", os.defpath), self.project)
+        return _with_last(path, self.overlaid)
 
     def _without_filters(self, prefix: str, filters: Iterable[str]) -> CopyGit:
         if off := switched_off(filters, required=False):
@@ -199,10 +202,14 @@ class Copy:
         return hashlib.sha256(self._config(prefix)).hexdigest()
 
 
-@lru_cache(maxsize=32)  # every run of git asks, and a real PATH is long
-def _path_outside(project: Path, folders: tuple[str, ...]) -> str:
-    outside = (f for f in map(Path, folders) if f.is_absolute() and not f.is_relative_to(project))
-    return os.pathsep.join(map(str, outside))
+@lru_cache(maxsize=32)  # every run of git asks
+def _with_last(path: str, overlaid: tuple[Path, ...]) -> str:
+    """They stay on PATH, since an environment may hold the only git-lfs."""
+
+    def is_overlaid(folder: str) -> bool:
+        return any(map(Path(os.path.realpath(folder)).is_relative_to, overlaid))
+
+    return os.pathsep.join(sorted(path.split(os.pathsep), key=is_overlaid))
 
 
 def _is_older(file: Path, nanoseconds: int) -> bool:

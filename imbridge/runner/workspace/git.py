@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import shlex
+import shutil
 import signal
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO, Self
 
+from imbridge.common.own_programs import own_path, remembered_program
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Launcher, Program
 from imbridge.runner.process import start_process
@@ -127,11 +129,13 @@ class OwnerGit(Git):
 
     async def _execute(self, arguments: tuple[str, ...], stdin: bytes) -> GitResult:
         root, pipe = self.repository.root, asyncio.subprocess.PIPE
+        if not (git := remembered_program("git")):
+            raise Problem(phrase("`{program}` is not installed, or not on PATH.", program="git"))
         try:
             starting = asyncio.create_subprocess_exec(
-                *("git", f"--git-dir={self.repository.git_dir}", f"--work-tree={root}"),
+                *(git, f"--git-dir={self.repository.git_dir}", f"--work-tree={root}"),
                 *(*_NO_SIDE_EFFECTS, *_NO_HOOKS, "--no-optional-locks", *arguments),
-                env={**passed_on(os.environ, ()), **self._variables},
+                env={**passed_on(os.environ, ()), "PATH": own_path(), **self._variables},
                 cwd=root,
                 stdin=self.source or pipe,
                 stdout=pipe,
@@ -189,7 +193,8 @@ class CopyGit(Git):
             roots = shlex.join(map(str, (self.root, *self.others)))
             script = f'for d in {roots}; do git -C "$d" "$@" || exit; printf "\\0"; done'
             return ("/bin/sh", "-c", script, "sh", *options)
-        argv = ("git", "-C", str(self.root), *options)
+        git = shutil.which("git", path=self.path) if self.hooks else None  # hooks get all of PATH
+        argv = (git or "git", "-C", str(self.root), *options)
         return ("/bin/sh", "-c", _INTO_FILE, str(self.output), *argv) if self.output else argv
 
     async def _execute(self, arguments: tuple[str, ...], stdin: bytes) -> GitResult:

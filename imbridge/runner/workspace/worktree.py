@@ -44,6 +44,7 @@ class Worktree:
         self.folders = folders
         self.original = original
         self.copy = copy
+        self.overlaid: tuple[Path, ...] = ()  # see `Copy`; set by whoever mounts them
         self._task_folder = copy.parent
         self._contained = contained
         self._lock = asyncio.Lock()
@@ -216,9 +217,8 @@ class Worktree:
             try:
                 manifest = Manifest.load(self._task_folder) or Manifest(str(self.original))
                 manifest.contained &= self._contained
-                yield Copy(
-                    self._task_folder, self.copy, start, mounted, manifest, launcher, consent
-                )
+                place = (self._task_folder, self.copy, start, mounted)
+                yield Copy(*place, manifest, launcher, consent, overlaid=self.overlaid)
             except OSError as error:
                 raise Problem(
                     phrase("The task's copy cannot be used: {error}", error=error)
