@@ -1,7 +1,7 @@
 """Keep within a platform's quotas."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from imbridge.ports.chat import Abilities, Place, Quota, RetryAfter
@@ -15,30 +15,30 @@ _LONGEST_BOOKING = 30  # seconds
 class Window:
     """One quota. A request counts from its end, since the platform may have seen it that late."""
 
-    def __init__(self, quota: Quota) -> None:
+    def __init__(self, quota: Quota, counted_until: deque[float]) -> None:
         self._quota = quota
-        self._ended: deque[float] = deque()
+        self._counted_until = counted_until  # a time for each request that has ended
         self._under_way = 0
 
     def used(self) -> float:
         """The share of the quota that is taken."""
-        while self._ended and self._ended[0] <= monotonic() - self._quota.seconds:
-            self._ended.popleft()
-        return (len(self._ended) + self._under_way) / self._quota.count
+        while self._counted_until and self._counted_until[0] <= monotonic():
+            self._counted_until.popleft()
+        return (len(self._counted_until) + self._under_way) / self._quota.count
 
     def delay(self) -> float:
         if self.used() < 1:
             return 0
-        if not self._ended:
+        if not self._counted_until:
             return _RECHECK_SECONDS
-        return self._ended[0] + self._quota.seconds - monotonic()
+        return self._counted_until[0] - monotonic()
 
     def begin(self) -> None:
         self._under_way += 1
 
     def end(self) -> None:
         self._under_way -= 1
-        self._ended.append(monotonic())
+        self._counted_until.append(monotonic() + self._quota.seconds)
 
 
 class Pacer:
@@ -84,14 +84,15 @@ class Quotas:
 
     def __init__(self, abilities: Abilities) -> None:
         self._abilities = abilities
-        self._shared = [Window(quota) for quota in abilities.total_quotas]
+        self._counted_until: dict[str, deque[float]] = {}  # by each window's name
+        self._shared = self._windows("total", abilities.total_quotas)
         self._rooms: dict[str, Pacer] = {}
         edits = abilities.edit_quotas
-        self._edits = Pacer([*map(Window, edits)]) if edits else None
+        self._edits = Pacer(self._windows("edits", edits)) if edits else None
         self._edit_gap = max((q.seconds / (q.count * _STATUS_SHARE) for q in edits), default=0)
         self._booked_until = 0.0
         activity = abilities.activity_quotas
-        self._activity = Pacer([*map(Window, activity)]) if activity else None
+        self._activity = Pacer(self._windows("activity", activity)) if activity else None
 
     def activity_pacer(self, place: Place) -> Pacer:
         return self._activity or self.pacer(place, edit=False)
@@ -102,7 +103,8 @@ class Quotas:
         if place.room not in self._rooms:
             abilities = self._abilities
             quotas = abilities.direct_quotas if place.direct else abilities.group_quotas
-            self._rooms[place.room] = Pacer([*map(Window, quotas), *self._shared])
+            own = self._windows(f"room {place.room}", quotas)
+            self._rooms[place.room] = Pacer([*own, *self._shared])
         return self._rooms[place.room]
 
     def book_status_edit(self) -> float | None:
@@ -116,3 +118,24 @@ class Quotas:
             return None
         self._booked_until = now + wait + self._edit_gap
         return wait
+
+    def in_use(self) -> dict[str, list[float]]:
+        """For each window, how many more seconds each of its requests counts."""
+        now = monotonic()
+        return {
+            name: [until - now for until in times if until > now]
+            for name, times in self._counted_until.items()
+            if times and times[-1] > now
+        }
+
+    def restore(self, in_use: Mapping[str, Sequence[float]], age: float) -> None:
+        """Before any request, count those of an earlier run, which ended `age` seconds ago."""
+        then = monotonic() - age
+        for name, seconds in in_use.items():
+            self._counted_until.setdefault(name, deque()).extend(then + each for each in seconds)
+
+    def _windows(self, scope: str, quotas: Iterable[Quota]) -> list[Window]:
+        named = {f"{scope}: {quota.count} in {quota.seconds} s": quota for quota in quotas}
+        return [
+            Window(q, self._counted_until.setdefault(name, deque())) for name, q in named.items()
+        ]

@@ -5,7 +5,8 @@ import asyncio
 import pytest
 
 from imbridge.delivery import sender
-from imbridge.ports.chat import OutcomeUnknown, Quota
+from imbridge.ports.chat import OutcomeUnknown, Place, Quota
+from imbridge.util.clock import SYSTEM_CLOCK
 from tests.delivery.sending import answer, card, spoil, texts
 
 
@@ -63,3 +64,27 @@ async def test_a_message_that_alone_keeps_failing_lets_all_pass_and_is_not_given
             await failed.get()
     await fake.message("odd")
     assert texts(fake)[-2:] == ["later", "odd"]
+
+
+@pytest.mark.parametrize("platform", ["telegram"])
+async def test_a_burst_counts_against_the_quotas_after_a_restart(new_outbox, fake, monkeypatch):
+    async def restarted(outbox, seconds_later):
+        await outbox.close()
+        later = SYSTEM_CLOCK.now() + seconds_later
+        monkeypatch.setattr(SYSTEM_CLOCK, "now", lambda: later)
+        return await new_outbox(quotas)
+
+    def delay(room):
+        return outbox.sender.quotas.pacer(Place(room), edit=False).delay()
+
+    quotas = {"group_quotas": (Quota(2, 3600),)}
+    outbox = await new_outbox(quotas)
+    for text in ("One", "Two"):
+        answer(outbox, fake, text)
+    await outbox.flush(60)
+    outbox = await restarted(await restarted(outbox, 1000), 1000)
+    assert (1000 < delay(fake.room) <= 1600, delay(fake.other_room)) == (True, 0)
+    outbox = await restarted(outbox, -86400)  # a clock that is set back prolongs nothing
+    assert 1000 < delay(fake.room) <= 1600
+    outbox = await restarted(outbox, 1600)
+    assert delay(fake.room) == 0
