@@ -4,8 +4,10 @@ import os
 import re
 import stat
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from imbridge.policy.disk import Disk
 from imbridge.policy.scope import Scope
@@ -26,6 +28,22 @@ def keep_attachment(folder: Path, file: File) -> Path:
 
 
 def read_inside(scope: Scope, path: str, limit: int) -> File:
+    with _open_inside(scope, path) as (name, file):
+        content = file.read(limit + 1)
+    _require_within(limit, path, len(content))
+    return File(name, content)
+
+
+def size_inside(scope: Scope, path: str, limit: int) -> int:
+    with _open_inside(scope, path) as (_, file):
+        size = os.fstat(file.fileno()).st_size
+    _require_within(limit, path, size)
+    return size
+
+
+@contextmanager
+def _open_inside(scope: Scope, path: str) -> Iterator[tuple[str, BinaryIO]]:
+    """Its real name, and the file."""
     workspace, real = scope.workspace, Path(Disk(scope.mount).resolve(path))
     if not real.is_relative_to(workspace):
         raise Problem(phrase("`{path}` is outside the workspace.", path=path))
@@ -39,11 +57,13 @@ def read_inside(scope: Scope, path: str, limit: int) -> File:
                 stack.callback(os.close, opened)
             if opened is None or not stat.S_ISREG(os.fstat(opened).st_mode):
                 raise Problem(phrase("`{path}` is not a regular file.", path=path))
-            content = stack.enter_context(open(opened, "rb", closefd=False)).read(limit + 1)
+            yield real.name, stack.enter_context(open(opened, "rb", closefd=False))
     except OSError as error:
         raise Problem(
             phrase("`{path}` cannot be read: {error}", path=path, error=error.strerror)
         ) from error
-    if len(content) > limit:
+
+
+def _require_within(limit: int, path: str, size: int) -> None:
+    if size > limit:
         raise Problem(phrase("`{path}` is larger than {size} MB.", path=path, size=limit // 10**6))
-    return File(real.name, content)

@@ -183,7 +183,7 @@ class LocalRuntime:
         return await asyncio.to_thread(files.read_inside, self._sandbox.scope(), path, limit)
 
     async def file_size(self, path: str, limit: int) -> int:
-        return len((await self.read_file(path, limit)).content)
+        return await asyncio.to_thread(files.size_inside, self._sandbox.scope(), path, limit)
 
     async def deliver(
         self, summary: str, host: TurnHost | None = None, labels: Labels = NO_LABELS

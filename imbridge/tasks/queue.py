@@ -43,7 +43,7 @@ class TaskQueue:
         outboxes: Mapping[str, Outbox],
     ) -> None:
         self.running: dict[str, ActiveTurn] = {}
-        self.slots: Slots = LocalSlots(config, self.running)
+        self.slots: Slots = LocalSlots(config, lambda: self.at_work)
         self.paused_by = store.notes.get(_PAUSED_BY)
         self.unpaused = asyncio.Event()
         self._config = config

@@ -1,11 +1,10 @@
 """How many turns may be at work at once."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Protocol
 
 from imbridge.config.live import LiveConfig
 from imbridge.ports.phrase import Phrase
-from imbridge.turn.active import ActiveTurn
 
 
 class Slots(Protocol):
@@ -24,13 +23,13 @@ class Slots(Protocol):
 class LocalSlots:
     """Implements `Slots`, for a bridge with no runners."""
 
-    def __init__(self, config: LiveConfig, running: Mapping[str, ActiveTurn]) -> None:
+    def __init__(self, config: LiveConfig, at_work: Callable[[], int]) -> None:
         self._config = config
-        self._running = running
+        self._at_work = at_work
 
     def free(self) -> Callable[[str], bool] | None:
-        at_work = sum(not turn.waiting for turn in self._running.values())
-        return (lambda task: True) if at_work < self._config.now.limits.parallel_tasks else None
+        is_free = self._at_work() < self._config.now.limits.parallel_tasks
+        return (lambda task: True) if is_free else None
 
     def take(self, task: str) -> None:
         return

@@ -1,9 +1,11 @@
 """The agent acts back, through `imbridge-chat`."""
 
 import re
+from unittest.mock import Mock
 
 import pytest
 
+from imbridge.runner.files import read_inside
 from tests.conversation import Hold, allow, direct_reply_to, reply_to
 from tests.team import eventually, run, say, task_of
 
@@ -13,7 +15,8 @@ def files(team):
 
 
 @pytest.mark.on_every_runner
-async def test_only_a_file_that_could_be_read_unasked_is_sent_unasked(team):
+async def test_only_a_file_that_could_be_read_unasked_is_sent_unasked(team, monkeypatch):
+    monkeypatch.setattr("imbridge.runner.files.read_inside", read := Mock(wraps=read_inside))
     team.file("send.sh", 'imbridge-chat send-file "$1"')
     allow(team, "sh", "send.sh")
     await team.start()
@@ -21,11 +24,14 @@ async def test_only_a_file_that_could_be_read_unasked_is_sent_unasked(team):
     (team.owner.account / "diary.txt").write_text("private")
     team.file(".env", "MODE=test")
     team.file("empty.txt", "")
+    with (team.project / "sparse.bin").open("wb") as large:
+        large.truncate(10**8)
     for script, expected in (
         ("imbridge-chat send-file link", "outside the workspace"),
         ("imbridge-chat send-file missing", "No such file"),
         ("imbridge-chat send-file .", "not a regular file"),
         ("imbridge-chat send-file empty.txt", "is empty"),
+        ("imbridge-chat send-file sparse.bin", "is larger than"),
     ):
         team.file("send.sh", script)
         await direct_reply_to(team, team.sender, "!sh send.sh", expected)
@@ -33,6 +39,7 @@ async def test_only_a_file_that_could_be_read_unasked_is_sent_unasked(team):
     team.file("send.sh", "imbridge-chat send-file .env")
     await team.sender.writes("!sh send.sh")
     card = await team.next_card()
+    read.assert_not_called()
     assert ".env" in card.text
     await team.approver.clicks(card, "Deny")
     await team.hears("denied it")
