@@ -15,6 +15,8 @@ SCREEN_HELPER = "screen-helper"  # its folder in a task's toolbox
 _LISTENING = "0A"
 _LONGEST_COMMAND = 200
 
+_Found = tuple[LeftRunning, Collection[str]]  # with the inodes of its listening sockets
+
 
 def agents_processes(tool_folder: Path) -> set[int]:
     tops = (top for top in _tops(tool_folder) if not _holds_commands(top))
@@ -28,7 +30,20 @@ def left_running(
 
     `at_work` are the commands in a command sandbox that have not returned, by their ids in there.
     """
-    found: list[LeftRunning] = []
+    return [each for each, _ in _left_running(tool_folder, agents_own, at_work)]
+
+
+def own_listeners(
+    tool_folder: Path, agents_own: Collection[int], at_work: Collection[int] | None
+) -> set[str]:
+    """The inodes of the sockets on which those listen. A port's number can have several."""
+    return {inode for _, held in _left_running(tool_folder, agents_own, at_work) for inode in held}
+
+
+def _left_running(
+    tool_folder: Path, agents_own: Collection[int], at_work: Collection[int] | None
+) -> list[_Found]:
+    found: list[_Found] = []
     for top in _tops(tool_folder):
         with suppress(psutil.Error, IndexError):
             # Orphans fall to the reaper, or to the first process in a sandbox.
@@ -41,7 +56,7 @@ def left_running(
                 if child not in programs:
                     found += _described(_family(child), agents_own)
             for process in (process for program in programs for process in _family(program)):
-                found += (each for each in _described([process], agents_own) if each.ports)
+                found += ((each, held) for each, held in _described([process], agents_own) if held)
     return found
 
 
@@ -72,7 +87,7 @@ def _family(process: psutil.Process) -> list[psutil.Process]:
     return []
 
 
-def _described(family: list[psutil.Process], agents_own: Collection[int]) -> Iterator[LeftRunning]:
+def _described(family: list[psutil.Process], agents_own: Collection[int]) -> Iterator[_Found]:
     with suppress(psutil.Error, IndexError):
         words = family[0].cmdline()
         is_relay = words[0] == PYTHON and "".join(words[3:4]).endswith("/relay.py")
@@ -82,8 +97,9 @@ def _described(family: list[psutil.Process], agents_own: Collection[int]) -> Ite
             command = " ".join(
                 (Path(words[0]).name if words[0][:1] == "/" else words[0], *words[1:])
             )
-            ports = tuple(sorted({*_ports(family)}))
-            yield LeftRunning(command.strip()[:_LONGEST_COMMAND], ports, _shares_network(family[0]))
+            held = dict(_listeners(family))
+            command, ports = command.strip()[:_LONGEST_COMMAND], tuple(sorted({*held.values()}))
+            yield LeftRunning(command, ports, _shares_network(family[0])), held
 
 
 def _shares_network(process: psutil.Process) -> bool:
@@ -92,8 +108,8 @@ def _shares_network(process: psutil.Process) -> bool:
     return True
 
 
-def _ports(processes: Iterable[psutil.Process]) -> Iterator[int]:
-    """psutil looks only at the bridge's own network, which a sandbox need not share."""
+def _listeners(processes: Iterable[psutil.Process]) -> Iterator[tuple[str, int]]:
+    """Inodes and ports. psutil sees only the bridge's network, which a sandbox need not share."""
     for folder in (Path(f"/proc/{process.pid}") for process in processes):
         files = set()
         with suppress(OSError):
@@ -105,4 +121,4 @@ def _ports(processes: Iterable[psutil.Process]) -> Iterator[int]:
                 with suppress(OSError):
                     for row in map(str.split, (folder / table).read_text().splitlines()[1:]):
                         if row[3] == _LISTENING and f"socket:[{row[9]}]" in files:
-                            yield int(row[1].rpartition(":")[2], 16)
+                            yield row[9], int(row[1].rpartition(":")[2], 16)

@@ -36,7 +36,7 @@ from imbridge.runner.brief import brief
 from imbridge.runner.checking import run_check
 from imbridge.runner.host_proxy import HostProxy
 from imbridge.runner.launcher import sandbox_problem
-from imbridge.runner.left_running import agents_processes, left_running
+from imbridge.runner.left_running import agents_processes, left_running, own_listeners
 from imbridge.runner.logins import Logins
 from imbridge.runner.proofs import Proofs
 from imbridge.runner.scoping import attachments_of
@@ -82,7 +82,7 @@ class LocalRuntime:
         self._host_proxy = HostProxy(self._begin_call)
         toolbox = sandbox.folders.settings / "toolbox"
         self._screens = screens = TaskScreens(
-            project, toolbox, self._attachments, self.left_running, lambda: self._host_proxy.host
+            project, toolbox, self._attachments, self._own_listeners, lambda: self._host_proxy.host
         )
         self._tool_server = AgentToolServer(
             toolbox, self._host_proxy.act, screens.run, screen_usage(project)
@@ -282,6 +282,12 @@ class LocalRuntime:
         if self.behind:  # which it may have become while it was being prepared
             self._differences = await self._sandbox.refresh()
             self.behind = False
+
+    async def _own_listeners(self) -> set[str]:
+        at_work = await self._sandbox.foreground()
+        return await asyncio.to_thread(
+            own_listeners, self._tool_server.bin, self._agents_own, at_work
+        )
 
     async def _begin_call(self, call: ToolCall) -> Decision | None:
         if self.isolated and isinstance(call.action, Run) and "commit" in call.action.command:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from imbridge.config.model import Project
 from imbridge.ports.runner import TurnHost
-from imbridge.ports.work import LeftRunning
 from imbridge.runner.agent_tools.client import NO_TURN
 from imbridge.runner.agent_tools.commands import BadRequest
 from imbridge.runner.agent_tools.server import Caller
@@ -23,7 +22,7 @@ class TaskScreens:
     project: Project
     toolbox: Path
     attachments: Path
-    left_running: Callable[[], Awaitable[Sequence[LeftRunning]]]
+    own_listeners: Callable[[], Awaitable[set[str]]]
     host: Callable[[], TurnHost | None]
     _screens: "Screens | None" = field(default=None, init=False)
 
@@ -33,7 +32,7 @@ class TaskScreens:
             from imbridge.runner.screen.screens import Screens
 
             pictures = self.attachments / "pictures"
-            self._screens = Screens(self.project, self.toolbox, pictures, self.left_running)
+            self._screens = Screens(self.project, self.toolbox, pictures, self.own_listeners)
         return self._screens
 
     async def run(self, words: Sequence[str], caller: Caller) -> str:

@@ -2,6 +2,7 @@
 
 import base64
 import shutil
+import socket
 from importlib import import_module
 
 import pytest
@@ -137,6 +138,23 @@ async def test_a_rule_that_denies_the_display_also_stops_a_search_by_name(team, 
     answer = await reply_to(team, team.sender, "!imbridge-chat screen click Send", "rule")
     assert "No element" not in answer.text
     assert any("find Send" in call["input"] for call in team.audit("call"))
+
+
+async def test_no_display_starts_and_no_other_server_is_reached_without_a_card(team, port):
+    team.settings |= {"level": "trusted", "rules": [{"action": "ask", "tool": "Screen"}]}
+    await team.start()
+    with socket.create_server(("127.0.0.2", port)):  # the owner's, beside the task's
+        serve = f"sh dev.sh; until curl -so /dev/null localhost:{port}; do sleep 0.1; done"
+        team.file("serve.sh", serve)
+        steps = (f"screenshot 127.0.0.2:{port}", f"screen open 127.0.0.2:{port}", "screen key a")
+        line = "; ".join(f"imbridge-chat {step}" for step in steps)
+        await team.sender.mentions(f"!sh serve.sh; {line}")
+        for reason in ("contacts", "contacts", "key a"):
+            card = await team.next_card()
+            assert reason in card.text
+            assert "Xvfb" not in [process.name() for process in team.processes()]
+            await team.approver.clicks(card, "Approve" if reason == "key a" else "Deny")
+        await team.hears("Done: key a")
 
 
 async def test_an_address_that_is_not_the_tasks_own_is_a_fetch(team, port):

@@ -1,8 +1,6 @@
 """Start the helper in the sandbox of an `imbridge-chat` command, and give it orders."""
 
 import asyncio
-import base64
-import binascii
 import itertools
 import json
 import secrets
@@ -18,7 +16,9 @@ from imbridge.runner.agent_tools.server import Caller
 from imbridge.runner.left_running import SCREEN_HELPER
 from imbridge.runner.scripts import PYTHON
 
-_LONGEST_REPLY = 24 * 10**6  # bytes, with a picture in base64
+# Parsing holds up the event loop, even in a thread. So a picture follows its reply as plain bytes.
+_LONGEST_REPLY = 2**18
+_LARGEST_PICTURE = 18 * 10**6
 _START_SECONDS = 30
 _ORDER_SECONDS = 150  # longer than the helper's own limits
 _END_SECONDS = 5
@@ -44,6 +44,7 @@ class HelperLink:
         self._reader, self._writer = reader, writer
         self._numbers = itertools.count()
         self._one_order = asyncio.Lock()
+        self._half_read: dict[str, Any] | None = None  # a reply whose picture is yet to come
 
     @classmethod
     async def start(cls, toolbox: Path, caller: Caller) -> "HelperLink":
@@ -75,20 +76,42 @@ class HelperLink:
     async def order(
         self, name: str, /, *, seconds: float | None = _ORDER_SECONDS, **arguments: object
     ) -> Any:
+        return (await self._exchange(name, seconds, arguments))[0]
+
+    async def order_picture(self, name: str, /, **arguments: object) -> tuple[Any, bytes]:
+        """The result, and a PNG."""
+        result, picture = await self._exchange(name, _ORDER_SECONDS, arguments)
+        if not picture.startswith(_PNG):
+            raise Problem(phrase("The browser or the display gave no picture."))
+        return result, picture
+
+    async def _exchange(
+        self, name: str, seconds: float | None, arguments: dict[str, object]
+    ) -> tuple[Any, bytes]:
         async with self._one_order:
             number = next(self._numbers)
             self._writer.write(json.dumps([number, name, arguments]).encode() + b"\n")
             try:
                 async with asyncio.timeout(seconds):
-                    # Replies to orders that were cancelled come first.
-                    while (reply := json.loads(await self._reader.readline()))["number"] != number:
+                    reply, picture = await self._read_reply()
+                    while reply["number"] != number:  # those to cancelled orders come first
                         await asyncio.sleep(0)
-            except (OSError, ValueError, LookupError, TypeError, RecursionError):
+                        reply, picture = await self._read_reply()
+            except (OSError, EOFError, ValueError, LookupError, TypeError, RecursionError):
                 self._writer.close()
                 raise Problem(
                     phrase("The browser or the display has ended. The next command starts another.")
                 ) from None
-        return result_of(reply)
+        return result_of(reply), picture
+
+    async def _read_reply(self) -> tuple[dict[str, Any], bytes]:
+        """Cancelling this loses nothing."""
+        reply = self._half_read = self._half_read or json.loads(await self._reader.readline())
+        if not (isinstance(size := reply["picture_size"], int) and size <= _LARGEST_PICTURE):
+            raise ValueError(size)
+        picture = await self._reader.readexactly(size)
+        self._half_read = None
+        return reply, picture
 
     async def close(self) -> None:
         """Returns once it has ended its programs."""
@@ -104,10 +127,3 @@ def result_of(reply: dict[str, Any]) -> Any:
     if "error" in reply:
         raise Problem(phrase("{reason}", reason=str(reply["error"])[:10_000]))
     return reply.get("result")
-
-
-def png(encoded: object) -> bytes:
-    with suppress(binascii.Error, ValueError):
-        if (picture := base64.b64decode(str(encoded))).startswith(_PNG):
-            return picture
-    raise Problem(phrase("The browser or the display gave no picture."))

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import sys
+from base64 import b64decode
 from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
@@ -16,7 +17,7 @@ from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.screen import ScreenPreview, ScreenStep
 from imbridge.runner.process import start_process
 from imbridge.runner.screen import commands, needs
-from imbridge.runner.screen.link import png, result_of
+from imbridge.runner.screen.link import result_of
 
 _SECONDS = 60
 _PASSED_ON = ("DISPLAY", "XAUTHORITY", "HOME", "PYTHONPATH")
@@ -48,14 +49,14 @@ class RealScreen:
             raise Problem(
                 phrase("The picture is {width} by {height} pixels.", width=width, height=height)
             )
-        marked = png(await _order("mark", seen=seen, step=asdict(step)))
+        marked = b64decode(await _order("mark", seen=seen, step=asdict(step)))
         return ScreenPreview(shown, File("marked.png", marked), picture_id, takes_input=True)
 
     async def use(self, step: ScreenStep, picture_id: str) -> File | None:
         programs = self._require(step)
         if step.verb == "look":
             self._seen, self._picture_id = await _order("look", programs=programs), unique_id()
-            return File("real-screen.png", png(self._seen["picture"]))
+            return File("real-screen.png", b64decode(self._seen["picture"]))
         if picture_id != self._picture_id or not await _order(
             "perform", programs=programs, seen=self._seen, step=asdict(step)
         ):

@@ -4,7 +4,8 @@ import asyncio
 import itertools
 import json
 import secrets
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Literal
@@ -19,14 +20,13 @@ from imbridge.ports.phrase import Problem, phrase
 from imbridge.ports.runner import TurnHost
 from imbridge.ports.screen import ScreenStep
 from imbridge.ports.teammate import PostPicture, UseRealScreen
-from imbridge.ports.work import LeftRunning
 from imbridge.runner.agent_tools import screen_usage
 from imbridge.runner.agent_tools.commands import BadRequest
 from imbridge.runner.agent_tools.server import Caller
 from imbridge.runner.launcher import sandbox_problem
 from imbridge.runner.sandbox.hosts import is_loopback
 from imbridge.runner.screen import commands, needs
-from imbridge.runner.screen.link import HelperLink, install_helper, png
+from imbridge.runner.screen.link import HelperLink, install_helper
 from imbridge.runner.screen.real import RealScreen
 from imbridge.util.background import in_thread
 
@@ -43,13 +43,13 @@ class Screens:
         project: Project,
         toolbox: Path,
         pictures: Path,
-        left_running: Callable[[], Awaitable[Sequence[LeftRunning]]],
+        own_listeners: Callable[[], Awaitable[set[str]]],
     ) -> None:
         self.real = RealScreen(project)
         self._project = project
         self._toolbox = toolbox
         self._pictures = pictures
-        self._left_running = left_running
+        self._own_listeners = own_listeners
         self._is_installed = False
         self._display: HelperLink | None = None
         self._one_install, self._one_start = asyncio.Lock(), asyncio.Lock()
@@ -67,16 +67,19 @@ class Screens:
             return await self._screenshot(commands.screenshot(words[1:]), caller, host)
         if self._project.screen != "private":
             raise Problem(_NO_DISPLAY)
+        if not self._running:
+            _display_programs()  # nobody is asked about what cannot work
         return await self._use_display(words[1:], caller, host)
 
     async def display_picture(self) -> File:
         if self._project.screen != "private":
             raise Problem(_NO_DISPLAY)
-        if not (self._display and self._display.alive):
+        if not (display := self._running):
             raise Problem(phrase("This task's display is not running. It ends with its agent."))
         try:
             async with asyncio.timeout(_BUSY_SECONDS):
-                return File("screen.png", png(await self._display.order("look")))
+                _, picture = await display.order_picture("look")
+                return File("screen.png", picture)
         except TimeoutError:
             raise Problem(phrase("The display is busy. Try again in a moment.")) from None
 
@@ -92,7 +95,7 @@ class Screens:
             own = ToolCall(unique_id(), "Screenshot", UseScreen("page"), caller.cwd, str(wish.url))
             await self._permit_page(helper, host, wish.url, own)
             async with self._one_browser:
-                taken = await helper.order(
+                report, taken = await helper.order_picture(
                     "photograph",
                     browser=browser,
                     url=str(wish.url),
@@ -101,21 +104,22 @@ class Screens:
                 )
         finally:
             await helper.close()
-        picture = File("page.png", await asyncio.to_thread(png, taken["picture"]))
+        picture = File("page.png", taken)
         if wish.post:
             await host.act(PostPicture(picture))
-        return f"{'Posted. ' * wish.post}{taken['report']}\n{await self._keep(picture)}"
+        return f"{'Posted. ' * wish.post}{report}\n{await self._keep(picture)}"
 
     async def _permit_page(
         self, helper: HelperLink, host: TurnHost, url: URL, if_own: ToolCall
     ) -> None:
         name = url.raw_host or ""
         if is_loopback(name):
-            if not await helper.order("await_port", port=url.port):
+            if not (listeners := await helper.order("await_port", port=url.port)):
                 raise Problem(
                     phrase("Nothing listens on port {port} in this sandbox.", port=url.port)
                 )
-            if any(url.port in each.ports for each in await self._left_running()):
+            # Another's server can have the same number at another address, or in another network.
+            if (await self._own_listeners()).issuperset(listeners):
                 return await host.permit(if_own)
         await host.permit(replace(if_own, action=Fetch(str(url)), input=""))
         if self._project.listed_hosts is not None and not is_loopback(name):
@@ -146,28 +150,48 @@ class Screens:
             case ["open", address]:
                 url = commands.url(address)
                 browser = needs.require(needs.BROWSER)[needs.BROWSER]
+                async with self._any_helper(caller) as helper:
+                    await self._permit_page(helper, host, url, call("input", f"open {url}"))
                 display = await self._started(caller)
-                await self._permit_page(display, host, url, call("input", f"open {url}"))
                 done = await display.order("open", browser=browser, url=str(url))
             case _:
                 step, name = commands.step(words, screen_usage.DISPLAY)
                 if name:  # a search that fails tells the agent what the display shows
                     await host.permit(call("look", f"find {name}"))
-                display = await self._started(caller)
-                step, done = await _aimed(display, step, name)
-                await host.permit(call("input", done))
+                if name or self._running:
+                    display = await self._started(caller)
+                    step, done = await _aimed(display, step, name)
+                    await host.permit(call("input", done))
+                else:  # a new display has no window to name
+                    await host.permit(call("input", commands.written(step)))
+                    display = await self._started(caller)
+                    step, done = await _aimed(display, step, name)
                 await display.order("perform", step=asdict(step))
                 done = f"Done: {', '.join(done.splitlines())}"
         return f"{done}\n{await self._keep(await self.display_picture())}"
 
+    @property
+    def _running(self) -> HelperLink | None:
+        return self._display if self._display and self._display.alive else None
+
+    @asynccontextmanager
+    async def _any_helper(self, caller: Caller) -> AsyncIterator[HelperLink]:
+        """The display's, or else one that starts none."""
+        if display := self._running:
+            yield display
+        else:
+            helper = await self._start_helper(caller)
+            try:
+                yield helper
+            finally:
+                await helper.close()
+
     async def _started(self, caller: Caller) -> HelperLink:
         async with self._one_start:
-            if self._display and self._display.alive:
-                return self._display
+            if display := self._running:
+                return display
             await self.close()
-            needs.require_extra()
-            programs = needs.require(*needs.FOR_DISPLAY)
-            programs[needs.BUS] = needs.find(needs.BUS) or f"/usr/bin/{needs.BUS}"
+            programs = _display_programs()
             helper = await self._start_helper(caller)
             try:
                 await helper.order("start_display", programs=programs)
@@ -186,6 +210,12 @@ class Screens:
 
     async def _keep(self, picture: File) -> str:
         return f"Open this picture to see it: {await in_thread(_save, self._pictures, picture)}"
+
+
+def _display_programs() -> dict[str, str]:
+    needs.require_extra()
+    bus = needs.find(needs.BUS) or f"/usr/bin/{needs.BUS}"
+    return {**needs.require(*needs.FOR_DISPLAY), needs.BUS: bus}
 
 
 async def _aimed(display: HelperLink, step: ScreenStep, name: str) -> tuple[ScreenStep, str]:

@@ -3,9 +3,16 @@
 A copy of this folder runs in the sandbox without site-packages, so it imports nothing of imbridge.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 Json = dict[str, Any]
+
+
+class Picture(NamedTuple):
+    """What an order to take one returns."""
+
+    png: bytes
+    report: str = ""  # for the agent
 
 
 class Failed(Exception):

@@ -13,7 +13,7 @@ from pathlib import Path
 import mss
 import mss.tools
 
-from . import Failed, Json
+from . import Failed, Json, Picture
 from .browser import Browser
 from .elements import Element, Elements, named
 from .inputs import Inputs
@@ -48,7 +48,7 @@ class Display:
         except Exception as error:  # all else works without it
             self._elements = error
 
-    def look(self) -> bytes | None:
+    def look(self) -> Picture:
         """Once the picture stands still, or has moved for some time."""
         deadline, before = time.monotonic() + _MOVING_SECONDS, None
         while (now := self._camera.grab((0, 0, WIDTH, HEIGHT))).raw != before:
@@ -56,7 +56,7 @@ class Display:
                 break
             before = now.raw
             time.sleep(_STILL_SECONDS)
-        return mss.tools.to_png(now.rgb, now.size)
+        return Picture(mss.tools.to_png(now.rgb, now.size) or b"")
 
     def find(self, name: str) -> str:
         found = poll(

@@ -1,6 +1,7 @@
 """The sandbox's network: which ports are served, and the proxy that leads out."""
 
 import http.client
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -13,18 +14,20 @@ _LISTENING = "0A"
 _START_SECONDS = 10  # a server that was started a moment ago may not listen yet
 
 
-def await_port(port: int) -> bool:
-    """Whether anything listens there. It is not contacted, since the gate is yet to be asked."""
-    return poll(lambda: _listens(port), _START_SECONDS)
+def await_port(port: int) -> list[str]:
+    """The inodes of the sockets that listen there, at any address.
+
+    None is contacted, since the gate is yet to be asked.
+    """
+    return poll(lambda: [*_listeners(port)], _START_SECONDS)
 
 
-def _listens(port: int) -> bool:
+def _listeners(port: int) -> Iterator[str]:
     for table in ("/proc/net/tcp", "/proc/net/tcp6"):
         with suppress(OSError):
             for row in map(str.split, Path(table).read_text().splitlines()):
                 if row[3] == _LISTENING and row[1].endswith(f":{port:04X}"):
-                    return True
-    return False
+                    yield row[9]
 
 
 def proxy() -> str:

@@ -1,6 +1,8 @@
 """Load a page in the browser, and take its picture."""
 
-from . import Failed, Json
+import base64
+
+from . import Failed, Json, Picture
 from .browser import Browser
 
 _PHONE = {"width": 390, "height": 844, "deviceScaleFactor": 2, "mobile": True}
@@ -74,7 +76,7 @@ class Tab:
                 self._errors.append(text.partition("\n")[0][:300])
 
 
-def photograph(browser: Browser, url: str, *, desktop: bool, full: bool) -> Json:
+def photograph(browser: Browser, url: str, *, desktop: bool, full: bool) -> Picture:
     tab, device = Tab(browser), _DESKTOP if desktop else _PHONE
     tab.call("Emulation.setDeviceMetricsOverride", **device)
     tab.call("Emulation.setScrollbarsHidden", hidden=True)
@@ -86,4 +88,4 @@ def photograph(browser: Browser, url: str, *, desktop: bool, full: bool) -> Json
             report += "\nThe page is longer than the picture."
         clip = {**size, "height": min(size["height"], tallest), "scale": scale}
         area = {"clip": clip, "captureBeyondViewport": True}
-    return {"report": report, "picture": tab.call("Page.captureScreenshot", **area)["data"]}
+    return Picture(base64.b64decode(tab.call("Page.captureScreenshot", **area)["data"]), report)

@@ -11,7 +11,7 @@ from PIL import Image, ImageChops, ImageDraw
 
 from . import Json
 from .inputs import Inputs
-from .serve import answer, encoded
+from .serve import answer
 
 _LARGEST = (1280, 800)  # a model would scale a larger one, and then name the wrong pixels
 _RADIUS = 24  # of the mark, and of what must not have changed around it
@@ -26,7 +26,7 @@ def look(programs: Json) -> Json:
     return {"picture": _png(picture), "size": picture.size, "scale": scale, "focus": focus}
 
 
-def mark(seen: Json, step: Json) -> bytes:
+def mark(seen: Json, step: Json) -> str:
     picture, x, y = _opened(seen), step["x"], step["y"]
     draw = ImageDraw.Draw(picture)
     if step["verb"] in ("type", "key"):
@@ -80,12 +80,13 @@ def _opened(seen: Json) -> Image.Image:
     return Image.open(io.BytesIO(base64.b64decode(seen["picture"]))).convert("RGB")
 
 
-def _png(picture: Image.Image) -> bytes:
+def _png(picture: Image.Image) -> str:
+    """In base64."""
     picture.save(file := io.BytesIO(), "PNG")
-    return file.getvalue()
+    return base64.b64encode(file.getvalue()).decode()
 
 
 if __name__ == "__main__":
     name, arguments = json.load(sys.stdin)
     orders = {each.__name__: each for each in (look, mark, perform)}
-    sys.stdout.buffer.write(encoded(answer(lambda: orders[name](**arguments))))
+    json.dump(answer(lambda: orders[name](**arguments)), sys.stdout)

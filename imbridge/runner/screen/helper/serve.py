@@ -1,6 +1,5 @@
 """Carry out the bridge's orders, one line of JSON each, until it hangs up."""
 
-import base64
 import json
 import os
 import socket
@@ -9,7 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from . import Failed, Json, network
+from . import Failed, Json, Picture, network
 from .browser import Browser
 from .pages import photograph
 from .processes import Child
@@ -29,7 +28,7 @@ class Orders:
             "start_display": self._start_display,
         }
 
-    def _photograph(self, browser: str, url: str, desktop: bool, full: bool) -> Json:
+    def _photograph(self, browser: str, url: str, desktop: bool, full: bool) -> Picture:
         with closing(Browser(browser, self._folder, os.environ, "--headless")) as running:
             return photograph(running, url, desktop=desktop, full=full)
 
@@ -51,8 +50,12 @@ def answer(work: Callable[[], object]) -> Json:
         return {"error": f"{type(error).__name__}: {error}"}
 
 
-def encoded(reply: Json) -> bytes:
-    return json.dumps(reply, default=lambda data: base64.b64encode(data).decode()).encode() + b"\n"
+def _encoded(reply: Json) -> bytes:
+    """A line of JSON, and then the picture's bytes."""
+    picture = b""
+    if isinstance(taken := reply.get("result"), Picture):
+        reply, picture = {**reply, "result": taken.report}, taken.png
+    return json.dumps({**reply, "picture_size": len(picture)}).encode() + b"\n" + picture
 
 
 def main(address: str, key: str) -> None:
@@ -68,4 +71,4 @@ def main(address: str, key: str) -> None:
                 return
             number, name, arguments = json.loads(line)
             reply = answer(lambda: orders.by_name[name](**arguments))  # noqa: B023
-            bridge.sendall(encoded({**reply, "number": number}))
+            bridge.sendall(_encoded({**reply, "number": number}))
