@@ -65,6 +65,7 @@ from imbridge.tasks.followups import TaskFollowups
 from imbridge.tasks.queue import TaskQueue
 from imbridge.tasks.schedules import Scheduler
 from imbridge.tasks.turn_runner import TurnRunner
+from imbridge.text.markdown import import_parser
 from imbridge.text.masking import Masker
 from imbridge.turn.active import Stop
 from imbridge.turn.calls import TurnCalls
@@ -286,9 +287,14 @@ class Bridge:
             self._scheduler.run(),
             self._cleanup.run(),
             self._watcher.run(),
+            self._warm(),
         ):
             self._background.start(work)
-        asyncio.get_running_loop().call_later(_WARM_SECONDS, self._store.warm)
+
+    async def _warm(self) -> None:
+        await asyncio.sleep(_WARM_SECONDS)
+        self._store.warm()
+        await import_parser()
 
     async def _start_runner_later(self) -> None:
         """Its spare copies would take the room that people need to free the disk."""

@@ -5,8 +5,10 @@ import gc
 import logging
 import signal
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import click
@@ -46,9 +48,23 @@ def command(home: Home, log_json: bool, verbose: bool) -> None:
     bridge = Bridge(Source(home, config, load))
     level = logging.WARNING if config.uses_terminal else logging.INFO
     configure_logging(bridge.mask, json=log_json, level=logging.DEBUG if verbose else level)
+    _import_core_and_preload(config)
     if not configured:
         _greet(config)
     asyncio.run(_run(bridge, in_terminal=config.uses_terminal))
+
+
+def _import_core_and_preload(config: Config) -> None:
+    """Importing aiohttp is mostly reading certificates, which can run on another core.
+
+    A package that fails here fails again for its adapter, which says why.
+    """
+    used = {settings.adapter or name for name, settings in config.chats.items()}
+    with ThreadPoolExecutor(max_workers=1) as thread:
+        for name in used:
+            for package in chat_manifests()[name].preload:
+                thread.submit(import_module, package)
+        import_module("imbridge.bridge.bridge")
 
 
 def _terminal_default(home: Home) -> Config:

@@ -1,5 +1,6 @@
 """The `imbridge` command. Each subcommand is imported only when it is run."""
 
+import gc
 from enum import IntEnum
 from importlib import import_module
 from typing import cast
@@ -9,6 +10,7 @@ from click.shell_completion import CompletionItem
 
 from imbridge.common.errors import Misconfigured
 from imbridge.ports.phrase import Problem
+from imbridge.util.garbage import without_collections
 
 
 class Exit(IntEnum):
@@ -67,7 +69,10 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _SUMMARIES:
-            return cast(click.Command, import_module(f"imbridge.cli.{cmd_name}").command)
+            with without_collections():
+                module = import_module(f"imbridge.cli.{cmd_name}")
+                gc.freeze()  # modules stay, so they need never be searched for garbage
+            return cast(click.Command, module.command)
         if ctx.resilient_parsing or cmd_name.startswith("-"):
             return None
         from imbridge.config.spelling import did_you_mean

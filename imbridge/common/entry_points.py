@@ -9,10 +9,13 @@ CHATS = "imbridge.chats"
 AGENTS = "imbridge.agents"
 FORGES = "imbridge.forges"
 
+# This reads files of every installed package, so it is done once for all groups.
+_every_entry_point = cache(entry_points)
+
 
 @cache
 def installed(group: str) -> EntryPoints:
-    return entry_points(group=group)
+    return _every_entry_point().select(group=group)
 
 
 def data_files(entry: EntryPoint, name: str) -> list[Path]:

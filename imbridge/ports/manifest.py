@@ -58,3 +58,5 @@ class PluginManifest(BaseModel):
     marker_variables: tuple[str, ...] = ()  # tell a command which agent runs it: never a key
 
     local_terminal: bool = False  # this chat is the terminal that the bridge runs in
+    # Packages that this chat needs, and that `connect` may import in a thread while it starts.
+    preload: tuple[str, ...] = ()

@@ -34,6 +34,6 @@ def test_connecting_imports_no_runtime_and_no_feature_that_is_off():
     unwanted = (
         *("imbridge.runner.runtime", "imbridge.runner.contained", "imbridge.runner.screen"),
         *("imbridge.policy.assess", "imbridge.console", "imbridge.fleet", "imbridge.programs"),
-        *("imbridge.tray", "imbridge.voice", "adapters"),
+        *("imbridge.tray", "imbridge.voice", "adapters", "markdown_it", "yarl"),
     )
     assert not [name for name in modules if name.startswith(unwanted)]

@@ -8,7 +8,6 @@ import sys
 from imbridge.common.own_programs import find_program, remembered_program
 from imbridge.config.model import Project
 from imbridge.ports.phrase import Phrase, Problem, phrase
-from imbridge.runner.sandbox.hosts import listed
 from imbridge.runner.workspace import resolved_mode
 
 WHOLE_ROOT = ("--ro-bind", "/", "/")
@@ -73,7 +72,10 @@ def require_sandbox(project: Project) -> None:
                 "Remove it, and limit the network in the program that `sandbox_command` names."
             )
         )
-    listed(project.allow_hosts or ())
+    if project.allow_hosts:
+        from imbridge.runner.sandbox.hosts import listed
+
+        listed(project.allow_hosts)
 
 
 def _refuse_replaceable_sandbox(project: Project) -> None:

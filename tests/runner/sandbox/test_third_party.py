@@ -22,6 +22,7 @@ project_settings = ["Acmefile"]
 """
 CACHED = (
     entry_points.installed,
+    entry_points._every_entry_point,
     manifests._manifests,
     credentials.credential_stores,
     places._system_credentials,
