@@ -19,9 +19,9 @@ SHELL = re.compile(r"!(?!!)|！(?=\s*[!-~])")
 
 # A Chinese word needs no space after it. Full-width letters are folded afterwards.
 _LINE = re.compile(
-    r"(?P<slash>[/／])?(?P<word>[a-zａ-ｚ]+(?![\w/'’-]|\.\w)|[\u4e00-\u9fff]+)"
+    r"(?P<slash>[/／])?(?P<word>(?i:[a-zａ-ｚ])+(?![\w/'’-]|\.\w)|[\u4e00-\u9fff]+)"
     r"(?P<gap>[\s:：,，]*)(?P<rest>.*)",
-    re.IGNORECASE | re.DOTALL,
+    re.DOTALL,
 )
 _FULL_STOPS = ".!?…。！？．～~ "
 # Commands and ids are shown as code, and keep their backticks when they are copied.

@@ -1,6 +1,7 @@
 """The way to a task's runtime, which is slow to import and is not needed to connect."""
 
 import asyncio
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,9 +14,20 @@ if TYPE_CHECKING:
     from imbridge.runner.runtime import LocalRuntime
 
 
-async def import_runtime() -> None:
-    """Ahead of the first task, and off the event loop."""
-    await asyncio.to_thread(import_module, "imbridge.runner.runtime")
+async def import_runtime(projects: Iterable[Project]) -> None:
+    """What tasks in these projects will need here: ahead of the first, and off the event loop."""
+    names = [name for project in projects if not project.runners for name in _modules_for(project)]
+    await asyncio.to_thread(lambda: [import_module(name) for name in names])
+
+
+def _modules_for(project: Project) -> Iterator[str]:
+    yield "imbridge.runner.runtime"
+    if project.workspace != "in-place":
+        yield "imbridge.runner.workspace.worktree"
+    if project.listed_hosts is not None:
+        yield "imbridge.runner.sandbox.egress"
+    if project.level == "contained":
+        yield "imbridge.runner.contained.task_sandbox"
 
 
 def open_runtime(

@@ -26,8 +26,8 @@ from imbridge.runner.script import Ran, run_script
 from imbridge.runner.workspace.base import Prepared, Trees
 from imbridge.runner.workspace.consent import NO_CONSENT, Consent
 from imbridge.runner.workspace.files import delete
+from imbridge.runner.workspace.in_place import InPlace
 from imbridge.runner.workspace.opening import open_workspace
-from imbridge.runner.workspace.worktree import Worktree
 from imbridge.util.background import in_thread
 
 
@@ -57,7 +57,7 @@ class TaskSandbox:
         self._project, self._config, self._home, self._environ = project, config, home, environ
         self._task_folder = self.folders.state.parent
         self._copy, mount = None, None
-        if isinstance(workspace, Worktree):
+        if not isinstance(workspace, InPlace):
             self._copy, mount = (
                 workspace.copy,
                 CopyMount(str(workspace.copy), str(workspace.original)),
@@ -254,7 +254,7 @@ class TaskSandbox:
             await self.before_remount()
             if self._mounts:
                 await self._mounts.arrange(prepared.environments, prepared.left_out)
-                if isinstance(self._workspace, Worktree):
+                if not isinstance(self._workspace, InPlace):
                     self._workspace.overlaid = tuple(s.path for s in self._mounts.now.substitutes)
             self._mounted, self._outdated = wanted, []
         self.prepared = prepared

@@ -88,8 +88,7 @@ class WarmPool:
                 await delete_task_folder(mark.parent)
         while True:
             await asyncio.sleep(_REST_SECONDS)
-            if not all(project.runners for project in self._config.now.projects.values()):
-                await import_runtime()
+            await import_runtime(self._config.now.projects.values())
             self._wanted.clear()
             async with self._changing:
                 while stale := next(filter(self._needs_renewing, self._spares), None):

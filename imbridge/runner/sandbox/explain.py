@@ -9,17 +9,20 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import psutil
 
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.runner.repository import Repository
-from imbridge.runner.sandbox.egress import Egress
 from imbridge.runner.sandbox.hosts import Destination, is_local
 from imbridge.runner.sandbox.layout import Layout, named_paths
 from imbridge.runner.sandbox.logins import LOGINS, Login
 from imbridge.runner.sandbox.mounts import Arrangement
 from imbridge.runner.sandbox.view import View, Visibility
+
+if TYPE_CHECKING:
+    from imbridge.runner.sandbox.egress import Egress
 
 _MOST_CHARACTERS = 16_000
 _MOST_PATHS = 200
@@ -62,7 +65,7 @@ class Explainer:
     layout: Layout
     kept_back: Collection[str]  # the owner's variables that `pass_env` could hand in
     view: View | None  # None: there is no bubblewrap
-    egress: Egress | None
+    egress: "Egress | None"
     mounts: Arrangement
 
     def explain(self, output: str, command: str) -> Phrase | None:
@@ -208,7 +211,7 @@ def _withheld(name: str) -> Phrase:
     )
 
 
-def _held_back(egress: Egress, output: str, command: str) -> Iterator[Phrase]:
+def _held_back(egress: "Egress", output: str, command: str) -> Iterator[Phrase]:
     held = egress.held_back
     named = [wanted for wanted in held if wanted.host in f"{output}\n{command}".lower()]
     if _PROXY_REFUSED.search(output):
@@ -217,7 +220,7 @@ def _held_back(egress: Egress, output: str, command: str) -> Iterator[Phrase]:
         yield from (_unlisted(egress, wanted) for wanted in named)
 
 
-def _unproxied(egress: Egress, output: str, command: str) -> Iterator[Phrase]:
+def _unproxied(egress: "Egress", output: str, command: str) -> Iterator[Phrase]:
     if _NO_SERVER.search(output):
         ports = {int(port) for port in _LOOPBACK_PORT.findall(f"{output}\n{command}")}
         if unlisted := ports - egress.hosts.on_loopback.keys():
@@ -232,7 +235,7 @@ def _unproxied(egress: Egress, output: str, command: str) -> Iterator[Phrase]:
         )
 
 
-def _unlisted(egress: Egress, wanted: Destination) -> Phrase:
+def _unlisted(egress: "Egress", wanted: Destination) -> Phrase:
     needs_port = is_local(wanted.host) or egress.hosts.allows(wanted)
     return phrase(
         "The sandbox did not let the command reach `{host}`. To allow that, add it to the "

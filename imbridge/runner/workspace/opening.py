@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from imbridge.common.paths import Home
 from imbridge.common.project_folder import check_project_folder
@@ -13,17 +14,19 @@ from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Problem, phrase
 from imbridge.runner.repository import Repository
 from imbridge.runner.workspace import resolved_mode
-from imbridge.runner.workspace.base import Workspace
 from imbridge.runner.workspace.files import delete, make_folder
 from imbridge.runner.workspace.in_place import InPlace
 from imbridge.runner.workspace.manifest import Manifest
 from imbridge.runner.workspace.refs import base_ref, borrowed_ref, delete_ref, task_ref
-from imbridge.runner.workspace.starting import Origin
-from imbridge.runner.workspace.worktree import Worktree
 from imbridge.util.background import in_thread
 
+if TYPE_CHECKING:
+    from imbridge.runner.workspace.worktree import Worktree
 
-def open_workspace(project: Project, home: Home, task_id: str, *, mounted: bool) -> Workspace:
+
+def open_workspace(
+    project: Project, home: Home, task_id: str, *, mounted: bool
+) -> "InPlace | Worktree":
     """A task that has had a copy keeps it, whatever the settings say now."""
     home.create()
     folder, path = home.tasks.resolve() / task_id, project.path.resolve()
@@ -33,6 +36,9 @@ def open_workspace(project: Project, home: Home, task_id: str, *, mounted: bool)
     manifest = Manifest.load(folder)
     if resolved_mode(project) == "in-place" and not manifest:
         return InPlace(Folders(path, state, settings), project.base)
+    from imbridge.runner.workspace.starting import Origin
+    from imbridge.runner.workspace.worktree import Worktree
+
     around = Repository.around(path)
     top = Path(manifest.project) if manifest else around.root if around else path
     top = top if path.is_relative_to(top) else path
