@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
+from typing import TypeVar
 
 from imbridge.common.own_programs import remembered_program
 from imbridge.common.paths import Home
@@ -17,7 +18,7 @@ from imbridge.ports.agent import Folders
 from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Command, Process, Program
 from imbridge.runner import scripts
-from imbridge.runner.process import ProcessTree
+from imbridge.runner.process import ProcessTree, Started
 from imbridge.runner.sandbox.egress import Egress
 from imbridge.runner.sandbox.explain import Explainer
 from imbridge.runner.sandbox.guards import Guards
@@ -30,6 +31,8 @@ from imbridge.runner.scripts import script
 from imbridge.runner.variables import kept_back, passed_on, without
 
 __all__ = ["LocalLauncher", "require_sandbox", "sandbox_problem"]
+
+_S = TypeVar("_S", bound=Started)
 
 # Ctrl-C reaches bubblewrap too, which would die of it. `entry` undoes this for the program.
 _IGNORE_KEYBOARD_SIGNALS = ("/bin/sh", "-c", 'trap "" INT QUIT; exec "$@"', "sh")
@@ -75,7 +78,7 @@ class LocalLauncher:
         self._egress = None
         if project.listed_hosts is not None:
             self._egress = Egress(Hosts(project.listed_hosts, admit_host), folders.settings)
-        self._running: set[ProcessTree] = set()
+        self._running: set[Started] = set()
         self._wrapped = False  # an adapter may be running a program of its own
         self._latest_view: View | None = None
         self._latest_env = self.environment()
@@ -165,7 +168,7 @@ class LocalLauncher:
                 ) from error
             raise
 
-    def _keep(self, tree: ProcessTree) -> ProcessTree:
+    def _keep(self, tree: _S) -> _S:
         self._running = {tree, *(other for other in self._running if not other.exited)}
         return tree
 

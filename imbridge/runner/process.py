@@ -9,19 +9,26 @@ from asyncio.subprocess import SubprocessStreamProtocol
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import TypeVar, cast
+from typing import Protocol, TypeVar, cast
 
 import psutil
 
-from imbridge.ports.process import LINE_LIMIT, Command
+from imbridge.ports.process import LINE_LIMIT, Command, Process
 
 T = TypeVar("T")
 AtExit = Callable[[int], Awaitable[None]]  # takes the id of the process that has ended
 
 _STDERR = 2
-_TAIL_BYTES = 8192
-_STOP_SECONDS = 8  # longer than the reaper takes to give up
-_FINAL_OUTPUT_SECONDS = 2
+TAIL_BYTES = 8192
+STOP_SECONDS = 8  # longer than the reaper takes to give up
+FINAL_OUTPUT_SECONDS = 2
+
+
+class Started(Process, Protocol):
+    """A process, as its launcher keeps it."""
+
+    @property
+    def exited(self) -> bool: ...
 
 
 class _Pipes(SubprocessStreamProtocol):
@@ -33,7 +40,7 @@ class _Pipes(SubprocessStreamProtocol):
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
         if fd == _STDERR:
-            self.tail = (self.tail + cast(bytes, data))[-_TAIL_BYTES:]
+            self.tail = (self.tail + cast(bytes, data))[-TAIL_BYTES:]
         else:
             super().pipe_data_received(fd, data)
 
@@ -48,7 +55,7 @@ class _Pipes(SubprocessStreamProtocol):
 
 
 class ProcessTree:
-    """Implements `Process`, for the reaper, bubblewrap, or a command sandbox's client."""
+    """Implements `Process`, for the reaper or bubblewrap."""
 
     def __init__(
         self, transport: asyncio.SubprocessTransport, pipes: _Pipes, at_exit: AtExit
@@ -116,14 +123,14 @@ class ProcessTree:
     async def wait(self) -> int:
         await asyncio.shield(self._ending)
         with suppress(TimeoutError):
-            async with asyncio.timeout(_FINAL_OUTPUT_SECONDS):
+            async with asyncio.timeout(FINAL_OUTPUT_SECONDS):
                 await self._pipes.stderr_closed.wait()
         return cast(int, self._transport.get_returncode())
 
     async def stop(self) -> None:
         self._signal(signal.SIGTERM)
         try:
-            async with asyncio.timeout(_STOP_SECONDS):
+            async with asyncio.timeout(STOP_SECONDS):
                 await self.wait()
         except TimeoutError:
             self._signal(signal.SIGKILL)
@@ -174,6 +181,6 @@ async def _first_process_ended(info: bytes) -> None:
     if found := re.search(rb'"child-pid": (\d+)', info):
         with suppress(psutil.Error, TimeoutError):
             first = psutil.Process(int(found[1]))
-            async with asyncio.timeout(_FINAL_OUTPUT_SECONDS):
+            async with asyncio.timeout(FINAL_OUTPUT_SECONDS):
                 while first.status() != psutil.STATUS_ZOMBIE:
                     await asyncio.sleep(0.001)

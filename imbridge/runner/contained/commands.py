@@ -20,6 +20,7 @@ from imbridge.runner.contained import cgroups
 from imbridge.runner.contained.layout import commands_view
 from imbridge.runner.contained.limits import for_watchdog, why_ended
 from imbridge.runner.contained.mounts import ContainedMounts
+from imbridge.runner.contained.served_command import ServedCommand
 from imbridge.runner.contained.tool_settings import ToolSettings, write_tool_settings
 from imbridge.runner.launcher import LocalLauncher
 from imbridge.runner.process import ProcessTree
@@ -54,9 +55,11 @@ class CommandSandbox(LocalLauncher):
         return bool(self._server and not self._server.exited)
 
     async def spawn(self, program: Program) -> Process:
-        command = await self.wrap(program)
+        command = replace(self._locate(program), cwd=self._start_in)
+        await self.start()
         with self._starting(program):
-            return self._keep(await ProcessTree.start(command, self._on_exit))
+            ended = self._guards.program_ended
+            return self._keep(await ServedCommand.start(self.socket, command, ended))
 
     async def wrap(self, program: Program, *, terminal: bool = False) -> Command:
         command = self._locate(program)

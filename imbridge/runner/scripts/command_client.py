@@ -1,7 +1,7 @@
 """Run a command in a task's command sandbox, as if it were this process.
 
-The bridge calls `command_client.py SOCKET FOLDER COMMAND...`. In an agent's sandbox, copies of this
-file take the places of bash and git. It starts for every command, so it imports next to nothing.
+An adapter may start `command_client.py SOCKET FOLDER COMMAND...`. In an agent's sandbox, copies of
+this file take the places of bash and git. It starts for each command, so it imports very little.
 """
 
 import _signal  # type: ignore[import-not-found]

@@ -1,13 +1,16 @@
 """The sandbox that all of a contained task's commands share."""
 
 import asyncio
+import signal
 
+import psutil
 import pytest
 
 from imbridge.ports.calls import Fetch, Read, ToolCall
 from imbridge.ports.phrase import Problem
 from imbridge.ports.process import Program
 from imbridge.runner.sandbox.hosts import Destination, Hosts
+from imbridge.util.background import cancel
 from tests.runner.sandbox.machine import SECRET, until, write
 from tests.runner.sandbox.servers import web_server
 from tests.tools import need_programs
@@ -63,7 +66,29 @@ async def test_a_command_keeps_its_streams_status_and_end(shop):
     process = await task.launcher.spawn(Program(("sh", "-c", script)))
     await process.stdout.readline()
     await process.stop()
-    assert "sleep" not in await task.sh("cat /proc/*/comm")
+    assert "sleep" not in await task.sh("cat /proc/*/comm || :")
+
+
+async def test_a_command_leaves_no_file_open_however_it_ends(shop):
+    task = await shop.task()
+    await task.sh("true")
+    before = psutil.Process().num_fds()
+
+    unread = await task.launcher.spawn(Program(("sh", "-c", "echo ready; sleep 1000")))
+    unread.stdin.write(b"x" * 2**20)
+    await unread.stdout.readline()
+    await unread.stop()
+    await unread.stop()
+    assert await unread.wait() == 128 + signal.SIGTERM
+
+    with pytest.raises(Problem, match="null byte"):  # it would become two arguments
+        await task.launcher.spawn(Program(("echo", "a\0b")))
+
+    starting = asyncio.create_task(task.launcher.spawn(Program(("sleep", "1000"))))
+    await asyncio.sleep(0)
+    await cancel(starting)
+    await until(lambda: psutil.Process().num_fds() <= before)
+    assert "sleep" not in await task.sh("cat /proc/*/comm || :")
 
 
 async def test_of_the_home_folder_only_toolchains_and_what_is_handed_in_show(shop):

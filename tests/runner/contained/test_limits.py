@@ -44,7 +44,7 @@ async def test_other_commands_and_other_tasks_are_spared(shop):
         await each.sh("tail -f /dev/null > /dev/null 2>&1 &")
     await task.sh(f'setsid {PYTHON} -c "{HOLD.replace("70", "150")}" > /dev/null 2>&1 &')
     await until(lambda: task.told)
-    left = await asyncio.gather(*(each.sh("cat /proc/*/comm") for each in (task, other)))
+    left = await asyncio.gather(*(each.sh("cat /proc/*/comm || :") for each in (task, other)))
     assert all("tail" in names for names in left)
     assert not other.told
 
