@@ -36,8 +36,8 @@ class AllowList:
         self._folders = {
             TMP: Reach.WRITE,
             **dict.fromkeys(hidden, Reach.NONE),
-            **dict.fromkeys(map(os.path.realpath, readable), Reach.READ),
-            **dict.fromkeys(map(os.path.realpath, containment.writable), Reach.WRITE),
+            **dict.fromkeys(map(places.real_path, readable), Reach.READ),
+            **dict.fromkeys(map(places.real_path, containment.writable), Reach.WRITE),
             places.top: Reach.WRITE,
         }
 

@@ -44,7 +44,7 @@ class Disk:
     ) -> None:
         self.home = home
         self._mount = mount
-        self._substitutes = sorted((substitutes or {}).items(), reverse=True)  # inner before outer
+        self._substitutes = substitutes or {}
         self.changed = False  # the line has made, moved or removed something so far
         self._made: dict[str, dict[str, bool]] = {}  # folder -> name -> is it a folder?
         self._links: dict[str, str | None] = {}
@@ -101,10 +101,10 @@ class Disk:
         mount = self._mount
         if mount and is_within(real, mount.copy):
             return mount.root + real
-        for path, source in self._substitutes:
-            if is_within(real, path):
-                return source + real[len(path) :]
-        return real
+        folder = real if self._substitutes else ""
+        while folder and folder not in self._substitutes:  # the innermost decides
+            folder = folder.rpartition("/")[0]
+        return self._substitutes[folder] + real[len(folder) :] if folder else real
 
     def _on_disk(self, path: str) -> str:
         return self._mount.on_disk(path) if self._mount else path

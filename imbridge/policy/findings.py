@@ -87,7 +87,7 @@ def _substitutes(scope: Scope, places: Places) -> dict[str, str]:
     if not (containment := scope.containment):
         return {}
     named = (*scope.readable, *containment.readable, *containment.writable)
-    mounted = (*map(os.path.realpath, named), places.home, places.top, *places.closed_paths)
+    mounted = (*map(places.real_path, named), places.home, places.top, *places.closed_paths)
     return {
         **{path: path for path in mounted if is_within(path, TMP)},
         **containment.substitutes,

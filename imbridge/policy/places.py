@@ -4,10 +4,10 @@ import functools
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 
 from imbridge.policy.credentials import credential_stores
+from imbridge.policy.real_paths import RealPaths
 from imbridge.policy.scope import TMP, Scope, is_within
 
 
@@ -54,25 +54,18 @@ def is_account_table(path: str) -> bool:
     return bool(_ACCOUNT_TABLES.fullmatch(path))
 
 
-def _resolved(paths: Iterable[str]) -> Iterator[str]:
-    """There are a hundred for each call, in a few folders."""
-    resolve = functools.cache(os.path.realpath)
-    for folder, name in map(posixpath.split, paths):
-        path = posixpath.join(resolve(folder), name)
-        yield resolve(path) if name == ".." or os.path.islink(path) else path  # noqa: PTH114
-
-
 class Places:
     """Sorts paths into zones, for one task."""
 
     def __init__(self, scope: Scope) -> None:
+        self.real_path = real_path = RealPaths().resolve
         # In a copy, code could have put a link in the place of the project's folder.
-        self.workspace = str(scope.workspace) if scope.copy else os.path.realpath(scope.workspace)
+        self.workspace = str(scope.workspace) if scope.copy else real_path(scope.workspace)
         self.top = str(scope.copy or self.workspace)
         self._mount = mount = scope.mount
         self._has_private_tmp = scope.private_tmp
-        self.home = os.path.realpath(scope.account_home)
-        self._open = {os.path.realpath(path): Zone.ATTACHMENTS for path in scope.readable}
+        self.home = real_path(scope.account_home)
+        self._open = {real_path(path): Zone.ATTACHMENTS for path in scope.readable}
         self._open[self.top] = Zone.OUTSIDE
         self._open[self.workspace] = Zone.WORKSPACE
         closed = {f"{self.home}/{store}": Zone.CREDENTIALS for store in credential_stores()}
@@ -80,7 +73,7 @@ class Places:
         # Where a bridge with the usual settings keeps its files, even if this one does not.
         closed |= {f"{self.home}/{f}/imbridge": Zone.BRIDGE for f in (".config", ".local/state")}
         closed |= {str(path): Zone.BRIDGE for path in scope.own_files}
-        closed |= dict(zip(_resolved(closed), closed.values(), strict=True))
+        closed |= {real_path(path): zone for path, zone in closed.items()}
         if mount:
             closed |= {mount.on_disk(path): zone for path, zone in closed.items()}
         self.closed_paths = tuple(closed)
