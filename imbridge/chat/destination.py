@@ -51,7 +51,9 @@ def is_about_code(base: str) -> bool:
 
 def project_in_lead(text: str, projects: Collection[str]) -> str | None:
     """The one that a sentence begins by naming, as "In cors, fix the test" does."""
-    for project in sorted(projects, key=len, reverse=True):
+    folded = text.casefold()
+    named = (project for project in projects if project.casefold() in folded)
+    for project in sorted(named, key=len, reverse=True):  # each needs patterns of its own
         name = f"`?{re.escape(project)}`?"
         if any(re.match(lead.format(name=name), text, re.IGNORECASE) for lead in _LEADS):
             return project

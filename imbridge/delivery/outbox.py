@@ -26,6 +26,7 @@ from imbridge.util.clock import SYSTEM_CLOCK, Clock
 log = logging.getLogger(__name__)
 
 _MOST_STATUS_SENDS = 16
+_HEAD_START = 0.005  # seconds; the agent gets a request before the chat is told that it was seen
 
 
 class Outbox:
@@ -198,5 +199,6 @@ class Outbox:
             await self.sender.try_send(entry)
 
     async def _mark_seen(self, ref: MessageRef) -> None:
+        await asyncio.sleep(_HEAD_START)
         with suppress(ChatError):
             await self.chat.mark_seen(ref)
