@@ -101,6 +101,11 @@ class Workplace(Protocol):
         return None
 
     @property
+    def untouched(self) -> bool:
+        """True only if its copy is sure to be as it was made, since every call has only read."""
+        return False
+
+    @property
     def machine(self) -> str:
         """The runner's name. Empty on the bridge's own machine."""
         return ""

@@ -94,7 +94,7 @@ class LocalRuntime:
         self._differences: tuple[Phrase, ...] = ()  # from the owner's folder, for the next turn
         self._setup_notes: tuple[Phrase, ...] = ()
         self._held = ExitStack()
-        self._is_open = self._was_warmed = False
+        self._is_open = self._was_warmed = self._may_have_written = False
         self._warming = Background()
         self._changing = asyncio.Lock()  # the workspace's git, and which agents run
 
@@ -111,6 +111,11 @@ class LocalRuntime:
     @property
     def started_from(self) -> Phrase | None:
         return self._sandbox.prepared.started_from if self._sandbox.prepared else None
+
+    @property
+    def untouched(self) -> bool:
+        prepared = self._sandbox.prepared
+        return bool(prepared and prepared.made_now) and not self._may_have_written
 
     def traits(self, agent: str) -> None:
         return None
@@ -168,7 +173,9 @@ class LocalRuntime:
         )
 
     async def assess(self, call: ToolCall) -> Assessment:
-        return await self._sandbox.assess(call)
+        assessment = await self._sandbox.assess(call)
+        self._may_have_written |= not assessment.only_reads
+        return assessment
 
     def call_ended(self, call_id: str) -> None:
         self._sandbox.end_call(call_id)
@@ -210,6 +217,7 @@ class LocalRuntime:
             return await self._sandbox.diff()
 
     async def sync(self) -> Synced:
+        self._may_have_written = True
         async with self._changing:
             await self._prepare(consent := self._consent(self._host_proxy.host))
             return await self._sandbox.sync(consent)
@@ -218,6 +226,7 @@ class LocalRuntime:
         return await self._skills.instructions(agent, name, arguments)
 
     async def undo(self) -> Undone:
+        self._may_have_written = True
         async with self._changing:
             await self._prepare(consent := self._consent(self._host_proxy.host))
             return await self._sandbox.undo(consent)
@@ -265,7 +274,8 @@ class LocalRuntime:
                 if agent and not self._sandbox.setup_due:
                     await self._session(agent, None, None, None)
                     # The policy compiles its patterns for the first call that it sees.
-                    await self.assess(ToolCall("", "", Run("sh test.sh tests"), self.folder))
+                    call = ToolCall("", "", Run("sh test.sh tests"), self.folder)
+                    await self._sandbox.assess(call)
         except (Problem, OSError) as error:
             what = agent or "A task"
             log.warning("%s cannot be started ahead in %s: %s", what, self._project.path, error)
@@ -355,6 +365,7 @@ class LocalRuntime:
                     agent=name,
                 )
             )
+        self._may_have_written |= not agent.traits.gated or agent.traits.commands_only
         folders = self._sandbox.folders
         launch = Launch(
             folders,

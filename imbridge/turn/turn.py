@@ -65,7 +65,8 @@ class Turn:
             self._tell_if_planning_ended()
             if self._runtime.isolated and not self._active.request.publish:
                 self._approvals.withdraw(self._task.id)
-                await self._deliver_in_time()
+                if not self._runtime.untouched:
+                    await self._deliver_in_time()
             if not self._report.stop:
                 self._report.to_publish = self._context.to_publish
             if not self._report.is_silent:
@@ -177,7 +178,7 @@ class Turn:
             await self._conversation.send(session, Prompt(for_the_agent(checked)))
 
     async def _needs_check(self, edits_checked: int) -> bool:
-        if self._context.stopped:
+        if self._context.stopped or self._runtime.untouched:
             return False
         if not (tree := await self._runtime.working_tree()):
             return self._calls.edits > edits_checked

@@ -29,6 +29,8 @@ _ANSWER_SECONDS = 360  # longer than any lease, so that a cut link is reported a
 class RemoteRuntime:
     """Implements `TaskRuntime`. Once its session is over, its methods raise `Disconnected`."""
 
+    untouched = False  # the runner looks for itself
+
     def __init__(
         self, peer: Peer, target: str, machine: str, terms: Terms | None, opened: Opened
     ) -> None:

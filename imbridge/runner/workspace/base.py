@@ -28,6 +28,11 @@ class Prepared:
     notes: tuple[Phrase, ...] = ()  # how it differs from the owner's folder
     started_from: Phrase | None = None
 
+    @property
+    def made_now(self) -> bool:
+        """Unlike a copy that was found, which may hold the work of a turn that was cut short."""
+        return self.generation > 0
+
 
 class Workspace(Protocol):
     """Where one task works. Failures are raised as `Problem`."""
