@@ -53,6 +53,7 @@ class Burst:
     messages: int
     cpu_seconds: float  # the bridge's own
     megabytes: float
+    own_megabytes: float  # without the pages of files, which the kernel drops and reads again
     megabytes_in_all: float  # PSS, with the agents
     open_files: int
 
@@ -80,12 +81,14 @@ class Crowd:
         seconds = time.monotonic() - began
         await bridge.comes_to_rest()
         self._check()
+        memory = bridge.process.memory_info()
         return Burst(
             len(self._asked),
             seconds,
             self._writes() - written,
             bridge.own_cpu_seconds() - cpu,
-            bridge.megabytes(),
+            memory.rss / MEGABYTE,
+            (memory.rss - memory.shared) / MEGABYTE,
             bridge.proportional_megabytes_with_children(),
             bridge.process.num_fds(),
         )
@@ -124,8 +127,8 @@ async def crowd_around_a_bridge(owner: Owner) -> AsyncIterator[Crowd]:
 
 async def send_bursts(owner: Owner, counts: tuple[int, ...]) -> None:
     click.echo(
-        " requests   in all  seconds  messages  CPU ms/request   RSS MB  PSS with agents"
-        "  open files"
+        " requests   in all  seconds  messages  CPU ms/request   RSS MB  without files"
+        "  PSS with agents  open files"
     )
     done = []
     async with crowd_around_a_bridge(owner) as crowd:
@@ -134,11 +137,12 @@ async def send_bursts(owner: Owner, counts: tuple[int, ...]) -> None:
             click.echo(
                 f"{count:>9,}{burst.turns:>9,}{burst.seconds:>9.1f}{burst.messages:>10,}"
                 f"{1000 * burst.cpu_seconds / count:>16.1f}{burst.megabytes:>9.1f}"
-                f"{burst.megabytes_in_all:>17.0f}{burst.open_files:>12}"
+                f"{burst.own_megabytes:>15.1f}{burst.megabytes_in_all:>17.0f}{burst.open_files:>12}"
             )
     if len(late := done[len(done) // 2 :]) > 1:  # by then, caches have filled
-        line = statistics.linear_regression([b.turns for b in late], [b.megabytes for b in late])
-        click.echo(f"From turn {late[0].turns:,} on: {2000 * line.slope:+.2f} MB in 2,000 turns")
+        turns, megabytes = [b.turns for b in late], [b.own_megabytes for b in late]
+        rise = 2000 * statistics.linear_regression(turns, megabytes).slope
+        click.echo(f"From turn {turns[0]:,} on, without files: {rise:+.2f} MB in 2,000 turns")
 
 
 async def start_up(owner: Owner) -> float:
