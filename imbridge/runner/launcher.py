@@ -19,7 +19,6 @@ from imbridge.ports.phrase import Phrase, Problem, phrase
 from imbridge.ports.process import Command, Process, Program
 from imbridge.runner import scripts
 from imbridge.runner.process import ProcessTree, Started
-from imbridge.runner.sandbox.egress import Egress
 from imbridge.runner.sandbox.explain import Explainer
 from imbridge.runner.sandbox.guards import Guards
 from imbridge.runner.sandbox.hosts import Admit, Hosts
@@ -77,6 +76,8 @@ class LocalLauncher:
         self._guards = Guards()
         self._egress = None
         if project.listed_hosts is not None:
+            from imbridge.runner.sandbox.egress import Egress
+
             self._egress = Egress(Hosts(project.listed_hosts, admit_host), folders.settings)
         self._running: set[Started] = set()
         self._wrapped = False  # an adapter may be running a program of its own

@@ -9,7 +9,7 @@ NOT_CONFIGURED = (
     *("imbridge.console", "imbridge.fleet", "imbridge.programs", "imbridge.tray", "imbridge.voice"),
     *("imbridge.wizard", "imbridge.doctor", "imbridge.runner.screen", "imbridge.runner.contained"),
     *("imbridge.runner.workspace.copy", "imbridge.runner.workspace.pushing"),
-    *("adapters.forges", "adapters.chats.slack"),
+    *("imbridge.runner.sandbox.egress", "adapters.forges", "adapters.chats.slack"),
     *("aiohttp.web", "cryptography.utils", "keyring", "prompt_toolkit", "rich.console"),
     *("acp", "jinja2", "nats", "pexpect", "pydantic_settings", "slack_sdk", "tomlkit"),
 )
