@@ -26,8 +26,8 @@ test-full: tools
 FAST := access api approvals approvals_cards audit chat config control gate i18n ports store tasks text turn
 
 test-fast: .venv/.dev
-	$(BIN)/pytest -n 2 $(addprefix tests/,$(FAST) test_docs.py) --ignore=tests/chat/messages \
-		-k "not [remote]" $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(addprefix tests/,$(FAST) test_docs.py) \
+		--ignore=tests/chat/messages -k "not [remote]" $(ARGS)
 
 check: .venv/.dev
 	$(BIN)/ruff check

@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 
@@ -6,6 +7,10 @@ import pytest
 from imbridge.common import own_programs
 from tests.fleet.teams import RemoteInProcessTeam
 from tests.inprocess.team import InProcessTeam
+
+
+def pytest_configure():
+    gc.set_threshold(20_000)  # by default, the collector keeps going over all that is imported
 
 
 def pytest_generate_tests(metafunc):

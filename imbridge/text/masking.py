@@ -54,6 +54,7 @@ _SHAPES = (
     *(re.compile(f"{label}({rest})", re.ASCII) for label, rest in _LABELLED_TOKENS),
 )
 _TOKEN_CHARACTERS = string.ascii_letters + string.digits + "_.+/=%~-"
+_CAPITALS, _DIGITS = string.ascii_uppercase.encode(), string.digits.encode()
 _LONGEST_LABEL = 80
 _TOKEN_START = re.compile("|".join(start for start, _ in _TOKENS), re.ASCII)
 _LABEL = re.compile("|".join(label for label, _ in _LABELLED_TOKENS), re.ASCII)
@@ -250,6 +251,7 @@ def _finish(key: _Key, text: str, marker: int) -> None:
 
 def _looks_random(line: str) -> bool:
     """Over half of base64 is capitals and digits, and little is slashes. Not so a path."""
-    capitals = sum(map(str.isupper, line))
-    digits = sum(map(str.isdigit, line))
+    data = line.encode()  # in bytes, counting is many times faster
+    capitals = len(data) - len(data.translate(None, _CAPITALS))
+    digits = len(data) - len(data.translate(None, _DIGITS))
     return capitals > 0 and (capitals + digits) * 4 >= len(line) >= line.count("/") * 7

@@ -2,10 +2,13 @@
 
 import asyncio
 from contextlib import closing
+from functools import partial
 
 import pytest
+from click.testing import CliRunner
 
 from imbridge.bridge.bot_locks import BotLocks
+from imbridge.cli.main import group
 from imbridge.common.errors import Misconfigured
 from imbridge.config.load import load_config
 from tests.fakes.telegram import TOKEN, FakeTelegram
@@ -57,17 +60,19 @@ def test_a_bot_is_locked_whatever_its_table_is_called(load, shop, tmp_path, monk
             second.claim(load(shop + bot("partner", "1:a")))
 
 
-async def test_init_adds_a_second_bot_and_doctor_names_its_table(owner, shop):
+async def test_init_adds_a_second_bot_and_doctor_names_its_table(owner, shop, monkeypatch):
+    monkeypatch.chdir(owner.project)
+    cli = partial(asyncio.to_thread, CliRunner().invoke, group, catch_exceptions=False)
     async with FakeTelegram() as fake:
         owner.write(shop + bot("telegram", "1:a") + f'api_url = "{fake.url}"\n')
         flags = ["--yes", "--set", f"api_url={fake.url}", "--set", f"token={TOKEN}"]
         for choice in (["--chat", "telegram", "--name", "eu-team"], ["--chat", "eu-team"]):
-            done = await asyncio.to_thread(owner.run, "init", *choice, *flags, "--secrets=dotenv")
-            assert done.returncode == 0, done.stderr
+            done = await cli(["init", *choice, *flags, "--secrets=dotenv"])
+            assert done.exit_code == 0, done.stderr
         chats = load_config(owner.home).chats
         assert [chat.token.get_secret_value() for chat in chats.values()] == ["1:a", TOKEN]
 
         fake.token = "revoked"
-        report = (await asyncio.to_thread(owner.run, "doctor")).stdout
+        report = (await cli(["doctor"])).stdout
         assert "rejected chats.eu-team.token" in report
         assert "imbridge init --chat eu-team" in report

@@ -30,11 +30,11 @@ def phrase_calls():
     """Each call that makes a `Phrase` for a chat, by its place in the source."""
     calls = []
     for path in sorted(path for package in PACKAGES for path in (ROOT / package).rglob("*.py")):
-        name = path.relative_to(ROOT).as_posix()
-        if not name.startswith((*TERMINAL_ONLY, DEFINITION)):
+        name, source = path.relative_to(ROOT).as_posix(), path.read_text("utf-8")
+        if "hrase(" in source and not name.startswith((*TERMINAL_ONLY, DEFINITION)):
             calls += (
                 (f"{name}:{node.lineno}", node)
-                for node in ast.walk(ast.parse(path.read_text("utf-8")))
+                for node in ast.walk(ast.parse(source))
                 if isinstance(node, ast.Call) and last_name(node.func) in ("phrase", "Phrase")
             )
     for path in sorted((ROOT / "imbridge/console/templates").iterdir()):

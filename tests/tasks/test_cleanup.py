@@ -6,7 +6,7 @@ from contextlib import closing
 from tests.team import eventually
 
 
-async def test_old_tasks_are_cleared_away_and_recent_ones_stay(team):
+async def test_old_tasks_are_cleared_away_and_recent_ones_stay(team, monkeypatch):
     await team.with_git().start()
     for user in (team.sender, team.approver, team.second_approver):
         await user.mentions(f"!echo hello {user.id}")
@@ -22,6 +22,7 @@ async def test_old_tasks_are_cleared_away_and_recent_ones_stay(team):
         return any((team.owner.home.tasks / task).glob("*/README.md"))
 
     assert all(map(has_copy, (old, idle, recent)))
+    monkeypatch.setattr("imbridge.tasks.cleanup._FIRST_DELAY", 0)
     await team.start()
     await eventually(lambda: not (team.owner.home.tasks / old).exists() and not has_copy(idle))
     assert has_copy(recent)

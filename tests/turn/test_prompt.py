@@ -21,7 +21,8 @@ def attached(team):
     return Path(re.search("Attached file: (.*)", team.agent.prompts[-1])[1])
 
 
-async def test_no_name_leads_out_of_the_tasks_folder_or_replaces_another_file(team):
+async def test_no_name_leads_out_of_the_tasks_folder_or_replaces_another_file(team, monkeypatch):
+    monkeypatch.setattr("imbridge.turn.open_requests._PATIENCE_SECONDS", 0)  # for a caption
     await team.start()
     names = ("../../README.md", "..\\..\\README.md", "..", "-rf $(id)\n.sh", "长" * 300 + ".txt")
     paths = []
