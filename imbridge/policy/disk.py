@@ -15,6 +15,7 @@ from imbridge.policy.scope import CopyMount, is_within
 
 _MOST_LINKS = 40
 _MOST_ENTRIES = 300_000
+_MOST_RECOPIED = 500  # of the files that the line itself makes: each `cp -r` can double them
 _SECONDS = 10
 _GIT_PATH = f"{os.defpath}:/usr/local/bin:/opt/homebrew/bin:/run/current-system/sw/bin"
 _GIT_ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_ALLOW_PROTOCOL": "none"}
@@ -49,10 +50,11 @@ class Disk:
         self._made: dict[str, dict[str, bool]] = {}  # folder -> name -> is it a folder?
         self._links: dict[str, str | None] = {}
         self._git = functools.cache(_run_git)
-        self._entries_left = _MOST_ENTRIES
+        self._entries_left, self._recopies_left = _MOST_ENTRIES, _MOST_RECOPIED
         self._deadline = time.monotonic() + _SECONDS
 
     def will_make(self, path: str, *, folder: bool = False, link_to: str | None = None) -> None:
+        self._check_limits()
         self.changed = True
         if link_to:
             self._links[path] = link_to
@@ -61,6 +63,10 @@ class Disk:
             made = self._made.setdefault(path, {})
             made[name] = folder or made.get(name, False)
             folder = True
+
+    def will_copy(self, path: str) -> None:
+        self._recopies_left -= self.will_be_made(path)
+        self._check_limits()
 
     def to_be_made(self) -> list[str]:
         return [f"{folder}/{name}" for folder, names in self._made.items() for name in names]
@@ -166,6 +172,7 @@ class Disk:
             WalkEntry(name, is_folder, bool(self._links.get(posixpath.join(folder, name))))
             for name, is_folder in self._made.get(folder, {}).items()
         ]
+        self._entries_left -= len(entries)
         try:
             with os.scandir(self.actual(folder)) as listing:
                 for e in listing:
@@ -177,9 +184,12 @@ class Disk:
                         break
         except (OSError, ValueError):
             pass  # what cannot be listed here cannot be listed by the command
-        if self._entries_left < 0 or time.monotonic() > self._deadline:
-            raise TooManyFiles
+        self._check_limits()
         return entries
+
+    def _check_limits(self) -> None:
+        if min(self._entries_left, self._recopies_left) < 0 or time.monotonic() > self._deadline:
+            raise TooManyFiles
 
     def content(self, real: str, limit: int) -> bytes | None:
         """None unless it is a plain file of at most `limit` bytes."""
@@ -207,8 +217,7 @@ class Disk:
 
     def git(self, folder: str, *arguments: str, stdin: str = "") -> str | None:
         """None if it fails. It runs outside the sandbox, so ask nothing that starts a program."""
-        if time.monotonic() > self._deadline:
-            raise TooManyFiles
+        self._check_limits()
         return self._git(folder, self.home, arguments, stdin)
 
     def _git_files(self, folder: str, *options: str) -> list[str] | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from imbridge.policy import limits
+from imbridge.policy import limits, reasons
 
 COMMANDS = Path(__file__).with_name("commands")
 LEVELS = ("read-only", "standard", "trusted")
@@ -116,3 +116,13 @@ def test_a_command_past_a_limit_is_refused(world, command):
     verdict = world.verdict(command)
     assert verdict.action == "deny"
     assert str(verdict.reasons[0]) == "is too long or too deeply nested to check"
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["mv " + "new " * 40, "mkdir a b; " + "cp -r a b; cp -r b a; " * 30],
+    ids=["into itself", "back and forth"],
+)
+def test_a_line_that_keeps_doubling_its_files_asks(world, command):
+    assert reasons.TOO_MANY_FILES in (effect.reason for effect in world.assess(command).effects)
+    assert world.action(command, "trusted") == "ask"

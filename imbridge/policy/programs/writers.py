@@ -129,6 +129,7 @@ def _carry(call: Invocation, source: str, target: str) -> list[str]:
     entries = call.below(real) if is_folder else []
     call.write(target, folder=is_folder)
     for entry in entries:
+        disk.will_copy(f"{real}/{entry.name}")
         call.write(f"{target}/{entry.name}", folder=entry.is_folder)
         if entry.is_link:
             _relink(call, f"{target}/{entry.name}", disk.link_target(f"{real}/{entry.name}"))
