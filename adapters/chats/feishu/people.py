@@ -6,7 +6,7 @@ from pydantic import AliasPath, Field
 
 from adapters.chats.feishu.api import Api, Rejected
 from adapters.chats.feishu.wire import Mention, Sender
-from adapters.chats.shared.background import best_effort
+from adapters.chats.shared.background import best_effort, paced
 from adapters.chats.shared.recent import Recent
 from adapters.chats.shared.wire import Wire
 from imbridge.ports.chat import Person
@@ -36,10 +36,9 @@ class People:
                 self._names[mention.id] = mention.name
 
     async def look_up(self, *user_ids: str) -> None:
-        for user_id in user_ids:
-            if user_id not in self._names:
-                async with best_effort("look up a name on Feishu"):
-                    self._names[user_id] = await self._name_of(user_id)
+        async for user_id in paced(each for each in user_ids if each not in self._names):
+            async with best_effort("look up a name on Feishu"):
+                self._names[user_id] = await self._name_of(user_id)
 
     async def _name_of(self, user_id: str) -> str:
         try:

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
 from typing import NoReturn
 
@@ -11,6 +11,7 @@ from imbridge.ports.chat import ChatError
 _log = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 5
 _MOST_WAITING = 1000
+_LOOK_UPS_AT_ONCE, _LOOK_UP_SECONDS = 20, 1  # Slack's quota is the lowest, at 100 a minute
 
 
 @asynccontextmanager
@@ -21,6 +22,14 @@ async def best_effort(purpose: str) -> AsyncIterator[None]:
             yield
     except (ChatError, TimeoutError) as error:
         _log.info("could not %s: %s", purpose, str(error) or "no answer in time")
+
+
+async def paced(user_ids: Iterable[str]) -> AsyncIterator[str]:
+    """Slowly enough to look up a team of any size."""
+    for number, user_id in enumerate(user_ids):
+        if number >= _LOOK_UPS_AT_ONCE:
+            await asyncio.sleep(_LOOK_UP_SECONDS)
+        yield user_id
 
 
 class BackgroundCalls:

@@ -8,7 +8,7 @@ from functools import partial
 
 from pydantic import ValidationError
 
-from adapters.chats.shared.background import BackgroundCalls, best_effort
+from adapters.chats.shared.background import BackgroundCalls, best_effort, paced
 from adapters.chats.slack.api import Api
 from adapters.chats.slack.wire import Identity, Profile, User
 from imbridge.ports.chat import Person
@@ -52,7 +52,7 @@ class UserDirectory:
         return replace(person, name=person.name or self.name(person.id))
 
     async def _fetch(self, user_ids: list[str]) -> None:
-        for user_id in user_ids:
+        async for user_id in paced(user_ids):
             async with best_effort("look up a name on Slack"):
                 answer = await self._api.call("users.info", user=user_id)
                 if len(self._names) < _MOST_NAMES:

@@ -7,6 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from adapters.chats.feishu import FeishuSettings
+from adapters.chats.shared import background
 from approvals_cards import Card, Mention
 from imbridge.ports.chat import BadCredentials, File, Place, Refused
 from imbridge.text.markdown import parse
@@ -114,6 +115,14 @@ async def test_talk_and_strangers_spend_none_of_the_months_calls(fake, bot):
     fake.scopes.remove("contact:contact.base:readonly")
     assert [(await bot.asked()).sender.name for _ in range(2)] == ["", ""]
     assert fake.calls == {LOOK_UP: 1}
+
+
+async def test_many_approvers_names_are_looked_up_within_the_quota(fake, new_bot, monkeypatch):
+    monkeypatch.setattr(background, "_LOOK_UP_SECONDS", 0.04)
+    fake.rate_limits = True
+    await new_bot(approvers=[fake.user(number) for number in range(60)]).start()
+    await fake.until(lambda: fake.calls[LOOK_UP] == 60)
+    assert not fake.violations
 
 
 async def test_another_companys_people_have_no_rights(fake, bot):
