@@ -1,26 +1,36 @@
-"""Carry a chat's use of its quotas from a stop to the next start.
+"""Carry a chat's use of its quotas from one run of the bridge to the next."""
 
-A crash loses it. To prevent that, every message would need a write.
-"""
-
+import asyncio
 import json
 from contextlib import suppress
 
 from imbridge.delivery.pacing import Quotas
 from imbridge.store import Store, StoreError
 
-
-def save_quotas(store: Store, chat: str, quotas: Quotas) -> None:
-    if used := quotas.in_use():
-        with suppress(StoreError):  # a full disk must not hold up the stop
-            store.notes.set(_note(chat), json.dumps([store.clock.now(), used]))
+_SAVE_SECONDS = 1  # a crash forgets this much, so that no message waits for a write
 
 
-def restore_quotas(store: Store, chat: str, quotas: Quotas) -> None:
-    if note := store.notes.get(_note(chat)):
-        saved_at, used = json.loads(note)
-        quotas.restore(used, age=max(0, store.clock.now() - saved_at))
+class KeptQuotas:
+    """Restores the use that was saved, and saves it shortly after each change."""
 
+    def __init__(self, store: Store, chat: str, quotas: Quotas) -> None:
+        self._store = store
+        self._note = f"quotas of {chat}"
+        self._quotas = quotas
+        self._due: asyncio.TimerHandle | None = None
+        if saved := store.notes.get(self._note):
+            saved_at, used = json.loads(saved)
+            quotas.restore(used, age=max(0, store.clock.now() - saved_at))
+        quotas.on_use = self._save_soon
 
-def _note(chat: str) -> str:
-    return f"quotas of {chat}"
+    def save(self) -> None:
+        """What has changed, if anything."""
+        if self._due:
+            self._due.cancel()
+            self._due = None
+            note = json.dumps([self._store.clock.now(), self._quotas.in_use()])
+            with suppress(StoreError):  # at worst, the next run is throttled
+                self._store.notes.set(self._note, note)
+
+    def _save_soon(self) -> None:
+        self._due = self._due or asyncio.get_running_loop().call_later(_SAVE_SECONDS, self.save)

@@ -9,7 +9,7 @@ from functools import partial
 
 from imbridge.common.values import Address, Request
 from imbridge.delivery.compose import Composer, Piece
-from imbridge.delivery.kept_quotas import restore_quotas, save_quotas
+from imbridge.delivery.kept_quotas import KeptQuotas
 from imbridge.delivery.long_text import Renderer
 from imbridge.delivery.send_queue import PendingSend
 from imbridge.delivery.sender import OutboxSender
@@ -51,8 +51,7 @@ class Outbox:
         self._status_sends = Background()
         self._store = store
         self._spool = spool
-        self._name = name
-        restore_quotas(store, name, self.sender.quotas)
+        self._kept_quotas = KeptQuotas(store, name, self.sender.quotas)
         self._resume(store.outbox.unsent(name))
 
     @property
@@ -161,7 +160,7 @@ class Outbox:
         await self.live.close()
         await self._status_sends.close()
         await self.sender.close()
-        save_quotas(self._store, self._name, self.sender.quotas)
+        self._kept_quotas.save()
 
     @property
     def _renderer(self) -> Renderer:

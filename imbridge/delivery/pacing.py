@@ -1,7 +1,7 @@
 """Keep within a platform's quotas."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from imbridge.ports.chat import Abilities, Place, Quota, RetryAfter
@@ -15,8 +15,11 @@ _LONGEST_BOOKING = 30  # seconds
 class Window:
     """One quota. A request counts from its end, since the platform may have seen it that late."""
 
-    def __init__(self, quota: Quota, counted_until: deque[float]) -> None:
+    def __init__(
+        self, quota: Quota, counted_until: deque[float], on_use: Callable[[], None]
+    ) -> None:
         self._quota = quota
+        self._on_use = on_use
         self._counted_until = counted_until  # a time for each request that has ended
         self._under_way = 0
 
@@ -39,6 +42,7 @@ class Window:
     def end(self) -> None:
         self._under_way -= 1
         self._counted_until.append(monotonic() + self._quota.seconds)
+        self._on_use()
 
 
 class Pacer:
@@ -84,6 +88,7 @@ class Quotas:
 
     def __init__(self, abilities: Abilities) -> None:
         self._abilities = abilities
+        self.on_use: Callable[[], None] = lambda: None
         self._counted_until: dict[str, deque[float]] = {}  # by each window's name
         self._shared = self._windows("total", abilities.total_quotas)
         self._rooms: dict[str, Pacer] = {}
@@ -137,5 +142,9 @@ class Quotas:
     def _windows(self, scope: str, quotas: Iterable[Quota]) -> list[Window]:
         named = {f"{scope}: {quota.count} in {quota.seconds} s": quota for quota in quotas}
         return [
-            Window(q, self._counted_until.setdefault(name, deque())) for name, q in named.items()
+            Window(quota, self._counted_until.setdefault(name, deque()), self._note_use)
+            for name, quota in named.items()
         ]
+
+    def _note_use(self) -> None:
+        self.on_use()

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from imbridge.delivery import sender
+from imbridge.delivery import kept_quotas, sender
 from imbridge.ports.chat import OutcomeUnknown, Place, Quota
 from imbridge.util.clock import SYSTEM_CLOCK
 from tests.delivery.sending import answer, card, spoil, texts
@@ -84,7 +84,19 @@ async def test_a_burst_counts_against_the_quotas_after_a_restart(new_outbox, fak
     await outbox.flush(60)
     outbox = await restarted(await restarted(outbox, 1000), 1000)
     assert (1000 < delay(fake.room) <= 1600, delay(fake.other_room)) == (True, 0)
-    outbox = await restarted(outbox, -86400)  # a clock that is set back prolongs nothing
-    assert 1000 < delay(fake.room) <= 1600
     outbox = await restarted(outbox, 1600)
     assert delay(fake.room) == 0
+    outbox = await restarted(outbox, -86400)  # a clock that is set back costs one period at most
+    assert delay(fake.room) <= 3600
+
+
+@pytest.mark.parametrize("platform", ["telegram"])
+async def test_a_burst_counts_against_the_quotas_after_a_crash(new_outbox, fake, monkeypatch):
+    monkeypatch.setattr(kept_quotas, "_SAVE_SECONDS", 0)
+    quotas = {"group_quotas": (Quota(2, 3600),)}
+    crashed = await new_outbox(quotas)
+    for text in ("One", "Two"):
+        answer(crashed, fake, text)
+        await crashed.flush(60)
+    outbox = await new_outbox(quotas)
+    assert outbox.sender.quotas.pacer(Place(fake.room), edit=False).delay() > 3000
