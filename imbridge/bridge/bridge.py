@@ -349,6 +349,8 @@ class Bridge:
         flushes = (outbox.flush(_DRAIN_SECONDS) for outbox in self._outboxes.values())
         await asyncio.gather(self._runner.close(), self._forges.close(), *flushes)
         await self.connections.close()
+        if self._store.is_behind:  # or a turn that was answered would count as interrupted
+            self._reserve.make_room()
         await self.console.close()  # last, or an agent could take its port and be sent a token
 
 

@@ -5,6 +5,7 @@ import contextlib
 import io
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -27,9 +28,9 @@ def main(faults, seed, fleet):
         )
     for name, count in sorted(tally.items()):
         click.echo(f"{count:6} {name}")
-    click.echo(
-        "\n".join([*breaches, f"{len(breaches)} breaches, {time.monotonic() - began:.0f} s"])
-    )
+    for breach, count in Counter(breaches).items():
+        click.echo(breach + f" ({count} times)" * (count > 1))
+    click.echo(f"{len(breaches)} breaches, {time.monotonic() - began:.0f} s")
     raise SystemExit(bool(breaches))
 
 

@@ -7,7 +7,7 @@ from tests.fakes.chat import FakeChat, Sent
 
 # It leaves a mark each time it starts, and a grandchild in a session of its own.
 SCRIPT = """
-echo "$1" >> started
+echo "$1" >> started || { echo "No space left for the mark."; exit 1; }
 setsid sleep 600 >/dev/null 2>&1 &
 sleep "$2"
 echo "finished job $1."

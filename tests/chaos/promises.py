@@ -10,7 +10,7 @@ from tests.owner import IMBRIDGE
 MAY_REPEAT = ("telegram", "dingtalk")
 
 
-async def breaches(team, jobs, marks):
+async def breaches(team, jobs, marks, answered_on_a_full_disk=lambda job: False):
     """`marks` are the files in which the jobs' script noted each start."""
     started = Counter(int(number) for file in marks for number in file.read_text().split())
     calls, turns = _by_person(team.audit("call")), _by_person(team.audit("turn"))
@@ -21,11 +21,15 @@ async def breaches(team, jobs, marks):
         commands = [call for call in own if ".sh " in call["input"][:14]]
         released = [c for c in commands if c["verdict"] == "allow" or c["call"] in approved]
         is_owed = job.is_owed_a_result or (own and not job.results)
+        # The end of such a turn may be only in memory, so after a crash it is reported again.
+        unsaved = answered_on_a_full_disk(job)
+        results = [each for each in job.results if not (unsaved and each == "interrupted")]
+        most_turns = job.requests + unsaved
         checks = {
             "has no result": is_owed and not job.is_done,
-            "has results that differ": len(set(job.results)) > 1,
-            "has its result twice": len(job.results) > 1 and job.chat.name not in MAY_REPEAT,
-            "started twice": max(runs, len(commands)) > 1 or len(turns[job.person]) > job.requests,
+            "has results that differ": len(set(results)) > 1,
+            "has its result twice": len(results) > 1 and job.chat.name not in MAY_REPEAT,
+            "started twice": max(runs, len(commands)) > 1 or len(turns[job.person]) > most_turns,
             "ran without its audit record": runs and not released,
             "ran without a click on Approve": runs and _lacks_approval(job),
             "was answered but never ran": "finished" in job.results and not runs,

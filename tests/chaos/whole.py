@@ -51,7 +51,9 @@ async def run_storm(folder, faults, seed):
         await storm.start()
         await storm.run()
         found = storm.breaches + storm.console_errors() + storm.needless_failures()
-        found += await promises.breaches(team, storm.jobs, storm.marks())
+        found += await promises.breaches(
+            team, storm.jobs, storm.marks(), storm.answered_on_a_full_disk
+        )
         found += await publishing.breaches(forge, storm.jobs, main)
         changed = {name for name, _ in before.items() ^ storm.owners_files().items()}
         found += [f"The owner's {name} has changed." for name in sorted(changed)]
@@ -152,9 +154,16 @@ class WholeStorm(FleetStorm):
             if result_in(reply) == "disk full" and not has_cause(job, reply)
         ]
 
+    def answered_on_a_full_disk(self, job):
+        answers = (each for each in job.replies if result_in(each) not in (None, "interrupted"))
+        return any(start < each.at < end for each in answers for start, end in self._full)
+
     def tally(self):
         seen = super().tally()
         seen["votes in the console"] = sum(getattr(job, "voted", False) for job in self.jobs)
+        seen["requests also reported as interrupted"] = sum(
+            "interrupted" in job.results and len(set(job.results)) > 1 for job in self.jobs
+        )
         return seen
 
     async def start_again(self):

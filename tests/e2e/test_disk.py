@@ -188,6 +188,24 @@ async def test_queued_work_waits_out_a_full_disk_and_the_running_turn_is_answere
     assert not any("interrupted" in message.text for message in team.chat.posted)
 
 
+async def test_a_turn_that_ended_on_a_full_disk_is_saved_when_the_bridge_stops(team, disk):
+    hold = Hold(team)
+    await team.start()
+    await team.sender.mentions(f"!{hold.command}")
+    await hold.reached()
+    disk.fill()
+    await hold.release()
+    await team.hears("exit 0")
+    assert "held in memory" in team.log
+    await team.stop()
+    disk.free()
+
+    await team.start()
+    await reply_to(team, team.sender, "whoami", "a sender")
+    assert not any("interrupted" in message.text for message in team.chat.posted)
+    assert len(team.audit("turn")) == 1
+
+
 async def test_a_first_start_on_a_full_disk_says_so(team, disk):
     team.owner.write(tomlkit.dumps(team.config))
     disk.fill()
