@@ -1,8 +1,10 @@
 """A file tool's changes, as the diff that a card shows."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
+from imbridge.common.plain_files import plain_content
 from imbridge.policy.diffing import Hunk, hunks
 from imbridge.policy.effects import EffectRecorder
 from imbridge.policy.redaction import redacted
@@ -88,14 +90,11 @@ def _changed_lines(diff: str, *, keeps_headers: bool) -> list[Hunk]:
 
 
 def _content(path: str) -> str | None:
-    file = Path(path)
-    try:
-        if not file.exists():
+    if (content := plain_content(path, _LARGEST_FILE)) is not None:
+        return content.decode(errors="replace")
+    with suppress(OSError, ValueError):
+        if not Path(path).exists():
             return ""
-        if file.is_file() and file.stat().st_size <= _LARGEST_FILE:
-            return file.read_bytes().decode(errors="replace")
-    except (OSError, ValueError):
-        pass
     return None
 
 

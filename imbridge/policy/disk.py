@@ -3,7 +3,6 @@
 import functools
 import os
 import posixpath
-import stat
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from imbridge.common.own_programs import own_path
+from imbridge.common.plain_files import plain_content
 from imbridge.policy.scope import CopyMount, is_within
 
 _MOST_LINKS = 40
@@ -192,15 +192,7 @@ class Disk:
             raise TooManyFiles
 
     def content(self, real: str, limit: int) -> bytes | None:
-        """None unless it is a plain file of at most `limit` bytes."""
-        flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-        try:
-            with os.fdopen(os.open(self.actual(real), flags), "rb") as file:
-                is_plain = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
-                content = file.read(limit + 1) if is_plain else None
-        except (OSError, ValueError):
-            return None
-        return content if content is not None and len(content) <= limit else None
+        return plain_content(self.actual(real), limit, follow=False)
 
     def repository_of(self, real: str) -> str | None:
         """The nearest folder that has a `.git`."""

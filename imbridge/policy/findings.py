@@ -5,7 +5,6 @@ import hashlib
 import os
 import stat
 from collections.abc import Iterable
-from pathlib import Path
 
 from imbridge.policy.disk import Disk
 from imbridge.policy.git_code import GitCode
@@ -69,15 +68,15 @@ class Findings:
 
     def _state(self, path: str, budget: int) -> tuple[object, int]:
         try:
-            status = os.lstat(actual := self.disk.actual(path))
+            status = os.lstat(self.disk.actual(path))
             if stat.S_ISDIR(status.st_mode):
                 return "folder", 0
             if not stat.S_ISREG(status.st_mode):
                 return (status.st_mode, status.st_ino), 0
             private = self.places.is_closed(path) or is_secret_file(path)
-            if private or status.st_size > budget:
+            if private or (content := self.disk.content(path, budget)) is None:
                 return (status.st_size, status.st_mtime_ns, status.st_ctime_ns), 0
-            return hashlib.sha256(Path(actual).read_bytes()).digest(), status.st_size
+            return hashlib.sha256(content).digest(), len(content)
         except (OSError, ValueError):
             return None, 0
 

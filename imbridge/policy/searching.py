@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from imbridge.common.plain_files import plain_content
 from imbridge.policy.effects import EffectRecorder, Enters
 
 _IGNORE_FILES = (".gitignore", ".ignore", ".rgignore")
@@ -85,8 +86,8 @@ def _exceptions(recorder: EffectRecorder, folder: str | Path) -> list[str]:
         ):
             return ["*"]
         if file.is_file():
-            if file.stat().st_size > _LARGEST_IGNORE_FILE:
+            if (content := plain_content(file, _LARGEST_IGNORE_FILE)) is None:
                 return ["*"]
-            lines = file.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+            lines = content.decode("utf-8-sig", "replace").splitlines()
             globs += [line[1:].strip() for line in lines if line.startswith("!")]
     return globs

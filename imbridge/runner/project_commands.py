@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from imbridge.common.plain_files import plain_content
 from imbridge.runner.environments import USUAL_NAMES, is_python_environment
 from imbridge.runner.repository import Repository
 
+_LARGEST_FILE = 10**7
 _PYTHON_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt")
 _NODE_MANAGERS = {
     "pnpm-lock.yaml": ("pnpm install --frozen-lockfile", "pnpm test"),
@@ -115,4 +117,4 @@ def _nearby(project: Path, name: str) -> bool:
 
 
 def _text(file: Path) -> str:
-    return file.read_text("utf-8-sig", "replace") if file.is_file() else ""
+    return (plain_content(file, _LARGEST_FILE) or b"").decode("utf-8-sig", "replace")

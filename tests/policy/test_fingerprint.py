@@ -62,3 +62,9 @@ def test_it_stays_while_a_log_grows_or_a_file_is_saved_unchanged(world, command)
     world.put("../app.log", "one\ntwo\n")
     world.put("src/app.py")
     assert world.assess(command).fingerprint == before
+
+
+def test_a_file_that_the_kernel_makes_up_is_not_read(world):
+    """Each read of this one gives another text, as others give one without end."""
+    command = "sh /proc/sys/kernel/random/uuid"
+    assert world.assess(command).fingerprint == world.assess(command).fingerprint

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from imbridge.common.paths import Home
+from imbridge.common.plain_files import plain_content
 from imbridge.config.model import Project
 from imbridge.policy.scope import CopyMount, is_within
 from imbridge.ports.phrase import Problem, phrase
@@ -22,6 +23,7 @@ from imbridge.runner.workspace.files import delete, is_direct, make_folder
 from imbridge.util.background import in_thread
 
 _FEW_ENTRIES = 200  # a workspace package's `node_modules` is a few links, and each mount costs time
+_LARGEST_LISTING = 10**8
 _PNPM_STORE = re.compile(r"""^\s*"?storeDir"?: ["']?(/.*?)/v\d+["',]*$""", re.MULTILINE)
 
 
@@ -207,8 +209,8 @@ class Mounts:
         repository = Repository.around(self._project.path)
         for folder in (self._project.path, *([repository.root] if repository else [])):
             if (folder / "pnpm-lock.yaml").exists():
-                listing = folder / "node_modules/.modules.yaml"
-                used = listing.is_file() and _PNPM_STORE.search(listing.read_text("utf-8"))
+                listing = plain_content(folder / "node_modules/.modules.yaml", _LARGEST_LISTING)
+                used = listing and _PNPM_STORE.search(listing.decode())
                 data = self._environ.get("XDG_DATA_HOME") or self._account / ".local/share"
                 home = self._environ.get("PNPM_HOME") or f"{data}/pnpm"
                 names = ("npm_config_store_dir", "pnpm_config_store_dir")

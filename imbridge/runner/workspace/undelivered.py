@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from imbridge.common.plain_files import plain_content
 from imbridge.ports.phrase import Phrase, phrase
 from imbridge.runner.repository import Repository
 from imbridge.runner.workspace.changes import Changes
@@ -18,6 +19,7 @@ from imbridge.runner.workspace.git import CopyGit, listed, terminated
 from imbridge.runner.workspace.manifest import RepositoryState
 from imbridge.runner.workspace.objects import missing_large_files
 
+_LARGEST_REFLOG = 10**7
 # Ignored files that a tool makes again. Any other may be what the task was for.
 _CACHES = (
     *("node_modules/", ".venv/", "venv/", "__pycache__/", "*.pyc", "*.egg-info/", ".tox/", ".nox/"),
@@ -62,7 +64,8 @@ def _is_edited(root: Path) -> bool:
         if repository := Repository.at(root):
             log = repository.git_dir / "logs/HEAD"
             checked_out = log.stat().st_mtime_ns
-            committed = log.is_file() and b"\tcommit" in log.read_bytes()
+            moves = plain_content(log, _LARGEST_REFLOG)
+            committed = moves is None or b"\tcommit" in moves
             return committed or any(time > checked_out for time in _change_times(root))
     return False
 

@@ -110,7 +110,10 @@ def _repository_plugins(workspace: Path) -> Iterator[Path]:
         yield from folder.glob(".opencode/plugin*/*.[jt]s")
         for file in (*folder.glob("opencode.json*"), *folder.glob(".opencode/*.json*")):
             is_settings = file.name in CONFIG_FILES and file.is_file()
-            if is_settings and _PLUGIN_KEY.search(file.read_bytes()):
+            # A file in /proc may block or never end, so it counts unread.
+            if is_settings and (
+                file.resolve().is_relative_to("/proc") or _PLUGIN_KEY.search(file.read_bytes())
+            ):
                 yield file
 
 
