@@ -54,7 +54,6 @@ class Disk:
         self._deadline = time.monotonic() + _SECONDS
 
     def will_make(self, path: str, *, folder: bool = False, link_to: str | None = None) -> None:
-        self._check_limits()
         self.changed = True
         if link_to:
             self._links[path] = link_to
@@ -76,6 +75,7 @@ class Disk:
 
     def resolve(self, path: str) -> str:
         """As the kernel would, but never through /proc, which differs for each process."""
+        self._check_limits()  # here, since nearly every step of a call resolves a path
         pending = path.split("/")[::-1]
         at, links = "/", 0
         while pending:

@@ -4,12 +4,14 @@ Each text file in commands/ is named for the lowest level at which its lines run
 their verdict at every level. ⏎ stands for a newline.
 """
 
+import itertools
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from imbridge.policy import limits, reasons
+from imbridge.policy import disk, limits, reasons
 
 COMMANDS = Path(__file__).with_name("commands")
 LEVELS = ("read-only", "standard", "trusted")
@@ -126,3 +128,10 @@ def test_a_command_past_a_limit_is_refused(world, command):
 def test_a_line_that_keeps_doubling_its_files_asks(world, command):
     assert reasons.TOO_MANY_FILES in (effect.reason for effect in world.assess(command).effects)
     assert world.action(command, "trusted") == "ask"
+
+
+def test_the_time_limit_holds_where_no_folder_is_listed(world, monkeypatch):
+    ticks = itertools.count()
+    monkeypatch.setattr(disk, "time", SimpleNamespace(monotonic=lambda: next(ticks) / 100))
+    found = world.assess("unheard-of " + "{a,b}" * 11)
+    assert reasons.TOO_MANY_FILES in (effect.reason for effect in found.effects)

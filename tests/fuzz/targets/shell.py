@@ -2,8 +2,9 @@
 
 import tempfile
 from pathlib import Path
+from unittest import mock
 
-from imbridge.policy import reasons
+from imbridge.policy import disk, reasons
 from tests.fuzz.inputs import as_text, mutate_text
 from tests.policy.world import World
 from tests.tools import ROOT
@@ -21,6 +22,8 @@ def mutate(data, rng):
     return mutate_text(data, rng, SEEDS)
 
 
+# The policy's own limit, shortened, so that only work which ignores it takes too long.
+@mock.patch.object(disk, "_SECONDS", 2)
 def check(data):
     command = as_text(data)
     verdict = _world.verdict(command, rules=_RULES)
