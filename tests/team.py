@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import tomlkit
@@ -254,7 +255,16 @@ class Team(BaseTeam):
                 ours = process.environ().get("HOME") == str(self.owner.account)
                 if ours and process.pid != self.process.pid and process.status() != "zombie":
                     found.append(process)
-        return found
+        return [process for process in found if not is_unbuilt_sandbox(process)]
+
+
+def is_unbuilt_sandbox(process):
+    """What a kill can leave of bubblewrap: see the limits in docs/reliability.md."""
+    with suppress(psutil.Error, OSError):
+        if process.name() == "bwrap" and not process.children():
+            ids = re.search(r"NSpid:(.*)", Path(f"/proc/{process.pid}/status").read_text())
+            return ids[1].split()[1:] == ["1"] and process.parent().name() != "bwrap"
+    return False
 
 
 def _is_card(message):

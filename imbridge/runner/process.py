@@ -4,7 +4,6 @@ import asyncio
 import os
 import re
 import signal
-import tempfile
 from asyncio.subprocess import SubprocessStreamProtocol
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
@@ -89,7 +88,8 @@ class ProcessTree:
         pass_fds: Sequence[int] = (),
     ) -> "ProcessTree":
         with ExitStack() as on_failure:
-            info = on_failure.enter_context(tempfile.TemporaryFile())
+            # In memory: if the bridge dies during this write, bubblewrap leaves its child waiting.
+            info = on_failure.enter_context(os.fdopen(os.memfd_create("sandbox-info"), "rb"))
 
             async def empty_sandbox(group: int) -> None:
                 # `--die-with-parent` misses a sandbox that is still being built.

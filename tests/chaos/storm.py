@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 
 from tests.chaos.cards import LeftCards
-from tests.team import eventually
+from tests.team import eventually, is_unbuilt_sandbox
 
 _FAULTS_PER_JOB = 2
 _MOST_OPEN_JOBS = 5
@@ -148,5 +148,9 @@ class Storm:
 
 def _is_alive(process):
     with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != "zombie"
+        return (
+            process.is_running()
+            and process.status() != "zombie"
+            and not is_unbuilt_sandbox(process)
+        )
     return False
