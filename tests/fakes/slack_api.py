@@ -44,6 +44,8 @@ class ApiError(Exception):
 class SlackApi:
     """It works on the state of `FakeSlack`."""
 
+    look_up_quota = (100, 60)  # requests in seconds
+
     async def _call(self, request):
         method = request.match_info["method"]
         if request.content_type == "application/json":
@@ -95,6 +97,8 @@ class SlackApi:
             quota = ("the workspace", 50, 60) if method == "chat.update" else (room, 20, 20)
             if wait := 1 if fault == "throttle" else self.wait_needed(quota):
                 raise ApiError("ratelimited", 429, {"Retry-After": str(wait)})
+        if method == "users.info" and (wait := self.wait_needed((method, *self.look_up_quota))):
+            raise ApiError("ratelimited", 429, {"Retry-After": str(wait)})
         if fields.get("blocks") and self.rejects_markup:
             raise ApiError("invalid_blocks")
 

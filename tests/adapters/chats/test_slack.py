@@ -7,6 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from pydantic import ValidationError
 
+from adapters.chats.shared import background
 from adapters.chats.slack import SlackSettings, plugin, socket_mode
 from adapters.chats.slack.diagnose import SCOPES
 from approvals_cards import Button, Card
@@ -165,6 +166,15 @@ async def test_names_are_known_ahead_and_asked_for_once(fake, bot):
     for _ in range(2):
         assert (await bot.asked(user=fake.approver)).sender.name == "Ada"
     assert fake.calls["users.info"] == 3
+
+
+async def test_many_approvers_names_are_looked_up_within_the_quota(fake, new_bot, monkeypatch):
+    faster = 50
+    monkeypatch.setattr(background, "_LOOK_UP_SECONDS", background._LOOK_UP_SECONDS / faster)
+    fake.look_up_quota = (100, 60 / faster)
+    await new_bot(approvers=[fake.user(number) for number in range(110)]).start()
+    await fake.until(lambda: fake.calls["users.info"] >= 110)
+    assert not fake.violations
 
 
 async def test_optional_calls_may_be_unknown_or_hang(fake, new_bot):
