@@ -73,6 +73,9 @@ class FleetStorm(Storm):
     def new_job(self, number):
         return Job(number, self.team.chat, "remote", *self.any_command())
 
+    def plain_job(self, number):
+        return Job(number, self.team.chat, "remote", None, 0)
+
     def marks(self):
         return [machine.project / "started" for machine in self._machines]
 

@@ -13,11 +13,12 @@ from tests.team import eventually, is_unbuilt_sandbox
 
 _FAULTS_PER_JOB = 2
 _MOST_OPEN_JOBS = 5
+_SPARE_JOBS = 3  # the first may still meet the effects of the last fault
 _PATIENCE_SECONDS = 120
 
 
 class Storm:
-    """A subclass has the `weights` of its faults, and makes each job in `new_job`."""
+    """A subclass has the `weights` of its faults, and the methods `new_job` and `plain_job`."""
 
     weights: dict[str, int]
 
@@ -30,14 +31,19 @@ class Storm:
         self.faults = [*self.weights, *more][:faults]
         chance.shuffle(self.faults)
         self.jobs = [self.new_job(number) for number in range(-(-faults // _FAULTS_PER_JOB))]
+        self._spare_jobs = [self.plain_job(len(self.jobs) + n) for n in range(_SPARE_JOBS)]
         self._cards = LeftCards(team.chats)
         self._open = []
         team.config["approvals"]["timeout_seconds"] = 30
         team.config["limits"]["message_age_seconds"] = 3600
-        for job in self.jobs:
+        for job in self.jobs + self._spare_jobs:
             team.config["chats"][job.chat.name]["approvers"].append(job.user)
 
     def new_job(self, number):
+        raise NotImplementedError
+
+    def plain_job(self, number):
+        """One that finishes unless a fault hits it."""
         raise NotImplementedError
 
     def any_command(self):
@@ -53,13 +59,12 @@ class Storm:
                 job = self.jobs[step // _FAULTS_PER_JOB]
                 if not job.sent:
                     await self._until_open_jobs_are(_MOST_OPEN_JOBS - 1)
-                    job.asked_at = time.monotonic()
-                    await job.ask()
-                    self._open.append(job)
+                    await self._ask(job)
                 await asyncio.sleep(self.chance.uniform(0, 0.2))
                 await self.inflict(fault, job.chat)
             await self.calm()
             await self._until_open_jobs_are(0)
+            await self._ask_until_one_has_finished()
             tending.cancel()
         self.breaches += await self._cards.breaches(self.jobs)
         await self.end_bridge(signal.SIGTERM)
@@ -128,6 +133,20 @@ class Storm:
             with suppress(psutil.NoSuchProcess):  # it has ended since it was listed
                 self.breaches.append(f"{process.cmdline()} outlived {owner}.")
                 process.kill()
+
+    async def _ask(self, job):
+        job.asked_at = time.monotonic()
+        await job.ask()
+        self._open.append(job)
+
+    async def _ask_until_one_has_finished(self):
+        """The seed does not set the timing, so in a short run a fault can hit every job."""
+        for spare in self._spare_jobs:
+            if any("finished" in job.results for job in self.jobs):
+                return
+            self.jobs.append(spare)
+            await self._ask(spare)
+            await self._until_open_jobs_are(0)
 
     async def _until_open_jobs_are(self, most):
         def few_enough():
