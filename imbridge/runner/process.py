@@ -8,6 +8,7 @@ from asyncio.subprocess import SubprocessStreamProtocol
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Protocol, TypeVar, cast
 
 import psutil
@@ -99,8 +100,10 @@ class ProcessTree:
                 await at_exit(group)
 
             argv = (*bwrap, "--info-fd", str(info.fileno()), *options, "--", *command.argv)
-            files = [info.fileno(), *pass_fds]
-            tree = await cls.start(replace(command, argv=argv), empty_sandbox, files)
+            with Path("/proc/thread-self/stat").open("rb") as stat:  # entry.py reads and closes it
+                env = {**command.env, "IMBRIDGE_PARENT_STAT": str(stat.fileno())}
+                files = [info.fileno(), stat.fileno(), *pass_fds]
+                tree = await cls.start(replace(command, argv=argv, env=env), empty_sandbox, files)
             on_failure.pop_all()
         return tree
 

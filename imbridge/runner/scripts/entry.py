@@ -23,8 +23,19 @@ def bridge_is_gone() -> bool:
     return bool(errors.poll(0))
 
 
+def bridge_is_dying() -> bool:
+    """Bubblewrap is killed when the thread that started it ends, before the pipes are closed."""
+    if not (number := os.environ.pop("IMBRIDGE_PARENT_STAT", None)):
+        return False
+    with os.fdopen(int(number), "rb") as stat:
+        try:
+            return stat.read().rpartition(b")")[2].split()[0] in (b"Z", b"X")
+        except ProcessLookupError:
+            return True
+
+
 def main(*argv: str) -> None:
-    if bridge_is_gone():
+    if bridge_is_dying() or bridge_is_gone():
         sys.exit(1)
     libc = ctypes.CDLL(None)
     rules = (ctypes.c_uint64 * 3)(0, 0, SCOPE_ABSTRACT_UNIX_SOCKET)  # files, network, scopes

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import signal
 import sys
 import time
@@ -14,7 +15,7 @@ from imbridge.ports.phrase import Problem
 from imbridge.ports.process import Program
 from imbridge.runner.launcher import sandbox_problem
 from tests.runner.sandbox.machine import DEADLINE, until, write
-from tests.tools import ROOT
+from tests.tools import ROOT, need_bubblewrap
 
 KINDS = {
     "sandbox": {},
@@ -106,6 +107,49 @@ async def test_nothing_runs_on_when_the_bridge_dies_while_a_sandbox_is_built(mac
     bridge = await asyncio.create_subprocess_exec(sys.executable, *arguments, cwd=ROOT)
     assert await bridge.wait() == -signal.SIGKILL
     await until(lambda: not running(machine))
+
+
+SLOW_DEATH = """
+import asyncio, ctypes, os, pathlib, sys, threading, time, psutil
+from imbridge.ports.process import Command
+from imbridge.runner.process import ProcessTree
+from imbridge.runner.scripts import script
+
+def report(outer, inner, release):
+    def wait_for_end(process):
+        while process.is_running() and process.status() != "zombie":
+            time.sleep(0.001)
+    try:
+        wait_for_end(outer)
+        os.close(release)
+        wait_for_end(inner)
+    finally:
+        os._exit(0)
+
+async def main(bwrap, mark):
+    held, release = os.pipe()
+    options = ["--dev-bind", "/", "/", "--unshare-pid", "--die-with-parent"]
+    command = Command(script("entry", "/bin/touch", mark), {}, pathlib.Path("/"))
+    await ProcessTree.start_bubblewrap(
+        [bwrap], [*options, "--block-fd", str(held)], command, None, [held]
+    )
+    [outer] = psutil.Process().children()
+    while not (outer.children() and outer.status() == "sleeping"):
+        time.sleep(0.001)
+    threading.Thread(target=report, args=(outer, *outer.children(), release)).start()
+    ctypes.CDLL(None).pthread_exit(None)
+
+asyncio.run(main(*sys.argv[1:]))
+"""
+
+
+async def test_no_command_begins_while_a_dying_bridge_still_holds_its_pipes(tmp_path):
+    """A killed process closes its files only when its last thread has ended."""
+    need_bubblewrap()
+    arguments = ("-c", SLOW_DEATH, shutil.which("bwrap"), tmp_path / "ran")
+    bridge = await asyncio.create_subprocess_exec(sys.executable, *arguments, cwd=ROOT)
+    assert await asyncio.wait_for(bridge.wait(), DEADLINE) == 0
+    assert not (tmp_path / "ran").exists()
 
 
 @every_kind
