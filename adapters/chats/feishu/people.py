@@ -37,6 +37,8 @@ class People:
 
     async def look_up(self, *user_ids: str) -> None:
         async for user_id in paced(each for each in user_ids if each not in self._names):
+            if user_id in self._names:  # learnt while it waited for its turn
+                continue
             async with best_effort("look up a name on Feishu"):
                 self._names[user_id] = await self._name_of(user_id)
 

@@ -25,9 +25,10 @@ async def best_effort(purpose: str) -> AsyncIterator[None]:
 
 
 async def paced(user_ids: Iterable[str]) -> AsyncIterator[str]:
-    """Slowly enough to look up a team of any size."""
-    for number, user_id in enumerate(user_ids):
-        if number >= _LOOK_UPS_AT_ONCE:
+    """A large team gets no burst: with the steady pace, a few restarts would use up the quota."""
+    wanted = list(user_ids)
+    for number, user_id in enumerate(wanted):
+        if number and len(wanted) > _LOOK_UPS_AT_ONCE:
             await asyncio.sleep(_LOOK_UP_SECONDS)
         yield user_id
 

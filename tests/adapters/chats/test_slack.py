@@ -177,6 +177,18 @@ async def test_many_approvers_names_are_looked_up_within_the_quota(fake, new_bot
     assert not fake.violations
 
 
+async def test_a_large_teams_names_are_not_looked_up_in_a_burst(monkeypatch):
+    pauses = []
+
+    async def pause(seconds):
+        pauses.append(seconds)
+
+    monkeypatch.setattr(background.asyncio, "sleep", pause)
+    for size, expected in ((20, 0), (21, 20)):
+        assert len([each async for each in background.paced(map(str, range(size)))]) == size
+        assert pauses == [1] * expected
+
+
 async def test_optional_calls_may_be_unknown_or_hang(fake, new_bot):
     fake.unknown_methods = {"reactions.add", "conversations.replies"}
     fake.held_methods = {"users.info", "chat.postEphemeral"}
