@@ -10,9 +10,10 @@ from tests.chaos.jobs import Job, result_in
 # Any other reply to `pr` is its result.
 _NO_RESULT = (
     *("The diff for", ".diff", "Done in", "Ended after", "Interrupted.", "Queued", "queued"),
-    *("get no new work", "is open:", "is still waiting", "That card", "did not confirm"),
+    *("is open:", "is still waiting", "That card", "did not confirm"),
     "finished job",
 )
+_DISK_NOTICE = "The bridge's disk is full, so agents"  # ends a reply, or stands alone
 _TIMES = 2  # once more, whatever came of the first
 
 
@@ -51,7 +52,8 @@ class PullJob(Job):
     @property
     def _is_answered(self):
         later = (each.text for each in self.replies if each.at > self.wishes[-1][1])
-        return any(not any(words in text for words in _NO_RESULT) for text in later)
+        own = (text.partition(_DISK_NOTICE)[0].strip() for text in later)
+        return any(text and not any(words in text for words in _NO_RESULT) for text in own)
 
     async def tend(self):
         await super().tend()
