@@ -6,8 +6,16 @@ from contextlib import suppress
 
 from imbridge.delivery.pacing import Quotas
 from imbridge.store import Store, StoreError
+from imbridge.util.clock import monotonic
 
 _SAVE_SECONDS = 1  # a crash forgets this much, so that no message waits for a write
+
+
+def _seconds_since(uptime: float) -> float:
+    """At least this many. The time of day is no measure, since it can be set forward."""
+    now = monotonic()
+    rebooted = now < uptime
+    return now if rebooted else now - uptime
 
 
 class KeptQuotas:
@@ -20,7 +28,7 @@ class KeptQuotas:
         self._due: asyncio.TimerHandle | None = None
         if saved := store.notes.get(self._note):
             saved_at, used = json.loads(saved)
-            quotas.restore(used, age=max(0, store.clock.now() - saved_at))
+            quotas.restore(used, age=_seconds_since(saved_at))
         quotas.on_use = self._save_soon
 
     def save(self) -> None:
@@ -28,7 +36,7 @@ class KeptQuotas:
         if self._due:
             self._due.cancel()
             self._due = None
-            note = json.dumps([self._store.clock.now(), self._quotas.in_use()])
+            note = json.dumps([monotonic(), self._quotas.in_use()])
             with suppress(StoreError):  # at worst, the next run is throttled
                 self._store.notes.set(self._note, note)
 

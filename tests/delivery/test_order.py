@@ -68,26 +68,40 @@ async def test_a_message_that_alone_keeps_failing_lets_all_pass_and_is_not_given
 
 @pytest.mark.parametrize("platform", ["telegram"])
 async def test_a_burst_counts_against_the_quotas_after_a_restart(new_outbox, fake, monkeypatch):
-    async def restarted(outbox, seconds_later):
+    async def restarted(outbox, uptime):
         await outbox.close()
-        later = SYSTEM_CLOCK.now() + seconds_later
-        monkeypatch.setattr(SYSTEM_CLOCK, "now", lambda: later)
+        monkeypatch.setattr(kept_quotas, "monotonic", lambda: uptime)
         return await new_outbox(quotas)
 
     def delay(room):
         return outbox.sender.quotas.pacer(Place(room), edit=False).delay()
 
     quotas = {"group_quotas": (Quota(2, 3600),)}
+    monkeypatch.setattr(kept_quotas, "monotonic", lambda: 5000)
     outbox = await new_outbox(quotas)
     for text in ("One", "Two"):
         answer(outbox, fake, text)
     await outbox.flush(60)
-    outbox = await restarted(await restarted(outbox, 1000), 1000)
+    outbox = await restarted(await restarted(outbox, 6000), 7000)
     assert (1000 < delay(fake.room) <= 1600, delay(fake.other_room)) == (True, 0)
-    outbox = await restarted(outbox, 1600)
+    outbox = await restarted(outbox, 8600)
     assert delay(fake.room) == 0
-    outbox = await restarted(outbox, -86400)  # a clock that is set back costs one period at most
-    assert delay(fake.room) <= 3600
+    outbox = await restarted(outbox, 600)  # after a reboot, at least the uptime has passed
+    assert 2400 < delay(fake.room) <= 3000
+
+
+@pytest.mark.parametrize("platform", ["dingtalk"])
+@pytest.mark.parametrize("jump", [-86_400, 86_400])
+async def test_setting_the_clock_changes_no_quota(new_outbox, fake, monkeypatch, jump):
+    quotas = {"group_quotas": (Quota(1, 3600),)}
+    outbox = await new_outbox(quotas)
+    answer(outbox, fake, "One")
+    await outbox.flush(60)
+    await outbox.close()
+    then = SYSTEM_CLOCK.now() + jump
+    monkeypatch.setattr(SYSTEM_CLOCK, "now", lambda: then)
+    outbox = await new_outbox(quotas)
+    assert 3000 < outbox.sender.quotas.pacer(Place(fake.room), edit=False).delay() <= 3600
 
 
 @pytest.mark.parametrize("platform", ["telegram"])
