@@ -35,6 +35,12 @@ def task_of(message):
     return re.search(rf"(?:[Tt]ask|任务)\W+({TASK_ID})\b", message.text)[1]
 
 
+def json_lines(path):
+    """Of a file that another process writes, so the last line may be unfinished."""
+    *finished, _ = path.read_bytes().split(b"\n")
+    return [json.loads(line) for line in finished]
+
+
 async def eventually(condition, deadline=DEADLINE):
     """For what gives no event: a file, a process, a line in a log."""
     async with asyncio.timeout(deadline):
@@ -122,7 +128,7 @@ class BaseTeam:
         self.owner.write(tomlkit.dumps(self.config))
 
     def audit(self, kind):
-        records = map(json.loads, self.owner.home.audit_log.read_text().splitlines())
+        records = json_lines(self.owner.home.audit_log)
         return [record for record in records if record["kind"] == kind]
 
     def task_behind(self, card):

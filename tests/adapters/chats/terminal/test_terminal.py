@@ -10,6 +10,7 @@ import pexpect
 import pytest
 
 from adapters.chats.terminal import plugin
+from tests.team import json_lines
 from tests.tools import ROOT
 
 CORE = str(ROOT / "tests/fakes/terminal_core.py")
@@ -49,8 +50,7 @@ class Terminal:
         assert self.child.wait() == 0
 
     def noted(self, name):
-        events = map(json.loads, self.journal.read_text().splitlines())
-        return [event[name] for event in events if name in event]
+        return [event[name] for event in json_lines(self.journal) if name in event]
 
 
 @pytest.fixture
